@@ -1,0 +1,16 @@
+"""The error that users see as one message, without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(Exception):
+    """Something the user gave cannot be used. The message names the cause and, where there is one, the fix."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
+    """An error for a misspelt name, with the nearest known one."""
+    names = sorted(known)
+    nearest = get_close_matches(name, names, n=1)
+    hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Known: {', '.join(names)}."
+    return InputError(f"Unknown {kind} {name!r}. {hint}")

@@ -1,0 +1,1 @@
+"""Building and searching the shards of a corpus."""

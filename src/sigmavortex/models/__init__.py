@@ -1,0 +1,1 @@
+"""Encoder, parser, reader and pair scorers: plain classes that know nothing of Ray."""

@@ -1,0 +1,90 @@
+"""Folders on any file system that fsspec reaches, with writes that are whole or absent."""
+
+import json
+import uuid
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import fsspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+
+@dataclass(frozen=True)
+class Location:
+    """A file or folder, named by an absolute path or a URL."""
+
+    url: str
+
+    @classmethod
+    def of(cls, place: "str | Path | Location") -> "Location":
+        text = str(place)
+        return cls(text.rstrip("/") if "://" in text else str(Path(text).expanduser().absolute()))
+
+    def __str__(self) -> str:
+        return self.url
+
+    def __truediv__(self, name: str) -> "Location":
+        return Location(f"{self.url}/{name}")
+
+    @property
+    def name(self) -> str:
+        return self.url.rpartition("/")[2]
+
+    @property
+    def parent(self) -> "Location":
+        return Location(self.url.rpartition("/")[0])
+
+    @property
+    def is_local(self) -> bool:
+        return "://" not in self.url
+
+    @property
+    def fs(self) -> fsspec.AbstractFileSystem:
+        return fsspec.filesystem("file" if self.is_local else self.url.partition("://")[0], use_listings_cache=False)
+
+    def exists(self) -> bool:
+        return self.fs.exists(self.url)
+
+    def children(self) -> list["Location"]:
+        """What the folder holds, by name, less files that are still being written."""
+        names = self.fs.ls(self.url, detail=False) if self.fs.isdir(self.url) else []
+        return [self / name for name in sorted(path.rpartition("/")[2] for path in names) if not name.startswith(".")]
+
+    def remove(self) -> None:
+        with suppress(FileNotFoundError):
+            self.fs.rm(self.url, recursive=True)
+
+    def read_bytes(self) -> bytes:
+        return self.fs.cat_file(self.url)
+
+    def write_bytes(self, data: bytes | memoryview) -> None:
+        if not self.is_local:
+            self.fs.pipe_file(self.url, bytes(data))  # object stores publish an object only when it is whole
+            return
+        target = Path(self.url)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        # Parquet readers skip names that start with a dot.
+        partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+        try:
+            partial.write_bytes(data)
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def read_json(self) -> Any:
+        return json.loads(self.read_bytes())
+
+    def write_json(self, value: Any) -> None:
+        self.write_bytes(json.dumps(value, indent=1, ensure_ascii=False).encode())
+
+    def read_table(self, columns: list[str] | None = None) -> pa.Table:
+        with self.fs.open(self.url, "rb") as file:
+            return pq.ParquetFile(file, page_checksum_verification=True).read(columns, use_threads=False)
+
+    def write_table(self, table: pa.Table, compression: str = "zstd") -> None:
+        sink = pa.BufferOutputStream()
+        pq.write_table(table, sink, compression=compression, write_page_checksum=True)
+        self.write_bytes(memoryview(sink.getvalue()))
