@@ -1,7 +1,15 @@
-"""Where the built-in jobs, systems and data set cards are."""
+"""Where the built-in files are, and where downloads and the cache go."""
 
+import os
 from pathlib import Path
 
-_PACKAGE = Path(__file__).parent
-# A wheel carries them inside the package; a checkout keeps them at its top level.
-BUILTIN = _PACKAGE / "builtin" if (_PACKAGE / "builtin").is_dir() else _PACKAGE.parents[1]
+from platformdirs import user_cache_path
+
+PACKAGE = Path(__file__).parent
+# A wheel carries the jobs, systems and data set cards inside the package; a checkout keeps them at its top level.
+BUILTIN = PACKAGE / "builtin" if (PACKAGE / "builtin").is_dir() else PACKAGE.parents[1]
+
+
+def home() -> Path:
+    """This machine's folder for converted models and the default cache."""
+    return Path(os.environ.get("SIGMAVORTEX_HOME") or user_cache_path("sigmavortex"))

@@ -5,6 +5,10 @@ from typing import NamedTuple
 
 from sigmavortex.hashing import fingerprint
 
+PASSAGE_SEPARATOR = "\n\n"
+# The lengths of the two arms that a parse gives.
+SYNTACTIC_SIZE, CAUSAL_SIZE = 64, 32
+
 
 class Passage(NamedTuple):
     id: str
@@ -43,3 +47,10 @@ class Question:
     answerable: bool = True
     type: str | None = None
     hops: int | None = None
+
+
+@dataclass(frozen=True)
+class Failure:
+    """What a model returns for an input that it could not serve. It is never cached."""
+
+    reason: str

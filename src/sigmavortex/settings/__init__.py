@@ -1,0 +1,1 @@
+"""Every parameter of a configuration, as checked and frozen values."""

@@ -1,0 +1,125 @@
+"""The parameters of the eight stages and of the baselines. Defaults are the published ones; all stages start off."""
+
+from typing import Annotated
+
+from pydantic import Field, field_validator
+
+from sigmavortex.settings.base import Count, Fraction, Group, Stage, Weight
+
+MAX_POOL = 5_000
+
+
+class Tve(Stage):
+    alpha: Weight = 0.5
+    beta: Weight = 0.25
+    gamma: Weight = 0.25
+    pool: Annotated[int, Field(ge=1, le=MAX_POOL)] = 200
+
+
+class Vrc(Stage):
+    decay: Weight = 0.5
+    adaptive: bool = False
+    n: Count = 2
+    keep: Count = 50
+    drop_negative: bool = False
+
+
+class Sigma(Stage):
+    n: float | None = 2.0
+    pairs: Annotated[int, Field(ge=100, le=1_000_000)] = 10_000
+    seed: Annotated[int, Field(ge=0)] = 0
+
+    @property
+    def threshold(self) -> float | None:
+        return self.n if self.enabled else None
+
+
+class Sdc(Stage):
+    tau: Annotated[float, Field(gt=0)] = 0.8
+    delta: Fraction = 0.72
+    strict: bool = False
+    fallback: Count = 5
+
+
+class Cpg(Stage):
+    theta: Weight = 3.5
+    max_rounds: Annotated[int, Field(ge=0)] = 30
+    min_window: Count = 2
+    divide_by_k: bool = False
+
+
+class Rfg(Stage):
+    alpha: Weight = 0.40
+    beta: Weight = 0.35
+    gamma: Weight = 0.25
+    top_m: Count | None = 8
+    diversity: Fraction = 0.0
+
+
+class Ccb(Stage):
+    dedup: bool = True
+    dedup_threshold: Fraction = 0.92
+    max_slots: Count | None = None
+    depth_bonus: Annotated[int, Field(ge=0)] = 2
+    dense_verbs: Fraction = 0.02
+
+
+class Fv(Stage):
+    delta: Fraction = 0.15
+    attempts: Annotated[int, Field(ge=1, le=20)] = 3
+    use_nli: bool = True
+    rouge_f: bool = False
+    change_context: bool = True
+    per_sentence: bool = True
+
+
+class Bm25(Group):
+    k1: Weight = 1.5
+    b: Fraction = 0.75
+
+
+class Hybrid(Group):
+    k: Weight = 60
+
+
+class Rerank(Stage):
+    depth: Count = 20
+
+
+class Hyde(Group):
+    max_new_tokens: Count = 64
+
+
+class Crag(Stage):
+    upper: Fraction = 0.7
+    lower: Fraction = 0.3
+    strip_sentences: Count = 2
+    strips: Count = 5
+
+
+class SelfRag(Stage):
+    retrieve_above: Fraction = 0.2
+    relevance: Weight = 1.0
+    support: Weight = 1.0
+    utility: Weight = 0.5
+
+
+class Prompt(Group):
+    with_context: str = (
+        "Answer the question from the passages, in a few words.\n\n{context}\n\nQuestion: {question}\nAnswer:"
+    )
+    closed_book: str = "Answer the question in a few words.\n\nQuestion: {question}\nAnswer:"
+
+    @field_validator("with_context")
+    @classmethod
+    def _has_both_slots(cls, template: str) -> str:
+        if template.count("{context}") != 1 or "{question}" not in template:
+            raise ValueError("needs {context} once, and {question}")
+        return template
+
+    @field_validator("closed_book")
+    @classmethod
+    def _has_question_slot(cls, template: str) -> str:
+        if "{context}" in template or "{question}" not in template:
+            raise ValueError("needs {question}, and no {context}")
+        return template
