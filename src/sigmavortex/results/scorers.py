@@ -1,0 +1,77 @@
+"""Exact match and F1 as each data set's official scorer gives them, and DPR's answer-in-text test."""
+
+import re
+import string
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import regex
+
+from sigmavortex.errors import unknown
+
+
+class Rules(NamedTuple):
+    decompose: bool = False  # apply Unicode NFD first
+    closed_answers: bool = False  # no partial credit against yes, no or noanswer
+    empty_f1: float = 0.0  # when both sides normalise to nothing
+
+
+# NQ-open publishes EM only. Its F1 here is SQuAD's, over the same normalisation as its EM.
+SCORERS = {
+    "hotpotqa": Rules(closed_answers=True),
+    "2wiki": Rules(closed_answers=True),
+    "musique": Rules(empty_f1=1.0),
+    "nq": Rules(decompose=True, empty_f1=1.0),
+    "squad": Rules(empty_f1=1.0),
+}
+
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+_ARTICLE = re.compile(r"\b(a|an|the)\b")
+_CLOSED_ANSWERS = {("yes",), ("no",), ("noanswer",)}
+_DPR_TOKEN = regex.compile(r"[\p{L}\p{N}\p{M}]+|[^\p{Z}\p{C}]")
+
+
+def score_answer(scorer: str, prediction: str, golds: Sequence[str]) -> tuple[float, float]:
+    """EM and F1, each the best over the gold answers. With no gold answer the right one is empty, as in SQuAD 2.0.
+
+    With c tokens in common, F1 = 2c / (prediction length + gold length): `york york york` against
+    `new york york city` gives 4/7.
+    """
+    if scorer not in SCORERS:
+        raise unknown("scorer", scorer, SCORERS)
+    return _best_scores(SCORERS[scorer], prediction, tuple(golds) or ("",))
+
+
+@lru_cache(maxsize=1 << 16)
+def _best_scores(rules: Rules, prediction: str, golds: tuple[str, ...]) -> tuple[float, float]:
+    predicted = _answer_tokens(prediction, rules)
+    expected = [_answer_tokens(gold, rules) for gold in golds]
+    return float(predicted in expected), max(_f1(predicted, gold, rules) for gold in expected)
+
+
+def _answer_tokens(answer: str, rules: Rules) -> tuple[str, ...]:
+    text = unicodedata.normalize("NFD", answer) if rules.decompose else answer
+    return tuple(_ARTICLE.sub(" ", text.lower().translate(_NO_PUNCTUATION)).split())
+
+
+def _f1(predicted: tuple[str, ...], gold: tuple[str, ...], rules: Rules) -> float:
+    if predicted == gold:
+        return 1.0 if gold else rules.empty_f1
+    if rules.closed_answers and (predicted in _CLOSED_ANSWERS or gold in _CLOSED_ANSWERS):
+        return 0.0
+    return 2 * (Counter(predicted) & Counter(gold)).total() / (len(predicted) + len(gold))
+
+
+def has_answer(text: str, golds: Sequence[str]) -> bool:
+    """Whether a gold answer stands in the text as consecutive tokens. DPR passes a passage's text without its title."""
+    tokens = _dpr_tokens(text)
+    return any(_dpr_tokens(gold) in tokens for gold in golds)
+
+
+@lru_cache(maxsize=1 << 15)
+def _dpr_tokens(text: str) -> str:
+    """The tokens with a space on both sides of each, so that a substring is a run of whole tokens."""
+    return " ".join(["", *_DPR_TOKEN.findall(unicodedata.normalize("NFD", text)), ""]).lower()
