@@ -1,0 +1,150 @@
+"""Intervals and tests over matrices with a row per question, a column per quantity and NaN for no value."""
+
+from collections.abc import Sequence
+from math import erfc, sqrt
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from sigmavortex.hashing import text_key
+
+RESAMPLES = 1000
+POOLED = "pooled"
+# More clusters than this are dealt at random into as many groups, which keeps the variance and bounds the work.
+_MOST_GROUPS = 4000
+
+
+class Estimate(NamedTuple):
+    """Arrays with an entry per column. The bounds are NaN where fewer than two clusters have a value."""
+
+    value: np.ndarray
+    ci_low: np.ndarray
+    ci_high: np.ndarray
+    n: np.ndarray
+
+
+class Stratum(NamedTuple):
+    """The questions of one data set: their rows in a matrix, and the cluster of each."""
+
+    name: str
+    rows: np.ndarray
+    clusters: np.ndarray
+
+
+def gold_clusters(gold_ids: Sequence[Sequence[str] | None]) -> np.ndarray:
+    """A label per question, equal for questions that share a gold passage, directly or through others."""
+    first_asker: dict[str, int] = {}
+    links = [
+        (question, first_asker.setdefault(passage, question))
+        for question, passages in enumerate(gold_ids)
+        if passages is not None
+        for passage in passages
+    ]
+    ends = np.array(links, dtype=np.int64).reshape(-1, 2).T
+    graph = sparse.coo_array((np.ones(len(links)), tuple(ends)), shape=(len(gold_ids), len(gold_ids)))
+    return connected_components(graph, directed=False)[1]
+
+
+def means(values: np.ndarray, strata: Sequence[Stratum], over: np.ndarray | None = None) -> dict[str, Estimate]:
+    """Each column's mean with its 95% percentile interval, per stratum and, given several, `pooled` over questions.
+
+    Clusters are drawn with replacement within each stratum, seeded by its name. With `over`, it is Σvalues / Σover.
+    """
+    over = np.broadcast_to(1.0 if over is None else over, values.shape)
+    totals = {each.name: _resample(values[each.rows], over[each.rows], each) for each in strata}
+    if len(totals) > 1:
+        totals[POOLED] = _Totals._make(map(sum, zip(*totals.values(), strict=True)))
+    return {name: total.estimate() for name, total in totals.items()}
+
+
+def medians(values: np.ndarray, strata: Sequence[Stratum]) -> dict[str, Estimate]:
+    """Each column's median with Woodruff's interval: bootstrap the share at or under it, and read off quantiles."""
+    found = {}
+    for name, members in groups(strata).items():
+        own = values[np.concatenate([stratum.rows for stratum in members])]
+        ordered = np.sort(own, axis=0)
+        median = _quantile(ordered, 0.5)
+        share = means(np.where(np.isnan(values), np.nan, values <= median), members)[name]
+        low, high = (_quantile(ordered, 0.5 + share.value - bound) for bound in (share.ci_high, share.ci_low))
+        found[name] = Estimate(median, low, high, share.n)
+    return found
+
+
+def paired_p_values(differences: np.ndarray, strata: Sequence[Stratum]) -> dict[str, np.ndarray]:
+    """Two-sided sign-flip test on the clusters' summed differences d, by its normal form z = Σd / √Σd².
+
+    For right-or-wrong scores without clusters this is McNemar's test. With m clusters that differ, p is never under
+    2^(1−m), the least that the exact test can give.
+    """
+    found = {}
+    for name, members in groups(strata).items():
+        sums = np.vstack([_membership(each.clusters) @ np.nan_to_num(differences[each.rows]) for each in members])
+        sums[np.abs(sums) < 1e-12] = 0
+        z = np.abs(sums.sum(axis=0)) / np.maximum(np.linalg.norm(sums, axis=0), 1e-300)
+        normal = np.array([erfc(each / sqrt(2)) for each in z])
+        found[name] = np.clip(normal, 2.0 ** (1 - np.count_nonzero(sums, axis=0)), None).clip(max=1)
+    return found
+
+
+def holm(p_values: np.ndarray) -> np.ndarray:
+    """Holm's step-down adjustment: the i-th smallest of m becomes max over j ≤ i of (m − j + 1)·p_j."""
+    order = np.argsort(p_values)
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return adjusted.clip(max=1)
+
+
+def groups(strata: Sequence[Stratum]) -> dict[str, Sequence[Stratum]]:
+    """Each stratum alone and, given several, all of them as `pooled`."""
+    alone: dict[str, Sequence[Stratum]] = {stratum.name: [stratum] for stratum in strata}
+    return alone | {POOLED: strata} if len(strata) > 1 else alone
+
+
+class _Totals(NamedTuple):
+    n: np.ndarray
+    clusters: np.ndarray
+    sums: np.ndarray
+    weights: np.ndarray
+    resampled_sums: np.ndarray
+    resampled_weights: np.ndarray
+
+    def estimate(self) -> Estimate:
+        with np.errstate(invalid="ignore", divide="ignore"):
+            value = np.where(self.weights > 0, self.sums / self.weights, np.nan)
+            resampled = np.where(self.resampled_weights > 0, self.resampled_sums / self.resampled_weights, np.nan)
+        resampled.sort(axis=0)
+        low, high = (np.where(self.clusters > 1, _quantile(resampled, level), np.nan) for level in (0.025, 0.975))
+        return Estimate(value, np.minimum(low, value), np.maximum(high, value), self.n)
+
+
+def _resample(values: np.ndarray, over: np.ndarray, stratum: Stratum) -> _Totals:
+    random = np.random.default_rng(text_key(stratum.name))
+    labels = np.unique(stratum.clusters, return_inverse=True)[1]
+    membership = _membership(random.permutation(labels.max() + 1)[labels] % _MOST_GROUPS)
+    present = np.isfinite(values) & np.isfinite(over)
+    sums, weights = (membership @ np.where(present, each, 0.0) for each in (values, over))
+    count = len(sums)
+    drawn = random.integers(count, size=(RESAMPLES, count)) + count * np.arange(RESAMPLES)[:, None]
+    times_drawn = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(np.float32)
+    # Centred sums keep their precision in float32, which halves the cost of the product.
+    centre = sums.sum(axis=0) / np.maximum(weights.sum(axis=0), 1)
+    centred, resampled = np.hsplit(times_drawn @ np.hstack([sums - weights * centre, weights], dtype=np.float32), 2)
+    totals = (each.sum(axis=0) for each in (present, weights > 0, sums, weights))
+    return _Totals._make([*totals, centred + resampled * centre, resampled])
+
+
+def _membership(clusters: np.ndarray) -> sparse.csr_array:
+    labels = np.unique(clusters, return_inverse=True)[1]
+    return sparse.csr_array((np.ones(len(labels)), (labels, np.arange(len(labels)))))
+
+
+def _quantile(ordered: np.ndarray, level: float | np.ndarray) -> np.ndarray:
+    """Of columns sorted with NaN last. NumPy's nanquantile loops over them in Python."""
+    last = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=0) - 1, 0)
+    position = np.clip(level, 0, 1) * last
+    below = np.nan_to_num(position).astype(np.int64)
+    columns = np.arange(ordered.shape[1])
+    low, high = ordered[below, columns], ordered[np.minimum(below + 1, last), columns]
+    return low + (position - below) * (high - low)
