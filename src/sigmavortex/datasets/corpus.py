@@ -26,7 +26,7 @@ def passage_row(place: str, record: Record) -> Row:
     if not any(name in record for name in FIELDS["passage_text"]):
         raise InputError(
             f"{place} has no text column. It has: {', '.join(list(record)[:30])}. "
-            "Name yours with `columns: {passage_text: NAME}`."
+            "Name yours with `columns: {passage_text: NAME}`, or for questions `columns: {question: NAME}`."
         )
     with blame(place):
         body = pick(record, "passage_text")
@@ -36,15 +36,14 @@ def passage_row(place: str, record: Record) -> Row:
             first, _, rest = (part.strip() for part in text.partition("\n"))
             if len(first) > 1 and first[0] == first[-1] == '"':
                 first = first[1:-1].replace('""', '"')
-            if title in ("", first) and not body.startswith("\n"):
+            if title in ("", first) and not str(body).startswith("\n"):
                 title, text = first, rest
         return as_text(pick(record, "passage_id")), title, text
 
 
 def passage_rows(path: Path, columns: Mapping[str, str]) -> Iterator[Row]:
     columns = {name: column for name, column in columns.items() if name in PASSAGE_FIELDS}
-    with closing(read_file(path, columns.values())) as found:
-        records = ((place, {"text": record} if isinstance(record, str) else record) for place, record in found)
+    with closing(read_file(path, columns.values())) as records:
         for place, record in with_fields(records, columns):
             yield passage_row(place, record)
 

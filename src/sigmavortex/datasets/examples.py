@@ -73,6 +73,8 @@ def _records(spec: DatasetSpec, notes: Counter[str]) -> Iterator[tuple[str, Reco
     columns = {field: column for field, column in spec.columns.items() if field in QUESTION_FIELDS}
     if spec.path and not spec.path.is_dir():
         return with_fields(read_file(spec.path, columns.values(), notes), columns)
+    if spec.path and not any(spec.path.rglob("*.parquet")):
+        raise InputError(f"{spec.path} is a folder with neither queries.jsonl nor Parquet files. Name a file in it.")
     return with_fields(read_hub(str(spec.path or spec.hub), spec.config, spec.split), columns)
 
 
@@ -80,14 +82,20 @@ def _commonest(names: Iterable[str | None]) -> str | None:
     return next((name for name, _ in Counter(filter(None, names)).most_common(1)), None)
 
 
-def _judged(examples: list[Example], qrels: Path, notes: Counter[str]) -> list[Example]:
-    """BEIR keeps the queries of all splits in one file, and the judgments say which belong to this one."""
+def read_judgments(qrels: Path) -> dict[str, list[Label]]:
+    """The relevant passages of each judged question, from BEIR's or TREC's qrels."""
     relevant: dict[str, list[Label]] = {}
     for place, row in with_fields(read_file(qrels), {}):
         with blame(place):
             labels = relevant.setdefault(as_text(row["query_id"]), [])
             if float(row.get("score", 1)) > 0:
                 labels.append(Label(reference=as_text(row["corpus_id"])))
+    return relevant
+
+
+def _judged(examples: list[Example], qrels: Path, notes: Counter[str]) -> list[Example]:
+    """BEIR keeps the queries of all splits in one file, and the judgments say which belong to this one."""
+    relevant = read_judgments(qrels)
     judged = [example for example in examples if example.id in relevant]
     if not judged:
         raise InputError(f"{qrels} judges none of the questions: its query ids are not theirs.")
@@ -116,7 +124,8 @@ def _hide_removed_paragraphs(examples: list[Example]) -> None:
 
     They come from its answerable twin, and from any other question that is built on the same single-hop question.
     """
-    by_twin, by_step = defaultdict(list), defaultdict(list)
+    by_twin: dict[tuple[str, str], list[Label]] = defaultdict(list)
+    by_step: dict[str, list[Label]] = defaultdict(list)
     for example in examples:
         if example.answerable and example.id:
             by_twin[example.id, example.text] += example.gold

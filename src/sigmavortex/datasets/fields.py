@@ -35,9 +35,7 @@ PASSAGE_FIELDS = {
 }
 FIELDS = QUESTION_FIELDS | PASSAGE_FIELDS
 MAPPABLE = tuple(FIELDS)
-KNOWN_COLUMNS = frozenset(
-    [name for names in FIELDS.values() for name in names] + ["query_id", "corpus_id", "score", "prediction"]
-)
+KNOWN_COLUMNS = frozenset(name for names in FIELDS.values() for name in names) | {"corpus_id", "prediction"}
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _QUOTED_LIST = rf"\[\s*(?:(?:{_QUOTED})[\s,]*+)*+\]"

@@ -87,6 +87,7 @@ def read_hub(repository: str, config: str | None, split: str | None) -> Placed:
 def with_fields(records: Placed, columns: Mapping[str, str]) -> Iterator[tuple[str, Record]]:
     """The records under plain keys, with the user's column mapping applied."""
     for number, (place, record) in enumerate(records):
+        record = {"text": record} if isinstance(record, str) else record
         with blame(place):
             fields = keyed(record, columns)
         if number == 0:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from sigmavortex.datasets.corpus import Corpus
+from sigmavortex.datasets.documents import file_of
 from sigmavortex.datasets.layouts import Label
 from sigmavortex.hashing import fingerprint
 
@@ -48,6 +49,8 @@ class GoldFinder:
         any_untitled = any(label.text and not label.title for label in self._labels)
         for reference, title, text in self._corpus.rows():
             key = _title_key(title)
+            if key not in by_title and (file := file_of(key)) in by_title:
+                key = str(file)
             if not text or not (key in by_title or reference in by_reference or any_untitled or not title):
                 continue
             passage_id, squeezed = self._corpus.passage(title, text).id, _squeezed(text)

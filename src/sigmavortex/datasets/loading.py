@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from sigmavortex.datasets.corpus import Corpus, passage_rows
 from sigmavortex.datasets.documents import is_document_source, read_documents
 from sigmavortex.datasets.examples import QuestionFile, read_question_file
-from sigmavortex.datasets.fields import blame, keyed
-from sigmavortex.datasets.files import read_file
+from sigmavortex.datasets.files import read_file, with_fields
 from sigmavortex.datasets.gold import GoldFinder
 from sigmavortex.datasets.layouts import Example, Label, holds_questions
 from sigmavortex.datasets.spec import DatasetSpec
@@ -60,7 +60,7 @@ def load_dataset(spec: DatasetSpec) -> Dataset:
             f"{spec.path or spec.hub} has questions but no passages to search. Add `corpus: PATH` to data set "
             f"{spec.name!r}: a passage table (columns `title` and `text`) or a folder of documents."
         )
-    return assemble(spec, file, _corpus(spec, file))
+    return assemble(spec, file, build_corpus(spec, file))
 
 
 def load_questions(spec: DatasetSpec) -> list[Question]:
@@ -72,31 +72,29 @@ def load_questions(spec: DatasetSpec) -> list[Question]:
 
 def is_question_file(path: Path) -> bool:
     with closing(read_file(path)) as records:
-        place, first = next(records, (path, {}))
-    with blame(place):
-        return not isinstance(first, str) and holds_questions(keyed(first, {}))
+        return any(holds_questions(record) for _, record in islice(with_fields(records, {}), 1))
 
 
-def _corpus(spec: DatasetSpec, file: QuestionFile) -> Corpus:
+def build_corpus(spec: DatasetSpec, file: QuestionFile) -> Corpus:
     corpus = Corpus(titles=spec.titles, columns=spec.columns)
     if not isinstance(spec.corpus, Path):
         corpus = replace(corpus, held=file.paragraphs)
     elif is_document_source(spec.corpus) or ("passage_text" not in spec.columns and is_question_file(spec.corpus)):
-        corpus = replace(corpus, held=_passages_of(spec.corpus))
+        corpus = replace(corpus, held=_passages_of(spec.corpus, file.notes))
     else:
         corpus = replace(corpus, file=spec.corpus)
     if spec.distractors:
         # In the order of their ids, so that data sets which merge the same files share one index.
-        merged = {passage for path in spec.distractors for passage in _passages_of(path)}
+        merged = {passage for path in spec.distractors for passage in _passages_of(path, file.notes)}
         corpus = replace(corpus, held=sorted(merged.union(corpus.held)))
     if not any(text for _, _, text in corpus.rows()):
         raise InputError(f"The corpus of data set {spec.name!r} holds no passages.")
     return corpus
 
 
-def _passages_of(path: Path) -> list[Passage]:
+def _passages_of(path: Path, notes: Counter[str]) -> list[Passage]:
     if is_document_source(path):
-        return read_documents(path)
+        return read_documents(path, notes=notes)
     if is_question_file(path):
         return read_question_file(DatasetSpec(name="passages", path=path)).paragraphs
     return [Passage.of(title, text) for _, title, text in passage_rows(path, {})]

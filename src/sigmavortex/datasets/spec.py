@@ -19,7 +19,7 @@ class DatasetSpec(BaseModel):
 
     name: str = Field(pattern=r"^[^./\\\x00-\x1f][^/\\\x00-\x1f]*$")
     path: Path | None = None
-    hub: str | None = None
+    hub: str | None = Field(None, pattern=r"^[\w.-]+/[\w.-]+$")
     config: str | None = None
     split: str | None = None
     # None: the pool of the file's paragraphs.
@@ -110,7 +110,7 @@ class DatasetSpec(BaseModel):
 
 def locate(path: Path, base: Path) -> Path:
     """A relative path is looked for in `base`, then the working directory, then $SIGMAVORTEX_DATA."""
-    folders = [base, Path.cwd(), *filter(None, [os.environ.get(DATA_VARIABLE)])]
+    folders = [base, Path.cwd(), Path(os.environ.get(DATA_VARIABLE, ""))]
     places = list(dict.fromkeys(Path(folder, path.expanduser()).expanduser().absolute() for folder in folders))
     for place in places:
         if place.exists():

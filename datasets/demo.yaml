@@ -1,0 +1,6 @@
+title: Demo set of multi-hop questions
+source: Model-written. Half is about well-known facts, and half about invented places and things.
+file: demo.jsonl
+scorer: hotpotqa
+licence: MIT
+credit: Model-written and model-labelled for this project

@@ -1,0 +1,66 @@
+"""The commands that read data files without running a job."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from sigmavortex.errors import InputError
+from sigmavortex.terminal import plain
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+
+
+def score(
+    predictions: Annotated[Path, typer.Argument(help="An official prediction file, or JSON Lines with `prediction`.")],
+    dataset: Annotated[str, typer.Option(help="Whose official scorer: nq, hotpotqa, musique, 2wiki or squad.")],
+    gold: Annotated[Path | None, typer.Option(help="The questions with their answers, if the file lacks them.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score predicted answers as the data set's official scorer does."""
+    from sigmavortex.results.predictions import score_predictions
+
+    scores = asdict(score_predictions(predictions, dataset, gold))
+    _show({name: value for name, value in scores.items() if value is not None}, as_json)
+
+
+def inspect(
+    file: Annotated[Path, typer.Argument(help="Questions, passages or a folder of documents.")],
+    corpus: Annotated[Path | None, typer.Option(help="Look up the questions' gold passages in this corpus.")] = None,
+    column: Annotated[
+        list[str] | None, typer.Option(metavar="FIELD=NAME", help="Read a field from another column. Repeatable.")
+    ] = None,
+    split: Annotated[str | None, typer.Option(help="The split of a BEIR or hub folder.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what is understood of a data file."""
+    from sigmavortex.datasets.inspection import describe
+    from sigmavortex.datasets.spec import DatasetSpec
+
+    if any("=" not in entry for entry in column or []):
+        raise InputError("Write --column as FIELD=NAME, such as --column question=Prompt.")
+    columns = dict(entry.split("=", 1) for entry in column or [])
+    found = describe(DatasetSpec(name="inspected", path=file, corpus=corpus, columns=columns, split=split))
+    _show(found, as_json)
+    if found["questions"] and not found["passages"] and not as_json:
+        typer.echo("\nThere are no passages to search. In a job, add `corpus: PATH` to this data set.")
+
+
+def _show(values: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        typer.echo(json.dumps(values))
+        return
+    for name, value in values.items():
+        if isinstance(value, dict):
+            typer.echo(_line(name, "" if value else None))
+            for key, entry in value.items():
+                typer.echo(_line(f"  {key}", entry))
+        else:
+            typer.echo(_line(name, value))
+
+
+def _line(name: str, value: Any) -> str:
+    text = f"{value:.4f}" if isinstance(value, float) else "none" if value is None else str(value)
+    return f"{name.replace('_', ' '):<33} {plain(' '.join(text.split())[:200])}".rstrip()
