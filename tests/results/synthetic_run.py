@@ -113,3 +113,52 @@ def random_run(folder, configs, datasets=("hotpotqa",), variants=("original",), 
         for own in configs
     )
     return write_run(folder, configs, parts, **more)
+
+
+def sweep(system, parameter, values, **columns):
+    return [
+        config(system, f"{system} {parameter}={value}", 0.8 - 0.6 * place / len(values), swept=[parameter], **columns)
+        | {parameter: value}
+        for place, value in enumerate(values)
+    ]
+
+
+def ablation(system, kind, steps):
+    return [
+        config(system, f"{system} {step}", 0.7 - 0.05 * place, ablation=kind, ablation_step=step)
+        for place, step in enumerate(steps)
+    ]
+
+
+def gate_tables(config_id, datasets, variants, questions=40, passages=500):
+    """Exceedance and noise rows for Gaussian noise, with gold passages near 4σ."""
+    random = np.random.default_rng(0)
+    grid = schemas.Z_START + schemas.Z_STEP * np.arange(160)
+    exceedance = []
+    for dataset in datasets:
+        for variant in variants:
+            for number in range(questions):
+                gold = random.normal(4, 1.5, 2 * (variant == "original"))
+                counts = (np.append(random.normal(size=passages), gold)[:, None] >= grid).sum(axis=0)
+                key = {"dataset": dataset, "config_id": config_id, "variant": variant, "query_id": f"q{number}"}
+                exceedance.append(key | {"counts": np.trim_zeros(counts, "b").tolist(), "gold_z": gold.tolist()})
+    floor = {"config_id": config_id, "mean": 0.1, "std": 0.08, "ks_distance": 0.01}
+    noise = [floor | {"dataset": name, "cosines": random.normal(0.1, 0.08, 2000).tolist()} for name in datasets]
+    return {"exceedance": exceedance, "noise": noise}
+
+
+def full_run(folder, datasets=("hotpotqa", "nq"), questions=40, **more):
+    """A run with something for every table and figure."""
+    configs = [
+        *(config(*each) for each in [("naive",), ("oracle", None, 0.95), ("bm25", None, 0.4), ("crag", None, 0.8)]),
+        *(config(*each) for each in [("paper", None, 0.2), ("calibrated", None, 0.9), ("sigma_rag",)]),
+        *sweep("sigma_rag", "sigma.n", [0.0, 2.0, 4.0, 6.0]),
+        *sweep("paper", "sdc.delta", [0.2, 0.5, 0.72]),
+        *sweep("paper", "cpg.theta", [1.0, 3.5]),
+        *sweep("paper", "domain", ["general", "legal"]),
+        *ablation("paper", "cumulative", ["baseline", "+TVE", "+σ", "+FV"]),
+        *ablation("calibrated", "leave_one_out", ["full", "−TVE", "−σ"]),
+    ]
+    variants = ("original", "gold_removed", "foreign")
+    tables = gate_tables("sigma_rag", datasets, variants, questions)
+    return random_run(folder, configs, datasets, variants, questions, **tables, **more)

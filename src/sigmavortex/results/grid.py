@@ -69,9 +69,9 @@ class Grid:
         """The grid row of each row of another table, or −1."""
         return pd.MultiIndex.from_frame(self.questions[_KEY]).get_indexer(pd.MultiIndex.from_frame(table[_KEY]))
 
-    def strata(self, variant: str = "original", only: np.ndarray | None = None) -> list[Stratum]:
-        """The data sets that have questions of this variant, among those that the mask `only` keeps."""
-        chosen = (self.questions["variant"] == variant).to_numpy() & (True if only is None else only)
+    def strata(self, variant: str = "original") -> list[Stratum]:
+        """The data sets that have questions of this variant."""
+        chosen = (self.questions["variant"] == variant).to_numpy()
         clusters = self.questions["cluster"].to_numpy()
         found = {name: np.flatnonzero(chosen & (self.questions["dataset"] == name)) for name in self.datasets}
         return [Stratum(name, rows, clusters[rows]) for name, rows in found.items() if len(rows)]

@@ -1,7 +1,7 @@
 """Reading a run folder, finished or not."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from sigmavortex.errors import InputError
+from sigmavortex.errors import InputError, unknown
 from sigmavortex.results import schemas
 from sigmavortex.storage import Location
 
@@ -68,6 +68,23 @@ class RunFolder:
         """The configurations in the job's order, indexed by `config_id`."""
         return self.read("configs").set_index("config_id")
 
+    @cached_property
+    def titles(self) -> dict[str, str]:
+        return self.read("passages", ["passage_id", "title"]).set_index("passage_id")["title"].to_dict()
+
+    def select(self, system: str | None, dataset: str | None = None) -> pd.DataFrame:
+        """The configuration with this label, or else this system's. A name that the run lacks is an error."""
+        if dataset is not None and dataset not in self.info["datasets"]:
+            raise unknown("data set", dataset, self.info["datasets"])
+        if system is None:
+            return self.configs
+        # A label's minus sign is not on most keyboards.
+        labels = self.configs["label"].str.replace("−", "-")
+        for chosen in (labels == system.replace("−", "-"), self.configs["system"] == system):
+            if chosen.any():
+                return self.configs[chosen]
+        raise unknown("system", system, {*self.configs["system"], *labels[:20]})
+
     def parts(self, table: str) -> list[Location]:
         """Listed once, so that every pass over a run that is still being written sees the same rows."""
         if not self._parts.get(table):
@@ -89,8 +106,9 @@ class RunFolder:
         held: list[pa.Table] = []
         rows = 0
         for part in self.parts(table):
-            held.append(_read_part(part, columns, equal))
-            rows += len(held[-1])
+            if (found := _read_part(part, columns, equal)) is not None:
+                held.append(found)
+                rows += len(found)
             if rows >= _BATCH_ROWS:
                 yield pa.concat_tables(held, promote_options="permissive")
                 held, rows = [], 0
@@ -110,15 +128,19 @@ class RunFolder:
         return frame
 
 
-def _read_part(part: Location, columns: Sequence[str] | None, equal: dict[str, Any]) -> pa.Table:
+def _read_part(part: Location, columns: Sequence[str] | None, equal: dict[str, Any]) -> pa.Table | None:
     conditions = {name: value for name, value in equal.items() if value is not None}
+    names = None if columns is None else list(columns)
     try:
-        table = part.read_table(None if columns is None else list(dict.fromkeys([*columns, *conditions])))
+        if not conditions:
+            return part.read_table(names)
+        keys = part.read_table(list(conditions))
+        wanted = (pa.array([each] if isinstance(each, str) else each, pa.string()) for each in conditions.values())
+        mask = reduce(pc.and_, map(pc.is_in, (keys[name] for name in conditions), wanted))
+        # Most parts hold none of the rows asked for, and their other columns need not be read.
+        return part.read_table(names).filter(mask) if pc.any(mask).as_py() else None
     except (OSError, pa.ArrowException) as error:
         raise _damaged(part, error) from error
-    for name, value in conditions.items():
-        table = table.filter(pc.is_in(table[name], pa.array([value] if isinstance(value, str) else value, pa.string())))
-    return table
 
 
 def _damaged(part: Location, error: Exception) -> InputError:

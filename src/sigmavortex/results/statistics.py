@@ -32,6 +32,9 @@ class Stratum(NamedTuple):
     rows: np.ndarray
     clusters: np.ndarray
 
+    def only(self, mask: np.ndarray) -> "Stratum":
+        return Stratum(self.name, self.rows[mask], self.clusters[mask])
+
 
 def gold_clusters(gold_ids: Sequence[Sequence[str] | None]) -> np.ndarray:
     """A label per question, equal for questions that share a gold passage, directly or through others."""
@@ -62,7 +65,7 @@ def means(values: np.ndarray, strata: Sequence[Stratum], over: np.ndarray | None
 def medians(values: np.ndarray, strata: Sequence[Stratum]) -> dict[str, Estimate]:
     """Each column's median with Woodruff's interval: bootstrap the share at or under it, and read off quantiles."""
     found = {}
-    for name, members in groups(strata).items():
+    for name, members in _groups(strata).items():
         own = values[np.concatenate([stratum.rows for stratum in members])]
         ordered = np.sort(own, axis=0)
         median = _quantile(ordered, 0.5)
@@ -76,15 +79,17 @@ def paired_p_values(differences: np.ndarray, strata: Sequence[Stratum]) -> dict[
     """Two-sided sign-flip test on the clusters' summed differences d, by its normal form z = Σd / √Σd².
 
     For right-or-wrong scores without clusters this is McNemar's test. With m clusters that differ, p is never under
-    2^(1−m), the least that the exact test can give.
+    2^(1−m), the least that the exact test can give. It is NaN where nothing is paired.
     """
     found = {}
-    for name, members in groups(strata).items():
+    for name, members in _groups(strata).items():
         sums = np.vstack([_membership(each.clusters) @ np.nan_to_num(differences[each.rows]) for each in members])
         sums[np.abs(sums) < 1e-12] = 0
         z = np.abs(sums.sum(axis=0)) / np.maximum(np.linalg.norm(sums, axis=0), 1e-300)
         normal = np.array([erfc(each / sqrt(2)) for each in z])
-        found[name] = np.clip(normal, 2.0 ** (1 - np.count_nonzero(sums, axis=0)), None).clip(max=1)
+        p_values = np.maximum(normal, 2.0 ** (1 - np.count_nonzero(sums, axis=0))).clip(max=1)
+        unpaired = np.all([np.isnan(differences[each.rows]).all(axis=0) for each in members], axis=0)
+        found[name] = np.where(unpaired, np.nan, p_values)
     return found
 
 
@@ -96,7 +101,7 @@ def holm(p_values: np.ndarray) -> np.ndarray:
     return adjusted.clip(max=1)
 
 
-def groups(strata: Sequence[Stratum]) -> dict[str, Sequence[Stratum]]:
+def _groups(strata: Sequence[Stratum]) -> dict[str, Sequence[Stratum]]:
     """Each stratum alone and, given several, all of them as `pooled`."""
     alone: dict[str, Sequence[Stratum]] = {stratum.name: [stratum] for stratum in strata}
     return alone | {POOLED: strata} if len(strata) > 1 else alone

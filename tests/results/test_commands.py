@@ -1,0 +1,55 @@
+import subprocess
+import sys
+
+import pytest
+import typer
+from results.synthetic_run import config, random_run, write_run
+from typer.testing import CliRunner
+
+from sigmavortex.commands import results
+from sigmavortex.errors import InputError
+
+
+def invoke(*arguments):
+    app = typer.Typer()
+    for command in (results.report, results.explain, results.export):
+        app.command()(command)
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).output
+
+
+@pytest.mark.parametrize("command", [["report"], ["export"], ["explain", "q"]])
+def test_every_command_says_that_a_run_is_unfinished(tmp_path, command):
+    write_run(tmp_path, [config("naive")], [{"config_id": "naive", "query_id": ["q"]}], {"status": "running"})
+    assert "UNFINISHED" in invoke(command[0], tmp_path, *command[1:])
+
+
+def test_a_comparison_leaves_the_first_runs_report_alone(tmp_path):
+    for name in "ab":
+        write_run(tmp_path / name, [config("naive")], [])
+    invoke("report", tmp_path / "a", tmp_path / "b")
+    assert [str(page.relative_to(tmp_path)) for page in tmp_path.rglob("*.html")] == ["a/comparison/report.html"]
+
+
+def test_export_says_that_support_is_not_predicted(tmp_path):
+    random_run(tmp_path, [config("naive")])
+    assert "Sentence-level support" in invoke("export", tmp_path)
+
+
+def test_a_file_as_the_output_folder_is_an_input_error(tmp_path):
+    random_run(tmp_path, [config("naive")])
+    with pytest.raises(InputError, match="--out"):
+        invoke("export", tmp_path, "--out", tmp_path / "run.json")
+
+
+def test_imports_stay_light():
+    script = """
+import sys
+def loaded(*names): return [name for name in names if name in sys.modules]
+import sigmavortex.commands.results
+print(loaded("pandas", "numpy"))
+import sigmavortex.results.terminal_summary
+print(loaded("matplotlib"))
+import sigmavortex.results.report
+print(loaded("torch", "ray"))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["[]"] * 3
