@@ -6,6 +6,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Collection, Generator, Iterator, Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -95,3 +96,9 @@ def with_fields(records: Placed, columns: Mapping[str, str]) -> Iterator[tuple[s
             if absent := [column for column in columns.values() if column_key(column) not in present]:
                 raise InputError(f"{place} has no column {absent[0]!r}. It has: {', '.join(present[:30])}.")
         yield place, fields
+
+
+def first_record(path: Path) -> Record:
+    """Empty for an empty file."""
+    with closing(read_file(path)) as records:
+        return next((record for _, record in with_fields(records, {})), {})

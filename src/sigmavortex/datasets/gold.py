@@ -21,8 +21,8 @@ def _title_key(title: str) -> str:
 
 
 def _squeezed(text: str) -> str:
-    """Corpora differ in how they join a paragraph's sentences."""
-    return "".join(text.split())
+    """Corpora differ in how they join a paragraph's sentences and encode its accents."""
+    return unicodedata.normalize("NFC", "".join(text.split()))
 
 
 class GoldFinder:

@@ -1,15 +1,15 @@
 """What the readers understand of a file, before any job runs on it."""
 
 from collections import Counter
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from sigmavortex.datasets.corpus import Corpus
 from sigmavortex.datasets.documents import is_document_source, read_documents
 from sigmavortex.datasets.examples import read_judgments, read_question_file
-from sigmavortex.datasets.files import read_file, with_fields
-from sigmavortex.datasets.loading import assemble, build_corpus, is_question_file
+from sigmavortex.datasets.files import first_record
+from sigmavortex.datasets.layouts import holds_questions
+from sigmavortex.datasets.loading import assemble, build_corpus
 from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.errors import InputError
 
@@ -24,12 +24,11 @@ def describe(spec: DatasetSpec) -> dict[str, Any]:
     if is_document_source(path) and not _is_question_table(path):
         return _describe_corpus("documents", Corpus(read_documents(path, notes=notes)), notes)
     if "passage_text" not in spec.columns:
-        if is_question_file(path):
-            return _describe_questions(spec)
-        with closing(read_file(path)) as records:
-            fields = next((record for _, record in with_fields(records, {})), None)
-        if fields is None:
+        fields = first_record(path)
+        if not fields:
             raise InputError(f"{path} holds no records.")
+        if holds_questions(fields):
+            return _describe_questions(spec)
         if {"query_id", "corpus_id"} <= fields.keys():
             judged = read_judgments(path)
             counts = {"judged_questions": len(judged), "gold_passages": sum(map(len, judged.values()))}
@@ -40,7 +39,7 @@ def describe(spec: DatasetSpec) -> dict[str, Any]:
 def _is_question_table(path: Path) -> bool:
     """Spreadsheets save tab-separated tables as .txt."""
     try:
-        return path.suffix.lower() == ".txt" and is_question_file(path)
+        return path.suffix.lower() == ".txt" and len(fields := first_record(path)) > 1 and holds_questions(fields)
     except InputError:
         return False
 

@@ -103,7 +103,7 @@ class _Cursor:
         return bool(more)
 
     def _invalid(self, reason: str, position: int) -> InputError:
-        is_last = "\n" not in self.text[position:].rstrip() and not self.file.read(1)
+        is_last = (reason.startswith("Unterminated") or not self.text[position:].strip()) and not self.file.read(1)
         self.move_to(position)
         hint = " The file ends on this line, so it may be cut off." if is_last else ""
         return InputError(f"{self.place} is not valid JSON: {reason}.{hint}")

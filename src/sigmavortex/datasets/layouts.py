@@ -109,7 +109,7 @@ def _example(format: str, record: Record) -> Example:
         answerable = answerable and bool(as_texts(answers))
     elif isinstance(answers, list):
         answers = [answer["text"] if isinstance(answer, dict) else answer for answer in answers]
-    hops = as_text(record.get("hops"))
+    hops = as_text(record.get("hops")).removesuffix(".0")
     if hops and not re.fullmatch(r"\d{1,3}", hops):
         raise ValueError(f"hops is {hops[:40]!r}, not a small whole number")
     return Example(

@@ -3,16 +3,15 @@
 import random
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 
 from sigmavortex.datasets.corpus import Corpus, passage_rows
 from sigmavortex.datasets.documents import is_document_source, read_documents
 from sigmavortex.datasets.examples import QuestionFile, read_question_file
-from sigmavortex.datasets.files import read_file, with_fields
+from sigmavortex.datasets.fields import pick
+from sigmavortex.datasets.files import first_record
 from sigmavortex.datasets.gold import GoldFinder
 from sigmavortex.datasets.layouts import Example, Label, holds_questions
 from sigmavortex.datasets.spec import DatasetSpec
@@ -70,16 +69,17 @@ def load_questions(spec: DatasetSpec) -> list[Question]:
     return assemble(spec, file, Corpus(file.paragraphs)).questions
 
 
-def is_question_file(path: Path) -> bool:
-    with closing(read_file(path)) as records:
-        return any(holds_questions(record) for _, record in islice(with_fields(records, {}), 1))
+def _is_pool(path: Path) -> bool:
+    """Whether the file's passages are the paragraphs of its questions, and not its rows."""
+    record = first_record(path)
+    return holds_questions(record) and pick(record, "passage_text") is None
 
 
 def build_corpus(spec: DatasetSpec, file: QuestionFile) -> Corpus:
     corpus = Corpus(titles=spec.titles, columns=spec.columns)
     if not isinstance(spec.corpus, Path):
         corpus = replace(corpus, held=file.paragraphs)
-    elif is_document_source(spec.corpus) or ("passage_text" not in spec.columns and is_question_file(spec.corpus)):
+    elif is_document_source(spec.corpus) or ("passage_text" not in spec.columns and _is_pool(spec.corpus)):
         corpus = replace(corpus, held=_passages_of(spec.corpus, file.notes))
     else:
         corpus = replace(corpus, file=spec.corpus)
@@ -95,7 +95,7 @@ def build_corpus(spec: DatasetSpec, file: QuestionFile) -> Corpus:
 def _passages_of(path: Path, notes: Counter[str]) -> list[Passage]:
     if is_document_source(path):
         return read_documents(path, notes=notes)
-    if is_question_file(path):
+    if _is_pool(path):
         return read_question_file(DatasetSpec(name="passages", path=path)).paragraphs
     return [Passage.of(title, text) for _, title, text in passage_rows(path, {})]
 

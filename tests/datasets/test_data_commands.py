@@ -1,0 +1,31 @@
+import json
+
+import typer
+from typer.testing import CliRunner
+
+from sigmavortex.commands import data
+
+
+def run(*arguments):
+    app = typer.Typer()
+    app.command()(data.score)
+    app.command()(data.inspect)
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
+
+
+def test_score_prints_fractions(write):
+    path = write("p.jsonl", [{"question": "q", "answer": ["a b c"], "prediction": text} for text in ("B c", "x")])
+    found = json.loads(run("score", path, "--dataset", "nq", "--json"))
+    assert (found["n"], found["em"], found["f1"]) == (2, 0.5, 0.5)
+
+
+def test_inspect_follows_a_column_mapping_and_a_corpus(write):
+    questions, corpus = write("q.csv", "Prompt,gold_ids\nWhy?,7\n"), write("c.tsv", "id\ttext\n7\tSo.\n8\tNo.\n")
+    found = json.loads(run("inspect", questions, "--column", "question=Prompt", "--corpus", corpus, "--json"))
+    assert (found["questions"], found["passages"], found["gold_match"]) == (1, 2, "passage")
+
+
+def test_inspect_shows_markup_and_escape_codes_as_text(write):
+    shown = run("inspect", write("q.jsonl", [{"question": "[bold]Why\x1b[2J?"}]))
+    assert "[bold]Why\\x1b[2J?" in shown
+    assert "add `corpus: PATH`" in shown

@@ -1,0 +1,65 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sigmavortex.errors import InputError
+from sigmavortex.results.scorers import SCORERS, has_answer, score_answer
+
+
+# The values that the official functions give.
+@pytest.mark.parametrize(
+    ("prediction", "golds", "em", "hotpot_f1", "musique_f1"),
+    [
+        ("The  Beatles!", ["beatles"], 1, 1, 1),
+        ("Jean-Paul", ["Jean Paul"], 0, 0, 0),
+        ("the-end", ["end"], 0, 0, 0),
+        ("1,000", ["1000"], 1, 1, 1),
+        ("1914–1918", ["1914-1918"], 0, 0, 0),
+        ("caf\u00e9", ["cafe\u0301"], 0, 0, 0),
+        ("york york york", ["new york york city"], 0, 0.5714, 0.5714),
+        ("Paris France", ["France Paris"], 0, 1, 1),
+        ("yes it is", ["yes"], 0, 0, 0.5),
+        ("no", ["No Doubt"], 0, 0, 0.6667),
+        ("", ["The The"], 1, 0, 1),
+        ("Bob Scott", ["Bobby Scott", "Bob"], 0, 0.6667, 0.6667),
+    ],
+)
+def test_the_official_cases(prediction, golds, em, hotpot_f1, musique_f1):
+    for scorer, f1 in [("hotpotqa", hotpot_f1), ("2wiki", hotpot_f1), ("musique", musique_f1), ("squad", musique_f1)]:
+        assert score_answer(scorer, prediction, golds) == pytest.approx((em, f1), abs=1e-4)
+
+
+def test_nq_decomposes_accents_and_matches_empty_golds():
+    assert score_answer("nq", "caf\u00e9", ["cafe\u0301"]) == (1, 1)
+    assert score_answer("nq", "", ["---"])[0] == 1
+
+
+def test_an_unknown_scorer_is_refused():
+    with pytest.raises(InputError, match="Did you mean 'hotpotqa'"):
+        score_answer("hotpot", "a", ["a"])
+
+
+@given(st.sampled_from(sorted(SCORERS)), st.text(), st.text())
+def test_scores_are_symmetric_fractions_and_another_gold_never_lowers_them(scorer, one, other):
+    em, f1 = score_answer(scorer, one, [other])
+    assert em in (0, 1)
+    assert 0 <= f1 <= score_answer(scorer, one, [other, one])[1] <= 1
+    assert (em, f1) == score_answer(scorer, other, [one])
+
+
+@pytest.mark.parametrize(
+    ("answer", "text", "expected"),
+    [
+        ("art", "a party", False),
+        ("U.S.", "the US army", False),
+        ("Paris", "Paris's mayor", True),
+        ("", "anything", True),
+        ("", "", True),
+        ("May\u00a018 , 2018", "on may 18, 2018.", True),
+        ("caf\u00e9", "the CAFE\u0301", True),
+        ("cafe", "the caf\u00e9", False),
+        ("the Seine", "a Seine boat", False),
+    ],
+)
+def test_has_answer_as_dpr_defines_it(answer, text, expected):
+    assert has_answer(text, ["absent", answer]) is expected
