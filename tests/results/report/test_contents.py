@@ -59,7 +59,7 @@ def test_the_headline_takes_the_best_baseline_that_is_not_the_oracle(full):
 
 def test_published_figures_stand_beside_the_same_data_sets_only(full):
     naive = full["published_systems"].iloc[0]
-    assert (naive["Our data"], naive["EM, published"]) == ("hotpotqa", 0.612)
+    assert (naive["EM, ours n"], naive["EM, published"]) == (40, 0.612)
     assert naive["EM, ours"] == full["systems_hotpotqa"]["EM"][0]
 
 

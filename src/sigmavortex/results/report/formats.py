@@ -1,6 +1,7 @@
 """Tables as Markdown, LaTeX and CSV. Whatever a name holds stays text in each."""
 
 import re
+import textwrap
 import unicodedata
 
 import pandas as pd
@@ -44,6 +45,7 @@ def latex(table: Table) -> str:
     caption = rf"\caption{{{_latex(table.title)}. {_latex(table.note)}}}\label{{tab:{table.name}}}"
     head = [r"\toprule", " & ".join(_latex_heading(cell, at < texts) for at, cell in enumerate(headings)) + r" \\"]
     body = [" & ".join(map(_latex_cell, row)) + r" \\" for row in rows]
+    body = [r"\midrule " * (at in table.block_starts) + line for at, line in enumerate(body)]
     numbers = "r" * (len(headings) - texts)
     if len(rows) > _ROWS_ON_A_PAGE:
         lines = [
@@ -56,7 +58,7 @@ def latex(table: Table) -> str:
     else:
         lines = [
             r"% Needs \usepackage{booktabs,graphicx}",
-            r"\begin{table}[htbp]\centering\small\setlength{\tabcolsep}{4pt}",
+            r"\begin{table}[htbp]\centering\small\setlength{\tabcolsep}{4pt}\setlength{\belowcaptionskip}{6pt}",
             caption,
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             *[rf"\begin{{tabular}}{{{'l' * texts}{numbers}}}", *head, r"\midrule", *body],
@@ -84,7 +86,7 @@ def csv(rows: pd.DataFrame, warnings: list[str]) -> str:
     rows = rows.assign(warning=" ".join(warnings)) if warnings else rows.copy()
     for column in rows.select_dtypes(exclude="number"):
         rows[column] = rows[column].map(_no_formula, na_action="ignore")
-    return rows.rename(columns=_no_formula).to_csv(index=False, lineterminator="\n", float_format="%.6g")
+    return rows.rename(columns=_no_formula).to_csv(index=False, lineterminator="\n", float_format="%.5g")
 
 
 def _no_formula(value: object) -> str:
@@ -110,11 +112,8 @@ def _latex_character(character: str) -> str:
 
 
 def _latex_heading(cell: Shown, is_text: bool) -> str:
-    words = cell.value.split()
-    if is_text:
-        return _latex(cell.value)
-    halves = (" ".join(words[: len(words) // 2]), " ".join(words[len(words) // 2 :]))
-    return _stack([*map(_latex, halves if len(cell.value) > 10 else [cell.value]), _small(cell.n)], "b")
+    lines = [cell.value] if is_text else textwrap.wrap(cell.value, 13, break_long_words=False)
+    return _stack([*map(_latex, lines), _small(cell.n)], "b")
 
 
 def _latex_cell(cell: Shown) -> str:

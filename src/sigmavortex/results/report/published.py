@@ -35,7 +35,7 @@ def _beside(analysis: Analysis, source: dict[str, Any]) -> Table:
         configs, found = measured[key]
         ours = configs[configs["system"].isin(systems) & (configs["ablation_step"] == step if step else True)]
         for config_id, shown in ours["shown"].items() if len(ours) else [("", "–")]:
-            labels["Our data"].append(" + ".join(present))
+            labels["Data set"].append(" + ".join(present))
             labels["Published as"].append(name)
             labels["Ours"].append(shown)
             for each, figure in zip(source["metrics"], figures, strict=True):
@@ -49,6 +49,8 @@ def _beside(analysis: Analysis, source: dict[str, Any]) -> Table:
         for role in ("encoder", "reader")
         if (names := analysis.setting(f"{role}.name").dropna().unique().tolist())
     )
+    if len(set(labels["Data set"])) == 1:
+        models += f", on {labels.pop('Data set')[0]}"
     caption = (
         "Not like for like: the published figures come from other readers, corpora and samples. "
         f"Published set-up: {source['setup']} Ours: {models}."

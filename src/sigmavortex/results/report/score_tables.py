@@ -36,13 +36,17 @@ def headline(analysis: Analysis) -> Iterator[Table]:
     names = [*analysis.leads[:-1], *(["f1"] if lead == "em" else []), analysis.leads[-1]]
     names += ["context_recall"] * (lead != "em")
     chosen = "".join(
-        f" {systems.loc[key, 'shown']} is the best other system, oracle aside, by {metric(lead).name} in this run."
+        f" The best other system in this run by {metric(lead).name}, oracle aside, is {systems.loc[key, 'shown']}."
         for key in best
     )
     columns: dict[str, Cells] = {}
     for name in names:
         columns[metric(name).heading] = analysis.scores(name, configs.assign(baseline_id=None))
         columns[difference_heading(name)] = analysis.differences(name, configs.assign(baseline_id=named["naive"][0]))
+    # A gate that is on lowers EM and F1, which the reader of this table must see.
+    refused = analysis.scores("abstained", configs.assign(baseline_id=None))
+    if any(cell.value for cell in refused.values()):
+        columns[metric("abstained").heading] = refused
     yield _stacked(
         analysis, "headline", "Headline", f"Δ is the paired difference from naive.{chosen}", configs, columns
     )

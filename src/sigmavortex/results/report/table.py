@@ -1,6 +1,7 @@
 """A table of estimates, before it is given a format."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from math import isnan, nan
 from typing import NamedTuple
 
@@ -66,6 +67,13 @@ class Table:
             legend.append(f"An asterisk marks p < {LEVEL} in a paired test, Holm-corrected within the column.")
         return " ".join([*self.warnings, self.caption, *legend]).strip()
 
+    @cached_property
+    def block_starts(self) -> set[int]:
+        """The rows that begin another data set or run, in a table that stacks several."""
+        first = next(iter(self.labels.values()))
+        changes = {row for row in range(1, len(first)) if first[row] != first[row - 1]}
+        return changes if self.n_by_row and len(changes) < len(first) - 1 else set()
+
     def shown(self) -> tuple[list[Shown], list[list[Shown]]]:
         """Headings and rows. A cell states its n only where that is not its row's or column's."""
         rows = list(zip(*self.columns.values(), strict=True))
@@ -77,6 +85,8 @@ class Table:
         body = []
         for number, (cells, n) in enumerate(zip(rows, row_n, strict=True)):
             row = [Shown(texts[number]) for texts in self.labels.values()]
+            if self.block_starts and number and number not in self.block_starts:
+                row[0] = Shown("")
             row += [Shown(f"{n:,}" if n else "–")] * self.n_by_row
             row += [_show(cell, n if self.n_by_row else usual) for cell, usual in zip(cells, column_n, strict=True)]
             body.append(row)
