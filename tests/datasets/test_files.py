@@ -102,6 +102,7 @@ def test_columns_can_be_mapped(write):
         ('{"question": "Q?"}\n{"question" 1}\n{"question": "R?"}', "line 2 is not valid JSON"),
         ('{"question": "\\ud800"}', "line 1"),
         ('{"question": {"a": 1}}', "where text belongs"),
+        (json.dumps({"question": "Q?", "supporting_facts": "[" * 5000}), "line 1 cannot be read"),
         ('{"title": "T", "text": "A passage."}', "belongs under `corpus`"),
         (gzip.compress(CLEAN.encode())[:-12], "cannot be read"),
         (b"PK\x03\x04", "save it as CSV"),

@@ -107,5 +107,5 @@ def blame(place: object) -> Iterator[None]:
         yield
     except KeyError as error:
         raise InputError(f"{place}: the field {error} is missing.") from error
-    except (ValueError, TypeError, AttributeError, IndexError, SyntaxError) as error:
+    except (ValueError, TypeError, AttributeError, IndexError, SyntaxError, RecursionError) as error:
         raise InputError(f"{place} cannot be read: {error}.") from error
