@@ -37,6 +37,11 @@ class ModelSpec(Group):
         return fingerprint(self.kind, self.behaviour, self.identity())
 
     @property
+    def served(self) -> bool:
+        """Whether a server runs the model, so that it needs no core, GPU or download here."""
+        return False
+
+    @property
     def label(self) -> str:
         return f"{self.kind} {self.name}"
 

@@ -1,0 +1,63 @@
+"""Turning a model into its int8 form. Runs as a process of its own, so that the actors never hold torch."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoTokenizer
+
+from sigmavortex.models.smoothing import smooth
+from sigmavortex.models.sources import SMOOTHED_READERS
+from sigmavortex.models.torch_models import TextModule, prompt_format
+
+
+def convert_network(kind: str, source: Path, target: Path) -> None:
+    import onnx
+    from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+    module = TextModule(kind, source).eval()
+    module.tokenizer.save(str(target / "tokenizer.json"))
+    example = module.tokenizer.encode("Any text will do.", "So will this.")
+    names = ["input_ids", "token_type_ids", "attention_mask"]
+    path = str(target / "model.onnx")
+    torch.onnx.export(
+        module,
+        tuple(torch.tensor([values] * 2) for values in (example.ids, example.type_ids, example.attention_mask)),
+        path,
+        input_names=names,
+        dynamic_axes={name: {0: "batch", 1: "tokens"} for name in names},
+        opset_version=17,
+        dynamo=False,
+    )
+    # A scale per 128 values: one scale per tensor turned some of DeBERTa's entailments into their opposite.
+    quantizer = MatMulNBitsQuantizer(onnx.load(path), bits=8, block_size=128, is_symmetric=True, accuracy_level=4)
+    quantizer.process()
+    onnx.save(quantizer.model.model, path)
+
+
+def convert_reader(source: Path, target: Path) -> None:
+    from ctranslate2.converters import TransformersConverter
+
+    config = json.loads((source / "config.json").read_bytes())
+
+    class Converter(TransformersConverter):
+        def load_model(self, *args: Any, **kwargs: Any) -> Any:
+            model = super().load_model(*args, **kwargs)
+            smoothed = config["model_type"] in SMOOTHED_READERS
+            return smooth(model.float(), AutoTokenizer.from_pretrained(source)) if smoothed else model
+
+    Converter(str(source)).convert(str(target), quantization="int8", force=True)
+    tokenizer, chat_template = prompt_format(source)
+    tokenizer.save(str(target / "tokenizer.json"))
+    layout = {"seq2seq": config.get("is_encoder_decoder", False), "chat_template": chat_template}
+    (target / "layout.json").write_text(json.dumps(layout))
+
+
+if __name__ == "__main__":
+    model_kind, source_folder, target_folder = sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3])
+    if model_kind == "reader":
+        convert_reader(source_folder, target_folder)
+    else:
+        convert_network(model_kind, source_folder, target_folder)
