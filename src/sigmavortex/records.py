@@ -1,7 +1,10 @@
 """Questions and passages, whatever file they came from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
+
+import numpy as np
 
 from sigmavortex.hashing import fingerprint
 
@@ -54,3 +57,8 @@ class Failure:
     """What a model returns for an input that it could not serve. It is never cached."""
 
     reason: str
+
+
+def unpack_vectors(packed: Sequence[bytes]) -> np.ndarray:
+    """Models return each vector as float32 bytes."""
+    return np.frombuffer(b"".join(packed), np.float32).reshape(len(packed), -1)

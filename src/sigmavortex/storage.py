@@ -11,6 +11,9 @@ import fsspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from sigmavortex.hashing import fingerprint
+from sigmavortex.locations import home
+
 
 @dataclass(frozen=True)
 class Location:
@@ -73,6 +76,15 @@ class Location:
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
+
+    def on_this_machine(self) -> Path:
+        """The file itself or, for a remote one that never changes, a copy made once."""
+        if self.is_local:
+            return Path(self.url)
+        copy = Location.of(home() / "copies" / fingerprint(self.url, self.fs.ukey(self.url)))
+        if not copy.exists():
+            copy.write_bytes(self.read_bytes())
+        return Path(copy.url)
 
     def read_json(self) -> Any:
         return json.loads(self.read_bytes())

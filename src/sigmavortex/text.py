@@ -11,7 +11,9 @@ def sentences(text: str) -> list[str]:
     """Splits after a full stop that no lower-case letter follows, and at blank lines. Initials do not end one."""
     pieces, start = [], 0
     for boundary in _BOUNDARY.finditer(text):
-        if boundary[0].count("\n") < 2 and _ABBREVIATION.search(text, max(start, boundary.start() - 6), boundary.start()):
+        if boundary[0].count("\n") < 2 and _ABBREVIATION.search(
+            text, max(start, boundary.start() - 6), boundary.start()
+        ):
             continue
         pieces.append(text[start : boundary.end()].strip())
         start = boundary.end()

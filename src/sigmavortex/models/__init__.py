@@ -1,1 +1,7 @@
 """Encoder, parser, reader and pair scorers: plain classes that know nothing of Ray."""
+
+import os
+
+# ONNX Runtime reports to its makers from the moment it is imported, before its own switch can be called.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")

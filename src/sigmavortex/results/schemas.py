@@ -68,6 +68,7 @@ QUERIES = pa.schema(
         "prompt_tokens": _COUNT,
         "answer_tokens": _COUNT,
         "latency_ms": _REAL,  # what its calls cost when they were first made, never a cache hit's time
+        "choosing_ms": _REAL,  # the part of it before the reader is asked for the answer
     },
     _VERSIONED,
 )

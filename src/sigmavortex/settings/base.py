@@ -19,7 +19,7 @@ class Stage(Group):
 
 def flatten(nested: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """`{"sdc": {"tau": 1}}` as `{"sdc.tau": 1}`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in nested.items():
         if isinstance(value, dict):
             flat |= flatten(value, f"{prefix}{key}.")

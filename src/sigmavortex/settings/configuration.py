@@ -27,6 +27,7 @@ class Settings(Group):
     ccb: stages.Ccb = stages.Ccb()
     fv: stages.Fv = stages.Fv()
 
+    search: stages.Search = stages.Search()
     bm25: stages.Bm25 = stages.Bm25()
     hybrid: stages.Hybrid = stages.Hybrid()
     rerank: stages.Rerank = stages.Rerank()
@@ -50,7 +51,8 @@ class Settings(Group):
 
     @property
     def encodes(self) -> bool:
-        return self.retriever not in ("bm25", "none") or self.parses or self.vrc.enabled or self.sigma.enabled
+        uses_vectors = self.parses or any(stage.enabled for stage in (self.vrc, self.sigma, self.crag))
+        return self.retriever not in ("bm25", "none") or uses_vectors
 
     @property
     def fields(self) -> tuple[str, ...]:
@@ -66,6 +68,15 @@ class Settings(Group):
         return self.prompted or self.retriever in ("hyde", "none")
 
     @property
+    def drafting_reader(self) -> ReaderSpec | None:
+        """The reader, if retrieval depends on it."""
+        return self.reader if self.retriever == "hyde" else None
+
+    @property
+    def min_window(self) -> int:
+        return self.cpg.min_window
+
+    @property
     def verifies(self) -> bool:
         return self.reader is not None and (self.fv.enabled or self.faithfulness)
 
@@ -76,7 +87,7 @@ class Settings(Group):
             "parser": self.parses,
             "reranker": self.rerank.enabled,
             "reader": True,
-            "nli": self.verifies and self.fv.use_nli,
+            "nli": self.verifies and (self.fv.use_nli or not self.judge),
             "judge": self.verifies,
         }
         return {role: getattr(self, role) for role in MODEL_ROLES if used[role] and getattr(self, role)}

@@ -73,6 +73,13 @@ class Fv(Stage):
     per_sentence: bool = True
 
 
+class Search(Group):
+    # A FAISS factory string, such as `HNSW32` or `IVF1024,PQ48`. None: exact search.
+    factory: str | None = None
+    nprobe: Count = 32
+    ef_search: Count = 256
+
+
 class Bm25(Group):
     k1: Weight = 1.5
     b: Fraction = 0.75

@@ -1,0 +1,3 @@
+from sigmavortex.cli import main
+
+main()

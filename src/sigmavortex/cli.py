@@ -1,0 +1,39 @@
+"""The `sigmavortex` command. Commands import what they need when they run, so that --help is quick."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from sigmavortex import __version__
+from sigmavortex.commands import data, results, running
+from sigmavortex.errors import InputError
+from sigmavortex.terminal import plain
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (running.demo, running.run, results.report, results.explain, results.export, data.score, data.inspect):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Batch evaluation of retrieval-augmented QA: σ-RAG and VORTEXRAG on Ray, into Parquet."""
+
+
+def main() -> None:
+    # A scheduler's SIGTERM ends Ray as tidily as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app()
+    except (InputError, OSError) as error:
+        typer.echo(f"Error: {plain(error)}", err=True)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,89 @@
+"""One shard's answers, in the corpus's row numbers."""
+
+import time
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sigmavortex.errors import InputError
+from sigmavortex.index import dense
+from sigmavortex.index.folder import IndexFolder
+from sigmavortex.index.parts import PASSAGES, Part, as_matrix, read_part
+from sigmavortex.index.postings import Postings, Query
+from sigmavortex.index.ranking import Hits, View
+from sigmavortex.settings.stages import Search
+
+
+class ShardCall(NamedTuple):
+    folder: IndexFolder
+    shard: int
+    method: str
+    arguments: tuple[Any, ...]
+
+
+class ShardHost:
+    """Serves any shard of any index, opening it on first use. It holds no state that a restart could lose."""
+
+    def __init__(self) -> None:
+        self._shard = lru_cache(maxsize=1024)(Shard)
+
+    def run(self, call: ShardCall) -> tuple[Any, float]:
+        start = time.thread_time()
+        return getattr(self._shard(call.folder, call.shard), call.method)(*call.arguments), time.thread_time() - start
+
+
+class Shard:
+    def __init__(self, folder: IndexFolder, number: int) -> None:
+        self._folder, self._number = folder, number
+        self._start, self._stop = folder.starts[number : number + 2]
+        self._part, self._postings = cache(self._read), cache(self._open_postings)
+        self._approximate = cache(lambda name: dense.faiss.deserialize_index(self._part(name)[0].to_numpy()))
+
+    def _read(self, name: str) -> pa.RecordBatch:
+        file = self._folder.file(name, self._number)
+        try:
+            return read_part(file)
+        except pa.ArrowException as error:
+            raise InputError(f"{file} is damaged ({error}). Delete it and run the same command again.") from error
+
+    def _open_postings(self, field: str) -> Postings:
+        lengths = self._part(Part("field", field=field).name)["length"].to_numpy()
+        return Postings(self._part(Part("postings", field=field).name), lengths)
+
+    def _own(self, views: Sequence[View]) -> list[View]:
+        return [view.within(self._start, self._stop) for view in views]
+
+    def search(
+        self, part: str, queries: np.ndarray, k: int, views: Sequence[View], approximate: str | None, how: Search
+    ) -> Hits:
+        index = dense.tuned(self._approximate(approximate), how.nprobe, how.ef_search) if approximate else None
+        vectors = as_matrix(self._part(part)["vector"])
+        return dense.search(vectors, queries, k, self._own(views), index).shifted(self._start)
+
+    def count_over(self, part: str, queries: np.ndarray, thresholds: np.ndarray, views: Sequence[View]) -> np.ndarray:
+        """For each query, how many of the passages that it may see score at or over each rising threshold."""
+        scores = queries @ as_matrix(self._part(part)["vector"]).T
+        rows = np.arange(scores.shape[1])
+        visible = (np.sort(own[view.visible(rows)]) for own, view in zip(scores, self._own(views), strict=True))
+        return np.array([len(own) - np.searchsorted(own, thresholds) for own in visible])
+
+    def match(self, field: str, queries: Sequence[Query], k: int, views: Sequence[View], *bm25: float) -> Hits:
+        return self._postings(field).match(queries, k, self._own(views), *bm25).shifted(self._start)
+
+    def frequencies(self, field: str, keys: np.ndarray) -> np.ndarray:
+        return self._postings(field).frequencies(keys)
+
+    def total_length(self, field: str) -> int:
+        return int(self._postings(field).lengths.sum())
+
+    def take(self, part: str, columns: list[str], rows: np.ndarray) -> pa.RecordBatch:
+        return self._part(part).select(columns).take(rows - self._start)
+
+    def locate(self, ids: list[str]) -> dict[str, int]:
+        own = self._part(PASSAGES.name)["id"]
+        rows = pc.indices_nonzero(pc.is_in(own, pa.array(ids, pa.string())))
+        return dict(zip(own.take(rows).to_pylist(), (row + self._start for row in rows.to_pylist()), strict=True))

@@ -1,0 +1,144 @@
+"""A job's configurations: each system at each point of its sweep, and at each step of its ablations."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pyarrow as pa
+
+from sigmavortex.errors import InputError, unknown
+from sigmavortex.hashing import fingerprint
+from sigmavortex.jobs import sweeps
+from sigmavortex.jobs.job import Job, SystemEntry
+from sigmavortex.jobs.systems import settings_of, system_layer
+from sigmavortex.results.schemas import CONFIGS, STAGES
+from sigmavortex.settings.base import flatten
+from sigmavortex.settings.configuration import Settings
+
+_SHOWN = {stage: "σ" if stage == "sigma" else stage.upper() for stage in STAGES}
+
+
+@dataclass(frozen=True)
+class Config:
+    id: str
+    system: str
+    label: str
+    settings: Settings
+    point: dict[str, Any]
+    ablation: str | None = None
+    step: str | None = None
+    baseline_id: str | None = None
+
+
+def expand(job: Job) -> tuple[list[Config], list[str]]:
+    """The configurations, and notes on those left out."""
+    found: dict[str, Config] = {}
+    ids: set[str] = set()
+    skipped: dict[str, None] = {}
+    for entry in job.systems:
+        for config in _of_system(job, entry):
+            if config.settings.needs_reader and config.settings.reader is None:
+                skipped[config.system] = None
+            elif config.label not in found:
+                config = replace(config, id=fingerprint(config.id, config.label)[:12]) if config.id in ids else config
+                found[config.label] = config
+                ids.add(config.id)
+                sweeps.check_size(len(found))
+            elif found[config.label].settings != config.settings:
+                raise InputError(f"Two systems are called {config.label!r}. Give one another `name`, and a `base`.")
+    notes = [f"Left out, as they need a reader: {', '.join(skipped)}."] if skipped else []
+    if not found:
+        raise InputError(f"Nothing is left to run. {notes[0]}")
+    return _with_baselines(list(found.values()), job.baseline), notes
+
+
+def _of_system(job: Job, entry: SystemEntry) -> Iterator[Config]:
+    layers = [system_layer(entry.base or entry.name, job.folder), job.models, job.set, entry.set]
+    kinds = (job.ablation if entry.ablation is None else entry.ablation) or []
+    for point in sweeps.points((job.sweep if entry.sweep is None else entry.sweep) or []):
+        label = " ".join([entry.name, *(f"{name}={_shown(value)}" for name, value in point.items())])
+        whole = settings_of([*layers, point], f"System {label}")
+        steps: list[Any] = [(kind, step, settings) for kind in kinds for step, settings in _ablated(whole, kind)]
+        for kind, step, settings in steps or [(None, None, whole)]:
+            config_id = fingerprint(entry.name, step, settings.identity())[:12]
+            yield Config(config_id, entry.name, f"{label} {step}" if step else label, settings, point, kind, step)
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, dict):
+        return ",".join(_shown(each) if name == "name" else f"{name}:{_shown(each)}" for name, each in value.items())
+    return value if isinstance(value, str) else json.dumps(value, default=str)
+
+
+def _ablated(whole: Settings, kind: str) -> list[tuple[str, Settings]]:
+    """Nothing for a system without stages. A stage that is off keeps its parameters, so every row has one m."""
+    stages = [stage for stage in STAGES if getattr(whole, stage).enabled]
+
+    def without(off: list[str]) -> Settings:
+        return whole.model_copy(
+            update={name: getattr(whole, name).model_copy(update={"enabled": False}) for name in off}
+        )
+
+    if not stages:
+        return []
+    if kind == "leave_one_out":
+        return [("full", whole), *((f"−{_SHOWN[stage]}", without([stage])) for stage in stages)]
+    added = [(f"+{_SHOWN[stage]}", without(stages[place + 1 :])) for place, stage in enumerate(stages)]
+    return [("baseline", without(stages)), *added]
+
+
+def _with_baselines(configs: list[Config], baseline: str | None) -> list[Config]:
+    """An ablation's rows are tested against its first; all others against the baseline system, at their own point."""
+    systems = [config.system for config in configs]
+    if baseline and baseline not in systems:
+        raise unknown("baseline system", baseline, set(systems))
+    baseline = baseline or ("naive" if "naive" in systems else systems[0])
+    firsts: dict[tuple[str, str | None, str], str] = {}
+    for config in configs:
+        firsts.setdefault((config.system, config.ablation, str(config.point)), config.id)
+    default = configs[systems.index(baseline)].id
+
+    def compared_with(config: Config) -> str | None:
+        system = config.system if config.ablation else baseline
+        chosen = firsts.get((system, config.ablation, str(config.point)), default)
+        chosen = default if chosen == config.id and not config.ablation else chosen
+        return None if chosen == config.id else chosen
+
+    return [replace(config, baseline_id=compared_with(config)) for config in configs]
+
+
+def configs_table(configs: list[Config]) -> pa.Table:
+    about = [
+        (
+            each.id,
+            each.system,
+            each.label,
+            each.ablation,
+            each.step,
+            list(each.point),
+            each.baseline_id,
+            each.settings.prompted,
+        )
+        for each in configs
+    ]
+    table = pa.table(list(map(list, zip(*about, strict=True))), schema=CONFIGS)
+    parameters = [_parameters(config) for config in configs]
+    for name in dict.fromkeys(name for own in parameters for name in own):
+        values = [own.get(name) for own in parameters]
+        try:
+            column = pa.array(values)
+        except (pa.ArrowException, OverflowError):  # values of several types
+            column = pa.array([None if value is None else _shown(value) for value in values])
+        table = table.append_column(name, column)
+    return table
+
+
+def _parameters(config: Config) -> dict[str, Any]:
+    """Also under the names that were swept, where those stand for a whole model or stage."""
+    parameters = flatten(config.settings.identity())
+    return parameters | {
+        name: _shown(value)
+        for name, value in config.point.items()
+        if parameters.get(name) is None and value is not None
+    }

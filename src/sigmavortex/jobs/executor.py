@@ -1,0 +1,88 @@
+"""What a run needs of the place where it runs, and the one that is this process."""
+
+import shutil
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from sigmavortex.index.folder import IndexFolder
+from sigmavortex.index.shard import ShardCall, ShardHost
+from sigmavortex.index.sharded import Scatter, ShardedIndex
+from sigmavortex.jobs.broker import Broker
+from sigmavortex.models.host import ModelHost, usable_cores
+from sigmavortex.stages.block import Calls
+from sigmavortex.storage import Location
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Services:
+    """What every task is given."""
+
+    calls: Calls
+    scatter: Scatter
+
+    def index(self, folder: IndexFolder) -> ShardedIndex:
+        return ShardedIndex(folder, self.scatter)
+
+
+class Resources(NamedTuple):
+    nodes: int
+    cores: int
+    gpus: int
+
+
+class Executor(Protocol):
+    # Whether the models run on this machine.
+    is_local: bool
+
+    def resources(self) -> Resources: ...
+
+    def map(self, function: Callable[..., Result], tasks: Iterable[tuple[Any, ...]]) -> Iterator[Result]:
+        """`function(services, *task)` for each task, in any order. Tasks are drawn only as workers come free."""
+
+    def use_shards(self, shards: int) -> None:
+        """Told the largest number of shards in any index before the first is searched."""
+
+    def served(self) -> Counter[str]: ...
+
+    def check_shared(self, file: Location) -> None:
+        """Raises if any node cannot see the file."""
+
+
+class InProcess:
+    """Models and shards as plain objects: no Ray, and nothing to wait for at the start."""
+
+    is_local = True
+
+    def __init__(self, cache: Location) -> None:
+        self.broker = Broker(cache, lambda spec: [ModelHost(spec).run])
+        self._shards = ShardHost()
+        self.services = Services(self.broker, self._scatter)
+
+    def _scatter(self, calls: list[ShardCall]) -> list[tuple[Any, float]]:
+        return [(self._shards.run(call)[0], 0.0) for call in calls]
+
+    def resources(self) -> Resources:
+        if not shutil.which("nvidia-smi"):  # spares the import of torch
+            return Resources(1, usable_cores(), 0)
+        import torch
+
+        return Resources(1, usable_cores(), min(torch.cuda.device_count(), 1))
+
+    def map(self, function: Callable[..., Result], tasks: Iterable[tuple[Any, ...]]) -> Iterator[Result]:
+        return (function(self.services, *task) for task in tasks)
+
+    def use_shards(self, shards: int) -> None:
+        """One host serves them all."""
+
+    def served(self) -> Counter[str]:
+        return self.broker.served()
+
+    def check_shared(self, file: Location) -> None:
+        """There is no other node."""
+
+    def close(self) -> None:
+        self.broker.close()

@@ -1,0 +1,93 @@
+"""A job, as its file and the command line give it."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator, model_validator
+
+from sigmavortex.datasets.spec import DatasetSpec
+from sigmavortex.settings.base import Count, Group
+from sigmavortex.settings.configuration import MODEL_ROLES
+
+Ablation = Literal["cumulative", "leave_one_out"]
+
+
+def listed(value: Any) -> list[Any]:
+    """One value may stand for a list of one."""
+    return [] if value is None else value if isinstance(value, list) else [value]
+
+
+class Variation(Group):
+    """What a job, or one of its systems, changes and varies."""
+
+    set: dict[str, Any] = {}
+    # Several mappings are several grids, run one after another.
+    sweep: list[dict[str, Any]] | None = None
+    ablation: list[Ablation] | None = None
+
+    @field_validator("sweep", "ablation", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        return None if value is None else listed(value)
+
+    @field_validator("set", mode="before")
+    @classmethod
+    def _empty_is_nothing(cls, value: Any) -> Any:
+        return {} if value is None else value
+
+
+class SystemEntry(Variation):
+    name: Annotated[str, Field(min_length=1, max_length=100)]
+    # The built-in system or YAML file that it starts from. None: the one of that name.
+    base: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_alone(cls, value: Any) -> Any:
+        if isinstance(value, str) and value.endswith((".yaml", ".yml")):
+            return {"name": Path(value).stem, "base": value}
+        return {"name": value} if isinstance(value, str) else value
+
+
+class IndexOptions(Group):
+    # An index that `sigmavortex index` built. None: one in the cache, built when first needed.
+    path: str | None = None
+    shard_size: Count = 100_000
+    shards: Annotated[int, Field(ge=1, le=10_000)] | None = None
+
+
+class Job(Variation):
+    name: str = "job"
+    datasets: Annotated[list[DatasetSpec], Field(min_length=1)]
+    systems: Annotated[list[SystemEntry], Field(min_length=1)] = [SystemEntry(name="naive"), SystemEntry(name="paper")]
+    # The system that paired tests compare the others with. None: `naive`, or else the first.
+    baseline: str | None = None
+    variants: list[Literal["gold_removed", "foreign"]] = []
+    # Where foreign questions come from. Empty: the job's other data sets.
+    foreign: list[DatasetSpec] = []
+    # From the file's top-level `encoder`, `reader` and so on.
+    models: dict[str, Any] = {}
+    # Whether to write the `candidates` table. None: unless there is a sweep or an ablation.
+    candidates: bool | None = None
+    # Whether to count every passage over each z, for σ curves with no cap on the window. It scores the whole corpus.
+    curves: bool = False
+    report: bool = True
+    index: IndexOptions = IndexOptions()
+    # Questions per task. None: 32 with a reader, otherwise 128.
+    block_size: Annotated[int, Field(ge=1, le=4096)] | None = None
+    # What relative paths are relative to.
+    folder: Path = Path()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_models(cls, job: Any) -> Any:
+        if not isinstance(job, dict):
+            return job
+        models = {role: job[role] for role in MODEL_ROLES if role in job}
+        rest = {key: value for key, value in job.items() if key not in models}
+        return rest | {"models": dict(job.get("models") or {}) | models}
+
+    @field_validator("datasets", "systems", "variants", "foreign", mode="before")
+    @classmethod
+    def _a_list(cls, value: Any) -> Any:
+        return listed(value)

@@ -1,0 +1,96 @@
+"""Running a job's tasks on Ray."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any, cast
+
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from sigmavortex.errors import InputError
+from sigmavortex.jobs.executor import Resources, Result
+from sigmavortex.jobs.ray_workers import BrokerActor, ShardActor, call_actor, run_task, sees
+from sigmavortex.storage import Location
+
+_CORES_PER_SHARD_ACTOR = 4
+
+
+class RayExecutor:
+    def __init__(self, cache: Location, is_local: bool) -> None:
+        self.is_local = is_local
+        # Beside the driver, so that losing a worker node never takes every model with it.
+        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
+        self._broker = cast(Any, BrokerActor).options(scheduling_strategy=here).remote(cache)
+        self._shard_actors: list[Any] = []
+
+    def resources(self) -> Resources:
+        total = ray.cluster_resources()
+        return Resources(len(_nodes()), int(total.get("CPU", 0)), int(total.get("GPU", 0)))
+
+    def use_shards(self, shards: int) -> None:
+        cores = self.resources().cores
+        wanted = max(min(shards, cores), cores // _CORES_PER_SHARD_ACTOR, 1)
+        self._shard_actors += [cast(Any, ShardActor).remote() for _ in range(wanted - len(self._shard_actors))]
+
+    def map(self, function: Callable[..., Result], tasks: Iterable[tuple[Any, ...]]) -> Iterator[Result]:
+        waiting = iter(tasks)
+        running: list[Any] = []
+        while True:
+            # A task that waits for an actor gives its core back, so Ray would start a process for every task it had.
+            room = max(self.resources().cores, 2) - len(running)
+            for task in islice(waiting, max(room, 0)):
+                running.append(run_task.remote(self._broker, self._shard_actors, function, *task))
+            if not running:
+                return
+            done, running = ray.wait(running)
+            with _plain_errors():
+                result = ray.get(done[0])
+            yield result
+
+    def served(self) -> Counter[str]:
+        try:
+            return call_actor(self._broker, "served")
+        except ray.exceptions.RayError:
+            return Counter()
+
+    def check_shared(self, file: Location) -> None:
+        if self.is_local:
+            return
+        nodes = _nodes()
+        strategies = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=True) for node in nodes]
+        with _plain_errors():
+            seen = ray.get([sees.options(scheduling_strategy=strategy).remote(file) for strategy in strategies])
+        if not all(seen):
+            raise InputError(
+                f"The node {nodes[seen.index(False)]['NodeManagerAddress']} cannot see {file.parent}. "
+                "Put --out, --cache and index.path on a shared file system or on S3."
+            )
+
+    def close(self) -> None:
+        for actor in [self._broker, *self._shard_actors]:
+            ray.kill(actor)
+
+
+def _nodes() -> list[dict[str, Any]]:
+    return [node for node in ray.nodes() if node["Alive"]]
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    """Errors of the user's input or disk reach the user as they were raised."""
+    try:
+        yield
+    except ray.exceptions.RayError as error:
+        cause: BaseException = error
+        while isinstance(cause, ray.exceptions.RayTaskError):
+            cause = cause.cause
+        if isinstance(cause, ray.exceptions.RayError):
+            reason = str(cause).strip().partition("\n")[0]
+            raise InputError(
+                f"Ray lost a worker again and again ({reason}). Run the same command to resume."
+            ) from error
+        if isinstance(cause, InputError | OSError):
+            raise cause from None
+        raise

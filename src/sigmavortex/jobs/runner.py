@@ -1,0 +1,190 @@
+"""Running a plan from start to finish. Running it again is how one resumes."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+
+from sigmavortex.errors import InputError
+from sigmavortex.index.folder import IndexFolder
+from sigmavortex.jobs import indexing
+from sigmavortex.jobs.calibration import Calibration, calibrate
+from sigmavortex.jobs.executor import Executor, InProcess, Services
+from sigmavortex.jobs.output import Output, earlier_record
+from sigmavortex.jobs.plan import Plan
+from sigmavortex.jobs.progress import bar
+from sigmavortex.jobs.ray_startup import ray_session
+from sigmavortex.jobs.rows import Origin
+from sigmavortex.jobs.tally import Tally
+from sigmavortex.jobs.tasks import BlockTask, run_block, write_passages
+from sigmavortex.locations import home
+from sigmavortex.models.sources import prepare
+from sigmavortex.stages.sigma import floor_key
+from sigmavortex.storage import Location
+
+
+def cache_location(cache: str | Path | None) -> Location:
+    return Location.of(cache or home() / "cache")
+
+
+@contextmanager
+def open_executor(cache: Location, address: str | None = None, in_process: bool = False) -> Iterator[Executor]:
+    if in_process and address:
+        raise InputError("A run cannot both stay in this process and join a cluster.")
+    if in_process:
+        with closing(InProcess(cache)) as executor:
+            yield executor
+        return
+    with ray_session(address) as is_local:
+        from sigmavortex.jobs.ray_executor import RayExecutor
+
+        with closing(RayExecutor(cache, is_local)) as on_ray:
+            yield on_ray
+
+
+def run_plan(
+    plan: Plan,
+    out: str | Path | None,
+    cache: Location,
+    console: Console,
+    address: str | None = None,
+    in_process: bool = False,
+    command: str | None = None,
+) -> Location:
+    """Writes the run's tables, its summary and, if the job wants one, its report. Gives the folder."""
+    if out:
+        earlier_record(Location.of(out))
+    with open_executor(cache, address, in_process) as executor:
+        plan = ready(plan, executor)
+        location = Location.of(out or Path("results") / f"{Path(plan.job.name).name}-{plan.identity[:8]}")
+        output = Output(location, plan, executor.resources(), command)
+        executor.check_shared(location / "run.json")
+        _evaluate(plan, executor, cache, output, console)
+    _conclude(output, plan.job.report)
+    return location
+
+
+def ready(plan: Plan, executor: Executor) -> Plan:
+    """The plan with its models placed on the executor's hardware and, if that is this machine, fetched."""
+    gpus = executor.resources().gpus
+    plan = plan.placed(gpus)
+    if executor.is_local:
+        if (wanted := sum((model.gpus or 0) * (model.replicas or 1) for model in plan.models)) > gpus:
+            raise InputError(
+                f"The job's models ask for {wanted:g} GPUs, and this machine has {gpus}. Lower their `gpus`."
+            )
+        for model in plan.models:
+            prepare(model)
+    return plan
+
+
+def build_indices(
+    plan: Plan, executor: Executor, cache: Location, console: Console, tally: Tally, bound: bool = True
+) -> dict[str, IndexFolder]:
+    """By data set. With `bound`, an index that the job names must already hold the corpus and its vectors."""
+    parts, options = indexing.parts_for(config.settings for config in plan.configs), plan.job.index
+    folders = {}
+    for dataset in plan.datasets:
+        location = indexing.index_location(dataset, options, cache)
+        if options.path and bound:
+            indexing.check_bound(dataset, options, location, parts)
+        folders[dataset.name] = indexing.stored_passages(dataset, options, location)
+        executor.check_shared(location / "index.json")
+    executor.use_shards(max(len(folder.shards) for folder in folders.values()))
+    for name, folder in folders.items():
+        tally.add(indexing.build(executor, folder, parts, name, console))
+    return folders
+
+
+def _evaluate(plan: Plan, executor: Executor, cache: Location, output: Output, console: Console) -> None:
+    record, tally = output.record, Tally()
+    with output.timed("index"):
+        folders = build_indices(plan, executor, cache, console, tally)
+    with output.timed("calibration"):
+        configurations = [config.settings for config in plan.configs]
+        tasks = [
+            (each.name, folders[each.name], configurations, plan.questions[each.name], each.per_question)
+            for each in plan.datasets
+        ]
+        found = dict(executor.map(_calibrate_named, tasks))
+    calibrations = {name: found[name] for name in folders}
+    output.write_noise(calibrations)
+    for name, calibration in calibrations.items():
+        about = record["datasets"][name]
+        about |= {
+            "passages": folders[name].size,
+            "shards": len(folders[name].shards),
+            "search_recall": calibration.search_recall,
+        }
+        about["notes"] |= dict(folders[name].notes)
+        if oddities := [f"{kind.replace('_', ' ')}: {count:,}" for kind, count in about["notes"].items()]:
+            record["notes"].append(f"{name}: {'; '.join(oddities)}.")
+        record["notes"] += [f"{name}: {note}" for note in calibration.notes]
+        tally.add(calibration.tally)
+    output.save()
+
+    finished = output.finished_parts()
+    record["resumed_rows"] = sum(
+        len(each.questions) * len(each.configs) for each in plan.pieces() if each.name in finished
+    )
+    if record["resumed_rows"] < plan.rows:
+        output.drop_derived()
+    with output.timed("questions"), bar(console, "Evaluating", plan.rows, record["resumed_rows"]) as advance:
+        blocks = _block_tasks(plan, output.location, folders, calibrations, finished)
+        for done in executor.map(run_block, ((task,) for task in blocks)):
+            advance(done.rows)
+            tally.add(done.tally)
+            record["failed"] += done.failed
+    record["calls"] = tally.by_model()
+    with output.timed("passages"):
+        list(executor.map(write_passages, [(output.location, list(folders.values()))]))
+
+
+def _calibrate_named(services: Services, name: str, *arguments: Any) -> tuple[str, Calibration]:
+    try:
+        return name, calibrate(services, *arguments)
+    except InputError as error:
+        raise InputError(f"Data set {name!r}: {error}") from error
+
+
+def _block_tasks(
+    plan: Plan, out: Location, folders: dict[str, IndexFolder], calibrations: dict[str, Calibration], finished: set[str]
+) -> Iterator[BlockTask]:
+    # Uncapped curves depend on the encoder alone, so one configuration of each gated system and encoder has them.
+    gated = [
+        each
+        for each in plan.configs
+        if plan.job.curves and each.settings.sigma.enabled and each.settings.profile == "paper"
+    ]
+    curves = {(each.system, floor_key(each.settings)): each.id for each in reversed(gated)}
+    for piece in plan.pieces():
+        if piece.name not in finished:
+            dataset, measured = piece.dataset, calibrations[piece.dataset.name].values
+            yield BlockTask(
+                out,
+                piece.name,
+                Origin(dataset.name, piece.variant, dataset.scorer, dataset.gold_match),
+                folders[dataset.name],
+                dataset.per_question,
+                measured,
+                piece.questions,
+                piece.configs,
+                plan.writes_candidates,
+                frozenset(config_id for (_, key), config_id in curves.items() if key in measured),
+            )
+
+
+def _conclude(output: Output, with_report: bool) -> None:
+    from sigmavortex.results.run_folder import RunFolder
+    from sigmavortex.results.summary import write_summary
+
+    with output.timed("summary"):
+        write_summary(RunFolder(output.location))
+    output.record["status"] = "finished"
+    output.save()
+    if with_report:
+        from sigmavortex.results.report import write_report
+
+        write_report([RunFolder(output.location)], output.location, files=False)

@@ -1,0 +1,69 @@
+"""σ: keep what stands n deviations above the cosines of unrelated passages, and abstain if nothing does."""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from sigmavortex.errors import InputError
+from sigmavortex.index.parts import PASSAGES, semantic_part
+from sigmavortex.index.sharded import ShardedIndex
+from sigmavortex.settings.configuration import Settings
+from sigmavortex.stages.block import Block
+from sigmavortex.stages.pool import Pool
+
+MIN_PASSAGES = 10
+_MOST_DRAWS = 50
+_PAIRS_FETCHED = 20_000
+
+
+class NoiseFloor(NamedTuple):
+    mean: float
+    std: float
+    ks_distance: float
+
+    @classmethod
+    def of(cls, cosines: np.ndarray) -> "NoiseFloor":
+        mean, std = float(cosines.mean()), float(cosines.std(ddof=1))
+        expected = ndtr((np.sort(cosines) - mean) / std)
+        steps = np.arange(len(cosines) + 1) / len(cosines)
+        return cls(mean, std, float(max((steps[1:] - expected).max(), (expected - steps[:-1]).max())))
+
+
+def floor_key(settings: Settings) -> Hashable:
+    return "noise floor", settings.encoder.key, settings.sigma.pairs, settings.sigma.seed
+
+
+def unrelated_cosines(index: ShardedIndex, settings: Settings) -> np.ndarray:
+    """The cosines of seeded pairs of passages from different documents."""
+    if index.size < MIN_PASSAGES:
+        raise InputError(f"The σ gate needs at least {MIN_PASSAGES} passages, and the corpus has {index.size}.")
+    random, wanted = np.random.default_rng(settings.sigma.seed), settings.sigma.pairs
+    pairs = np.empty((0, 2), int)
+    for _ in range(_MOST_DRAWS):
+        drawn = random.integers(index.size, size=(wanted, 2))
+        documents = index.values(PASSAGES, "document", drawn)
+        pairs = np.vstack([pairs, drawn[documents[:, 0] != documents[:, 1]]])[:wanted]
+        if len(pairs) == wanted:
+            break
+    if len(pairs) < 2:
+        raise InputError("The σ gate needs passages from at least two documents (titles), and the corpus has one.")
+    chunks = np.split(pairs, range(_PAIRS_FETCHED, len(pairs), _PAIRS_FETCHED))
+    vectors = (index.values(semantic_part(settings), "vector", chunk) for chunk in chunks)
+    cosines = np.concatenate([np.einsum("pd,pd->p", each[:, 0], each[:, 1], dtype=float) for each in vectors])
+    if cosines.std() < 1e-6:
+        raise InputError("The σ gate needs passages that differ, and the encoder gives this corpus's one vector.")
+    return cosines
+
+
+def run(block: Block, pool: Pool, settings: Settings) -> Pool:
+    """z = (cos_sem − μ) / s. A question's σ is the largest z that reaches the gate."""
+    floor = block.calibrations.get(floor_key(settings))
+    if floor is None or "cos_sem" not in pool.scores:
+        return pool
+    pool = pool.scored(z=(pool.scores["cos_sem"] - floor.mean) / floor.std)
+    z = pool.of_window("z")
+    sigma = np.fmax.reduce(z, axis=1)
+    pool = pool.noted(sigma=sigma, p_value=ndtr(-sigma))
+    return pool if settings.sigma.threshold is None else pool.keep(z >= settings.sigma.threshold, "sigma")

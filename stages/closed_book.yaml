@@ -1,0 +1,2 @@
+# The reader alone, with no passages.
+retriever: none

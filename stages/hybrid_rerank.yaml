@@ -1,0 +1,4 @@
+# The fused top 20, ordered by a cross-encoder; the top 5.
+retriever: hybrid
+rerank: true
+rfg.top_m: 5
