@@ -1,8 +1,18 @@
 import os
+from contextlib import closing, nullcontext
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import settings
+from rich.console import Console
+
+from sigmavortex.jobs import runner
+from sigmavortex.jobs.executor import InProcess
+from sigmavortex.jobs.job_file import load_job
+from sigmavortex.jobs.plan import make_plan
+from sigmavortex.results.run_folder import RunFolder
+from sigmavortex.storage import Location
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -14,3 +24,28 @@ def real_data():
     if not folder:
         pytest.skip("needs real data: set SIGMAVORTEX_DATA to its folder")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def shared_cache(tmp_path_factory):
+    return Location.of(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def executor(shared_cache):
+    """One set of loaded models and one cache for all tests that do not mind a warm one."""
+    with closing(InProcess(shared_cache)) as executor:
+        yield executor
+
+
+@pytest.fixture(scope="session")
+def run_job(tmp_path_factory, shared_cache, executor):
+    """Runs the demo set, with no reader unless the job names one."""
+
+    def run(**job):
+        plan = make_plan(load_job({"datasets": ["demo"], "reader": None, "report": False} | job))
+        out = tmp_path_factory.mktemp("run")
+        with mock.patch.object(runner, "open_executor", lambda *_: nullcontext(executor)):
+            return RunFolder(runner.run_plan(plan, out, shared_cache, Console(quiet=True)))
+
+    return run

@@ -10,7 +10,11 @@ from sigmavortex.stages.grading import chance_of_yes, grade, relevance, window_t
 from sigmavortex.stages.pool import Pool
 from sigmavortex.stages.reading import around_context, read_passages
 
-_DECIDE = "Would looking up a reference help to answer this question? Reply yes or no.\n\nQuestion: {question}\nReply:"
+# Asked whether it needs a reference, a small reader says no to most questions that it then gets wrong.
+_DECIDE = (
+    "Question: {question}\n\nDoes this question ask for facts about specific people, places, works or events? "
+    "Reply yes or no."
+)
 _SUPPORTED = (
     "\n\nDoes the passage support this answer? Reply yes or no.\nQuestion: {question}\nAnswer: {answer}\nReply:"
 )
