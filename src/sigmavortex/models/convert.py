@@ -6,32 +6,46 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from tokenizers import Encoding
 from transformers import AutoTokenizer
 
-from sigmavortex.models.smoothing import smooth
+from sigmavortex.models.int8_linear import quantize_linears
+from sigmavortex.models.smoothing import SAMPLES, smooth
 from sigmavortex.models.sources import SMOOTHED_READERS
 from sigmavortex.models.torch_models import TextModule, prompt_format
+from sigmavortex.models.unpadded_deberta import UnpaddedDeberta, is_supported
 
 
 def convert_network(kind: str, source: Path, target: Path) -> None:
+    module = TextModule(kind, source).eval()
+    tokenizer, path = module.tokenizer, target / "model.onnx"
+    tokenizer.save(str(target / "tokenizer.json"))
+    example = _as_batch(tokenizer.encode("Any text will do.", "So will this."))
+    if not module.embeds and is_supported(module.model.config):
+        deberta = UnpaddedDeberta(module.model).eval()
+        quantize_linears(deberta.layers, lambda: [deberta(*_as_batch(tokenizer.encode(*pair))) for pair in SAMPLES])
+        _export(deberta, example, path)
+    else:
+        _export(module, example, path)
+        _quantize_blockwise(path)
+
+
+def _as_batch(encoding: Encoding) -> tuple[Any, ...]:
+    """Two rows, because a traced size of 1 can be mistaken for a constant."""
+    return tuple(torch.tensor([values] * 2) for values in (encoding.ids, encoding.type_ids, encoding.attention_mask))
+
+
+def _export(module: Any, example: tuple[Any, ...], path: Path) -> None:
+    names = ["input_ids", "token_type_ids", "attention_mask"]
+    axes = {name: {0: "batch", 1: "tokens"} for name in names}
+    torch.onnx.export(module, example, str(path), input_names=names, dynamic_axes=axes, opset_version=17, dynamo=False)
+
+
+def _quantize_blockwise(path: Path) -> None:
+    """A scale per 128 values suits any network. One scale per tensor can turn an entailment into its opposite."""
     import onnx
     from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
-    module = TextModule(kind, source).eval()
-    module.tokenizer.save(str(target / "tokenizer.json"))
-    example = module.tokenizer.encode("Any text will do.", "So will this.")
-    names = ["input_ids", "token_type_ids", "attention_mask"]
-    path = str(target / "model.onnx")
-    torch.onnx.export(
-        module,
-        tuple(torch.tensor([values] * 2) for values in (example.ids, example.type_ids, example.attention_mask)),
-        path,
-        input_names=names,
-        dynamic_axes={name: {0: "batch", 1: "tokens"} for name in names},
-        opset_version=17,
-        dynamo=False,
-    )
-    # A scale per 128 values: one scale per tensor turned some of DeBERTa's entailments into their opposite.
     quantizer = MatMulNBitsQuantizer(onnx.load(path), bits=8, block_size=128, is_symmetric=True, accuracy_level=4)
     quantizer.process()
     onnx.save(quantizer.model.model, path)

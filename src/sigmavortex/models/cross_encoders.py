@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import softmax
 
-from sigmavortex.models.engines import network
+from sigmavortex.models.engines import network, run_texts
 from sigmavortex.models.sources import entailment_label, fetch
 from sigmavortex.records import Failure
 from sigmavortex.settings.models import ModelSpec
@@ -16,12 +16,13 @@ _WINDOW_OVERLAP = 64
 
 class Reranker:
     def __init__(self, spec: ModelSpec, threads: int) -> None:
+        self._spec = spec
         self._network = network(spec, threads)
 
     def rerank(self, pairs: Sequence[Sequence[str]]) -> list[float]:
         """The relevance logit of each (question, passage)."""
-        encodings = self._network.tokenizer.encode_batch_fast([(question, passage) for question, passage in pairs])
-        return self._network(encodings)[:, -1].tolist()
+        inputs = [(question, passage) for question, passage in pairs]
+        return run_texts(self._network, inputs, self._spec)[:, -1].tolist()
 
 
 class Nli:

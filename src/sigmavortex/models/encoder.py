@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sigmavortex.models.engines import network
+from sigmavortex.models.engines import network, run_texts
 from sigmavortex.settings.models import EncoderSpec
 
 
@@ -25,7 +25,9 @@ class Encoder:
         return self._encode(self._spec.passage_prefix, texts)
 
     def _encode(self, prefix: str | None, texts: Sequence[str]) -> list[bytes]:
-        encodings = self._network.tokenizer.encode_batch_fast([(prefix or "") + text.strip() for text in texts])
-        vectors = self._network(encodings)
-        vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
-        return [vector.tobytes() for vector in vectors]
+        return unit_bytes(run_texts(self._network, [(prefix or "") + text.strip() for text in texts], self._spec))
+
+
+def unit_bytes(vectors: np.ndarray) -> list[bytes]:
+    vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+    return [vector.tobytes() for vector in vectors]

@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from importlib import import_module
 from typing import Any
 
@@ -16,6 +17,7 @@ _CLASSES = {
     "nli": ("cross_encoders", "Nli"),
     "reranker": ("cross_encoders", "Reranker"),
 }
+_SERVED_CLASSES = {"encoder": ("served_encoder", "ServedEncoder"), "reader": ("served_reader", "ServedReader")}
 
 
 def usable_cores() -> int:
@@ -29,13 +31,23 @@ class ModelHost:
         self._turn = threading.Lock()
 
     def run(self, method: str, inputs: Sequence[Any]) -> tuple[list[Any], float]:
-        """An output for each input, and the seconds that they cost, loading aside."""
+        """An output for each input, and the seconds that they cost, loading aside.
+
+        On a CPU that is processor time, which does not grow when other models share the cores; on a GPU or a server it
+        is waiting time. Calls from several threads take turns, except that those to a server overlap.
+        """
+        if not inputs:
+            return [], 0.0
+        model = self._loaded()
+        clock = time.perf_counter if self._spec.gpus or self._spec.served else time.process_time
+        with nullcontext() if self._spec.served else self._turn:
+            start = clock()
+            return getattr(model, method)(inputs), clock() - start
+
+    def _loaded(self) -> Any:
         with self._turn:
             if self._model is None:
-                module, name = _CLASSES[self._spec.kind]
+                module, name = (_SERVED_CLASSES if self._spec.served else _CLASSES)[self._spec.kind]
                 model_class = getattr(import_module(f"sigmavortex.models.{module}"), name)
                 self._model = model_class(self._spec, self._spec.threads or usable_cores())
-            # Processor time does not grow when other models share the cores.
-            clock = time.perf_counter if self._spec.gpus else time.process_time
-            start = clock()
-            return getattr(self._model, method)(inputs), clock() - start
+            return self._model

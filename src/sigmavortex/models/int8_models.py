@@ -3,7 +3,9 @@
 Nothing is padded, so a text gives the same numbers whatever it is batched with.
 """
 
+import ctypes
 import json
+import platform
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -41,6 +43,7 @@ class Int8Network:
         folder = converted(spec, source)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # whole batches side by side beat threads inside one
+        options.add_session_config_entry("session.x64quantprecision", "1")  # without VNNI, int8 sums could saturate
         self._session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
         self._inputs = [node.name for node in self._session.get_inputs()]
         self._threads = ThreadPoolExecutor(threads)
@@ -59,10 +62,20 @@ class Int8Network:
         return outputs[np.argsort(np.concatenate(batches))]
 
 
+def _keep_freed_memory() -> None:
+    """glibc unmaps each layer's attention scores, and faulting them in again takes a fifth of the reader's time."""
+    if platform.libc_ver()[0] == "glibc":
+        top_pad, mmap_max = -2, -4  # from malloc.h
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(top_pad, 256 << 20)
+        mallopt(mmap_max, 0)
+
+
 class Int8Generator:
     def __init__(self, spec: ModelSpec, source: Path, threads: int) -> None:
         import ctranslate2
 
+        _keep_freed_memory()
         folder = converted(spec, source)
         layout = json.loads((folder / "layout.json").read_bytes())
         self._seq2seq = layout["seq2seq"]

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 # Only the sizes of the activations are taken from these.
-_SAMPLES = [
+SAMPLES = [
     (
         "Lake Baikal\nLake Baikal is a rift lake in southern Siberia, Russia. At 1,642 metres (5,387 ft) it is the "
         "deepest lake on Earth, and it was named a World Heritage Site in 1996.\n\nAngara\nThe Angara is the only "
@@ -39,7 +39,7 @@ def smooth(model: Any, tokenizer: Any) -> Any:
         peaks[layer] = torch.maximum(peaks.get(layer, torch.tensor(1e-3)), peak)
 
     hooks = [consumers[0].register_forward_pre_hook(record) for _, consumers in links]
-    for prompt, answer in _SAMPLES:
+    for prompt, answer in SAMPLES:
         model(**tokenizer(prompt, return_tensors="pt"), labels=tokenizer(answer, return_tensors="pt").input_ids)
     for hook in hooks:
         hook.remove()

@@ -3,7 +3,7 @@
 import json
 import re
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import xxhash
 from huggingface_hub import hf_hub_download, list_repo_files, snapshot_download, try_to_load_from_cache
@@ -16,7 +16,7 @@ from sigmavortex.settings.models import EncoderSpec, ModelSpec, ReaderSpec
 Spec = TypeVar("Spec", bound=ModelSpec)
 
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
-_WEIGHT_FILES = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin")
+_WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 # Families that were trained with prefixes but do not declare them in their files.
 _PREFIXES = {
     r"(^|[/-])e5-(small|base|large)(?!.*instruct)": ("query: ", "passage: "),
@@ -28,6 +28,8 @@ SMOOTHED_READERS = ("t5", "mt5")
 
 def resolve(spec: Spec, on_gpu: bool) -> Spec:
     """The spec with its revision, precision and prefixes settled. Fails before any weights are fetched."""
+    if spec.served:
+        return spec.model_copy(update=_server_settings(spec))
     if spec.kind == "parser":
         return spec.model_copy(update={"revision": spacy_source.revision(spec.name), "precision": "fp32"})
     if spec.kind == "encoder" and "/" not in spec.name and not Path(spec.name).is_dir():
@@ -44,11 +46,9 @@ def resolve(spec: Spec, on_gpu: bool) -> Spec:
         "precision": _precision(spec, config, on_gpu),
     }
     if isinstance(spec, EncoderSpec):
-        query, passage = _prefixes(spec)
-        settled["query_prefix"] = query if spec.query_prefix is None else spec.query_prefix
-        settled["passage_prefix"] = passage if spec.passage_prefix is None else spec.passage_prefix
-    if isinstance(spec, ReaderSpec) and (positions := config.get("max_position_embeddings")):
-        settled["max_input_tokens"] = min(spec.max_input_tokens, positions - spec.max_new_tokens)
+        settled |= _prefixes(spec)
+    if isinstance(spec, ReaderSpec):
+        settled["max_input_tokens"] = _input_limit(spec, config)
     return spec.model_copy(update=settled)
 
 
@@ -59,7 +59,7 @@ def fetch(spec: ModelSpec) -> Path:
     if Path(spec.name).is_dir():
         return Path(spec.name)
     try:
-        if not any(isinstance(_cached(spec, name), str) for name in _WEIGHT_FILES):
+        if not any(_has_weights(spec, name) for name in _WEIGHT_FILES):
             safe = any(name.endswith(".safetensors") for name in list_repo_files(spec.name, revision=spec.revision))
             weights = "*.safetensors" if safe else "*pytorch_model*.bin"
             # The weights come last, so that their presence means a whole download.
@@ -85,6 +85,13 @@ def entailment_label(config: dict[str, Any]) -> int | None:
 
 def _cached(spec: ModelSpec, filename: str) -> object:
     return try_to_load_from_cache(spec.name, filename, revision=spec.revision)
+
+
+def _has_weights(spec: ModelSpec, filename: str) -> bool:
+    """Whether this machine holds the file, or every shard that its index names."""
+    index = _cached(spec, f"{filename}.index.json")
+    shards = set(json.loads(Path(index).read_bytes())["weight_map"].values()) if isinstance(index, str) else {filename}
+    return all(isinstance(_cached(spec, shard), str) for shard in shards)
 
 
 def _small_file(spec: ModelSpec, filename: str) -> Path | None:
@@ -124,16 +131,45 @@ def _check_architecture(spec: ModelSpec, config: dict[str, Any]) -> None:
 def _precision(spec: ModelSpec, config: dict[str, Any], on_gpu: bool) -> str:
     if spec.precision != "auto":
         return spec.precision
-    if on_gpu:
+    if on_gpu and spec.gpus != 0:
         return "bf16" if spec.kind == "reader" else "fp16"  # T5 overflows in fp16
     return "int8" if spec.kind != "reader" or config.get("model_type") in SMOOTHED_READERS else "fp32"
 
 
-def _prefixes(spec: EncoderSpec) -> tuple[str, str]:
+def _server_settings(spec: ModelSpec) -> dict[str, Any]:
+    from sigmavortex.models import server_source  # the client is slow to import
+
+    if isinstance(spec, EncoderSpec):
+        return server_source.encoder_settings(spec) | _prefixes(spec)
+    return server_source.reader_settings(cast(ReaderSpec, spec))
+
+
+def _input_limit(spec: ReaderSpec, config: dict[str, Any]) -> int:
+    positions = config.get("max_position_embeddings")
+    if config.get("is_encoder_decoder"):
+        return min(spec.max_input_tokens, positions or spec.max_input_tokens)
+    positions = positions or config.get("n_positions")
+    room = positions - spec.max_new_tokens if positions else spec.max_input_tokens
+    if room < 32:
+        raise InputError(
+            f"reader.max_new_tokens leaves no room for a prompt in the {positions} tokens of {spec.name!r}."
+        )
+    return min(spec.max_input_tokens, room)
+
+
+def _prefixes(spec: EncoderSpec) -> dict[str, str]:
+    query, passage = _own_prefixes(spec)
+    return {
+        "query_prefix": query if spec.query_prefix is None else spec.query_prefix,
+        "passage_prefix": passage if spec.passage_prefix is None else spec.passage_prefix,
+    }
+
+
+def _own_prefixes(spec: EncoderSpec) -> tuple[str, str]:
     for pattern, prefixes in _PREFIXES.items():
         if re.search(pattern, spec.name):
             return prefixes
-    path = _small_file(spec, "config_sentence_transformers.json")
+    path = None if spec.served else _small_file(spec, "config_sentence_transformers.json")
     prompts = (json.loads(path.read_bytes()).get("prompts") if path else None) or {}
     return prompts.get("query") or "", prompts.get("document") or prompts.get("passage") or ""
 

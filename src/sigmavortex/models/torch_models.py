@@ -79,15 +79,16 @@ class TorchNetwork:
         self.tokenizer = self._module.tokenizer
 
     def __call__(self, encodings: Sequence[Encoding]) -> np.ndarray:
-        def run(batch: list[int]) -> np.ndarray:
+        def run(batch: list[int]) -> Any:
             inputs = np.zeros((3, len(batch), len(encodings[batch[0]])), np.int64)
             inputs[0] = self._module.source_tokenizer.pad_token_id or 0
             for row, index in enumerate(batch):
                 encoding = encodings[index]
                 inputs[:, row, : len(encoding)] = encoding.ids, encoding.type_ids, encoding.attention_mask
-            return self._module(*torch.from_numpy(inputs).to(device_for(self._spec))).float().cpu().numpy()
+            return self._module(*torch.from_numpy(inputs).to(device_for(self._spec))).float()
 
-        return np.stack(in_batches(run, [len(encoding) for encoding in encodings], self._spec))
+        # The rows stay on the device until the end, so that a GPU works while the next batch is packed.
+        return torch.stack(in_batches(run, [len(encoding) for encoding in encodings], self._spec)).cpu().numpy()
 
 
 def load_generator(folder: Path) -> Any:
