@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from sigmavortex.datasets.corpus import Corpus, _SeenIds
 from sigmavortex.datasets.examples import distinct_ids
 from sigmavortex.datasets.loading import load_dataset, load_questions
+from sigmavortex.datasets.scorers import has_answer
 from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.errors import InputError
 from sigmavortex.records import Passage
-from sigmavortex.results.scorers import has_answer
 
 
 def load(**entry):

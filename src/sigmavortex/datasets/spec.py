@@ -8,8 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
 from sigmavortex.datasets import cards
 from sigmavortex.datasets.fields import MAPPABLE
+from sigmavortex.datasets.scorers import SCORERS
 from sigmavortex.errors import InputError, unknown
-from sigmavortex.results.scorers import SCORERS
 
 DATA_VARIABLE = "SIGMAVORTEX_DATA"
 

@@ -1,6 +1,5 @@
 """What a run needs of the place where it runs, and the one that is this process."""
 
-import shutil
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from sigmavortex.index.folder import IndexFolder
 from sigmavortex.index.shard import ShardCall, ShardHost
 from sigmavortex.index.sharded import Scatter, ShardedIndex
 from sigmavortex.jobs.broker import Broker
-from sigmavortex.models.host import ModelHost, usable_cores
+from sigmavortex.models.host import ModelHost, has_gpu, usable_cores
 from sigmavortex.stages.block import Calls
 from sigmavortex.storage import Location
 
@@ -66,11 +65,7 @@ class InProcess:
         return [(self._shards.run(call)[0], 0.0) for call in calls]
 
     def resources(self) -> Resources:
-        if not shutil.which("nvidia-smi"):  # spares the import of torch
-            return Resources(1, usable_cores(), 0)
-        import torch
-
-        return Resources(1, usable_cores(), min(torch.cuda.device_count(), 1))
+        return Resources(1, usable_cores(), int(has_gpu()))
 
     def map(self, function: Callable[..., Result], tasks: Iterable[tuple[Any, ...]]) -> Iterator[Result]:
         return (function(self.services, *task) for task in tasks)

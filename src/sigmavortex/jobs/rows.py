@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from sigmavortex.datasets.scorers import has_answer, score_answer
 from sigmavortex.index.parts import PASSAGES, semantic_part
 from sigmavortex.jobs.configs import Config
 from sigmavortex.results import schemas
 from sigmavortex.results.curves import z_grid
 from sigmavortex.results.ranking import ranking_metrics
-from sigmavortex.results.scorers import has_answer, score_answer
 from sigmavortex.stages import sigma, tve
 from sigmavortex.stages.block import Block
 from sigmavortex.stages.pool import Pool, gather

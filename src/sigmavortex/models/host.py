@@ -1,6 +1,7 @@
 """A model behind one call, loaded on first use. An actor wraps it, and so does the in-process library."""
 
 import os
+import shutil
 import threading
 import time
 from collections.abc import Sequence
@@ -22,6 +23,14 @@ _SERVED_CLASSES = {"encoder": ("served_encoder", "ServedEncoder"), "reader": ("s
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def has_gpu() -> bool:
+    if not shutil.which("nvidia-smi"):  # spares the import of torch
+        return False
+    import torch
+
+    return bool(torch.cuda.is_available())
 
 
 class ModelHost:

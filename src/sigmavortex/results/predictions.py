@@ -11,9 +11,9 @@ from sigmavortex.datasets.examples import distinct_ids, read_question_file
 from sigmavortex.datasets.fields import FIELDS, Record, as_flag, as_text, as_texts, blame, keyed, pick
 from sigmavortex.datasets.files import read_file
 from sigmavortex.datasets.layouts import Example
+from sigmavortex.datasets.scorers import SCORERS, score_answer
 from sigmavortex.datasets.spec import DatasetSpec, locate
 from sigmavortex.errors import InputError, unknown
-from sigmavortex.results.scorers import SCORERS, score_answer
 
 _PREDICTION_KEYS = ("prediction", "predicted_answer", "pred")
 

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sigmavortex.datasets.scorers import SCORERS, has_answer, score_answer
 from sigmavortex.errors import InputError
-from sigmavortex.results.scorers import SCORERS, has_answer, score_answer
 
 
 # The values that the official functions give.
