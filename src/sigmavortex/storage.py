@@ -1,9 +1,11 @@
-"""Folders on any file system that fsspec reaches, with writes that are whole or absent."""
+"""Folders on a disk, on S3 or wherever else fsspec reaches, with writes that are whole or absent."""
 
 import json
+import os
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +13,30 @@ import fsspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from sigmavortex.errors import InputError
 from sigmavortex.hashing import fingerprint
 from sigmavortex.locations import home
+
+# The end of the name of a file that is being written, or was when its writer died.
+PARTIAL = ".partial"
+
+
+@cache
+def _file_system(protocol: str) -> fsspec.AbstractFileSystem:
+    if protocol == "s3":  # Arrow's own client needs no further package, and reads the usual AWS_* settings
+        from fsspec.implementations.arrow import ArrowFSWrapper
+        from pyarrow.fs import S3FileSystem
+
+        return ArrowFSWrapper(S3FileSystem(), skip_instance_cache=True)
+    try:
+        return fsspec.filesystem(protocol, use_listings_cache=False)
+    except (ImportError, ValueError) as error:
+        raise InputError(f"Cannot use {protocol}:// for storage: {error}") from error
+
+
+def copies_folder() -> "Location":
+    """Where this machine keeps its copies of remote index files."""
+    return Location.of(home() / "copies")
 
 
 @dataclass(frozen=True)
@@ -46,15 +70,20 @@ class Location:
 
     @property
     def fs(self) -> fsspec.AbstractFileSystem:
-        return fsspec.filesystem("file" if self.is_local else self.url.partition("://")[0], use_listings_cache=False)
+        return _file_system("file" if self.is_local else self.url.partition("://")[0])
 
     def exists(self) -> bool:
         return self.fs.exists(self.url)
 
     def children(self) -> list["Location"]:
         """What the folder holds, by name, less files that are still being written."""
-        names = self.fs.ls(self.url, detail=False) if self.fs.isdir(self.url) else []
-        return [self / name for name in sorted(path.rpartition("/")[2] for path in names) if not name.startswith(".")]
+        try:  # not `isdir`, to which a store that cannot be reached looks empty
+            paths = self.fs.ls(self.url, detail=False)
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        own = self.url.rpartition("://")[2]
+        names = sorted(path.rpartition("/")[2] for path in paths if path != own)
+        return [self / name for name in names if not name.startswith(".")]
 
     def remove(self) -> None:
         with suppress(FileNotFoundError):
@@ -63,17 +92,24 @@ class Location:
     def read_bytes(self) -> bytes:
         return self.fs.cat_file(self.url)
 
-    def write_bytes(self, data: bytes | memoryview) -> None:
+    def write_bytes(self, data: bytes | memoryview, durable: bool = False) -> None:
+        """`durable` is for a file that could not be made again if a power cut left it empty."""
         if not self.is_local:
             self.fs.pipe_file(self.url, bytes(data))  # object stores publish an object only when it is whole
             return
         target = Path(self.url)
         target.parent.mkdir(parents=True, exist_ok=True)
         # Parquet readers skip names that start with a dot.
-        partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+        partial = target.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
         try:
-            partial.write_bytes(data)
+            with partial.open("wb") as file:
+                file.write(data)
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
             partial.replace(target)
+        except OSError as error:  # a full disk's error names no file
+            raise OSError(error.errno, error.strerror, self.url) from None
         finally:
             partial.unlink(missing_ok=True)
 
@@ -81,8 +117,9 @@ class Location:
         """The file itself or, for a remote one that never changes, a copy made once."""
         if self.is_local:
             return Path(self.url)
-        copy = Location.of(home() / "copies" / fingerprint(self.url, self.fs.ukey(self.url)))
-        if not copy.exists():
+        about = self.fs.info(self.url)
+        copy = copies_folder() / fingerprint(self.url, str(about))
+        if not copy.exists() or copy.fs.size(copy.url) != about["size"]:
             copy.write_bytes(self.read_bytes())
         return Path(copy.url)
 
@@ -90,7 +127,7 @@ class Location:
         return json.loads(self.read_bytes())
 
     def write_json(self, value: Any) -> None:
-        self.write_bytes(json.dumps(value, indent=1, ensure_ascii=False).encode())
+        self.write_bytes(json.dumps(value, indent=1, ensure_ascii=False).encode(), durable=True)
 
     def read_table(self, columns: list[str] | None = None) -> pa.Table:
         with self.fs.open(self.url, "rb") as file:

@@ -50,6 +50,17 @@ def check_factory(factory: str) -> None:
     _new_index(768 * 5, factory)
 
 
+def bytes_per_vector(dimension: int, factory: str) -> int:
+    """Its code, and its id or its links in a graph."""
+    index = _new_index(dimension, factory)
+    if hasattr(index, "hnsw"):
+        return int(index.storage.sa_code_size() + 4 * index.hnsw.nb_neighbors(0))
+    try:
+        return int(index.sa_code_size()) + 8
+    except RuntimeError:  # a family that does not say
+        return 4 * dimension
+
+
 def train(vectors: np.ndarray, factory: str) -> np.ndarray:
     """The serialised index. A shard too small to train it, such as a corpus's last, is searched exactly."""
     index = _new_index(vectors.shape[1], factory)

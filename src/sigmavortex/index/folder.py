@@ -1,14 +1,14 @@
 """An index on disk: a corpus cut into shards of consecutive rows, and a manifest."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
 import pyarrow as pa
 
 from sigmavortex.errors import InputError
-from sigmavortex.hashing import text_key
+from sigmavortex.hashing import fingerprint, text_key
 from sigmavortex.index.parts import PASSAGES, Part, is_whole, write_part
 from sigmavortex.records import Passage
 from sigmavortex.storage import Location
@@ -20,11 +20,14 @@ _SCHEMA = pa.schema({"id": pa.string(), "title": pa.string(), "text": pa.large_s
 @dataclass(frozen=True)
 class IndexFolder:
     location: Location
+    # What cached searches are keyed by.
     corpus: str
     # The first row of each shard, then the number of passages.
     starts: tuple[int, ...]
     text_bytes: int
     notes: tuple[tuple[str, int], ...] = ()
+    # The names of parts, each with that of the part which is read in its place.
+    stand_ins: tuple[tuple[str, str], ...] = ()
 
     @property
     def size(self) -> int:
@@ -35,18 +38,31 @@ class IndexFolder:
         return range(len(self.starts) - 1)
 
     def file(self, part: str, shard: int) -> Location:
-        return _file(self.location, part, shard)
+        return _file(self.location, dict(self.stand_ins).get(part, part), shard)
+
+    def count(self, shards: Iterable[int]) -> int:
+        """The passages in these shards."""
+        return sum(self.starts[shard + 1] - self.starts[shard] for shard in shards)
+
+    def with_vectors(self, vectors_keys: Mapping[str, str], parts: Iterable[Part]) -> "IndexFolder":
+        """The index as it is with other vectors for some encoders. Its searches are cached apart."""
+        if not vectors_keys:
+            return self
+        stand_ins = tuple((part.name, part.made_from(vectors_keys).name) for part in parts)
+        return replace(self, corpus=fingerprint(self.corpus, vectors_keys), stand_ins=stand_ins)
 
     def lacks(self, part: Part) -> list[int]:
         """The shards whose file of this part is absent or cut short."""
-        return [shard for shard in self.shards if not is_whole(self.file(part.name, shard))]
+        present = set(self.file(part.name, 0).parent.children())
+        files = [self.file(part.name, shard) for shard in self.shards]
+        return [shard for shard, file in enumerate(files) if file not in present or not is_whole(file)]
 
     @classmethod
     def open(cls, location: Location) -> "IndexFolder | None":
         """None where no whole manifest is."""
         try:
             manifest = (location / "index.json").read_json()
-        except (FileNotFoundError, ValueError):
+        except (FileNotFoundError, NotADirectoryError, ValueError):
             return None
         if manifest["format_version"] > FORMAT_VERSION:
             raise InputError(f"The index in {location} was made by a later release. Upgrade sigmavortex.")

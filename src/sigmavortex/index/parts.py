@@ -1,6 +1,7 @@
 """The parts of a shard. Each is one Arrow file, named by all that decides its content, and mapped, not loaded."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -28,14 +29,21 @@ class Part:
     field: str | None = None
     factory: str | None = None
     source: "Part | None" = None
+    # Stands for the encoder's key where its vectors were imported, or made in another precision.
+    vectors_key: str | None = None
 
     @cached_property
     def name(self) -> str:
         if self.kind == "passages":
             return self.kind
-        models = [model and model.key for model in (self.encoder, self.parser)]
+        models = [self.vectors_key or (self.encoder and self.encoder.key), self.parser and self.parser.key]
         field = self.field and (self.field, FIELDS[self.field].version)
         return f"{self.kind}-{fingerprint(models, field, self.factory, self.source and self.source.name)[:16]}"
+
+    def made_from(self, vectors_keys: Mapping[str, str]) -> "Part":
+        """The same part, over the vectors that stand in for some encoders' own. `vectors_keys` is by encoder key."""
+        key = vectors_keys.get(self.encoder.key) if self.encoder else None
+        return replace(self, vectors_key=key, source=self.source and self.source.made_from(vectors_keys))
 
 
 PASSAGES = Part("passages")
@@ -82,7 +90,12 @@ def read_part(file: Location) -> pa.RecordBatch:
 
 def is_whole(file: Location) -> bool:
     """An Arrow file ends with its own name, so a truncated one shows."""
-    return file.exists() and file.fs.cat_file(file.url, start=max(file.fs.size(file.url) - 6, 0)) == b"ARROW1"
+    try:
+        with file.fs.open(file.url, "rb") as opened:
+            opened.seek(max(file.fs.size(file.url) - 6, 0))
+            return bool(opened.read(6) == b"ARROW1")
+    except FileNotFoundError:
+        return False
 
 
 def as_column(matrix: np.ndarray) -> pa.Array:

@@ -9,6 +9,9 @@ import pyarrow.compute as pc
 
 from sigmavortex.index.ranking import Hits, View
 
+# Sorting a posting costs about as much as passing over this many passages.
+_SORTING_COST = 16
+
 
 class Query(NamedTuple):
     keys: np.ndarray
@@ -35,7 +38,7 @@ class Postings:
         self._keys = postings["key"].to_numpy()
         self._offsets = postings["rows"].offsets.to_numpy()
         self._rows, self._counts = (postings[name].values.to_numpy() for name in ("rows", "counts"))
-        self.lengths = lengths
+        self._lengths, self.total_length = lengths, int(lengths.sum())
 
     def _spans(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         at = np.searchsorted(self._keys, keys)
@@ -47,12 +50,24 @@ class Postings:
     def match(self, queries: Sequence[Query], k: int, views: Sequence[View], k1: float, b: float, mean: float) -> Hits:
         """Σ weight · count / (count + k1 · (1 − b + b · length / mean)), for the passages that hold any key."""
         hits = Hits.empty(len(queries), k)
-        damping = k1 * (1 - b + b * self.lengths / mean)
         for number, (query, view) in enumerate(zip(queries, views, strict=True)):
             starts, sizes = self._spans(query.keys)
+            if not sizes.any():
+                continue
             at = np.repeat(starts - sizes.cumsum() + sizes, sizes) + np.arange(sizes.sum())
             rows, counts = self._rows[at], self._counts[at]
-            scores = np.bincount(rows, np.repeat(query.weights, sizes) * counts / (counts + damping[rows]))
-            found = view.visible(np.flatnonzero(scores > 0))
-            hits.put(number, found, scores[found])
+            damping = k1 * (1 - b + b * self._lengths[rows] / mean)
+            rows, scores = self._summed(rows, np.repeat(query.weights, sizes) * counts / (counts + damping))
+            found = view.visible(rows)
+            hits.put(number, found, scores if found is rows else scores[np.searchsorted(rows, found)])
         return hits
+
+    def _summed(self, rows: np.ndarray, gains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows whose gains sum to more than 0, rising, and those sums. Rare keys never cost a pass over the shard."""
+        if len(rows) * _SORTING_COST < len(self._lengths):
+            distinct, places = np.unique(rows, return_inverse=True)
+            sums = np.bincount(places, gains)
+            return distinct[sums > 0], sums[sums > 0]
+        sums = np.bincount(rows, gains)
+        distinct = np.flatnonzero(sums > 0)
+        return distinct, sums[distinct]

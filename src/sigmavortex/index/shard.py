@@ -2,12 +2,11 @@
 
 import time
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from sigmavortex.errors import InputError
 from sigmavortex.index import dense
@@ -46,9 +45,12 @@ class Shard:
     def _read(self, name: str) -> pa.RecordBatch:
         file = self._folder.file(name, self._number)
         try:
-            return read_part(file)
+            part = read_part(file)
         except pa.ArrowException as error:
             raise InputError(f"{file} is damaged ({error}). Delete it and run the same command again.") from error
+        if len(part) != self._stop - self._start and not name.startswith(("postings", "approximate")):
+            raise InputError(f"{file} was made for other shards. Delete {file.parent} and run the same command again.")
+        return part
 
     def _open_postings(self, field: str) -> Postings:
         lengths = self._part(Part("field", field=field).name)["length"].to_numpy()
@@ -78,12 +80,22 @@ class Shard:
         return self._postings(field).frequencies(keys)
 
     def total_length(self, field: str) -> int:
-        return int(self._postings(field).lengths.sum())
+        return self._postings(field).total_length
 
     def take(self, part: str, columns: list[str], rows: np.ndarray) -> pa.RecordBatch:
         return self._part(part).select(columns).take(rows - self._start)
 
-    def locate(self, ids: list[str]) -> dict[str, int]:
-        own = self._part(PASSAGES.name)["id"]
-        rows = pc.indices_nonzero(pc.is_in(own, pa.array(ids, pa.string())))
-        return dict(zip(own.take(rows).to_pylist(), (row + self._start for row in rows.to_pylist()), strict=True))
+    @cached_property
+    def _ids(self) -> tuple[np.ndarray, np.ndarray]:
+        """Sorted, and their rows."""
+        ids = np.array(self._part(PASSAGES.name)["id"].cast(pa.binary()).to_pylist(), bytes)
+        order = np.argsort(ids).astype(np.int32)
+        return ids[order], order
+
+    def locate(self, ids: np.ndarray) -> dict[str, int]:
+        """`ids` are UTF-8 bytes."""
+        own, rows = self._ids
+        at = np.minimum(np.searchsorted(own, ids), len(own) - 1)
+        held = own[at] == ids
+        found = zip(ids[held].tolist(), rows[at[held]].tolist(), strict=True)
+        return {key.decode(): row + self._start for key, row in found}

@@ -82,5 +82,6 @@ class ShardedIndex:
 
     def locate(self, ids: Iterable[str]) -> dict[str, int]:
         """The row of each id that the corpus holds."""
-        wanted = list(set(ids))
-        return {key: row for found in self._all("locate", wanted) for key, row in found.items()} if wanted else {}
+        wanted = np.array(sorted({key.encode() for key in ids}), bytes)
+        shards = self._all("locate", wanted) if len(wanted) else []
+        return {key: row for found in shards for key, row in found.items()}

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgpack
 
-from sigmavortex.jobs.cache import Entry, Shelf, key_of, shelves_folder
+from sigmavortex.jobs.cache import MODEL_RECORD, Entry, Shelf, key_of, shelves_folder
 from sigmavortex.records import Failure
 from sigmavortex.settings.models import ModelSpec
 from sigmavortex.stages.block import Answers
@@ -20,6 +20,10 @@ Replica = Callable[[str, Sequence[Any]], tuple[list[Any], float]]
 # Inputs per call to a model: what a crash can lose, and how far apart the steps of a progress bar are.
 _CHUNKS = {"read": 64, "entail": 128, "parse": 128}
 _CHUNK, _GPU_FACTOR = 512, 8
+
+
+def _folder_name(model: ModelSpec) -> str:
+    return f"{model.kind}-{model.key[:24]}"
 
 
 class Broker:
@@ -34,7 +38,7 @@ class Broker:
         self._lock = threading.RLock()
 
     def ask(self, model: ModelSpec, method: str, inputs: Sequence[Any], cached: bool = True) -> Answers:
-        name = f"{model.kind}-{model.key[:24]}/{method}"
+        name = f"{_folder_name(model)}/{method}"
         shelf, keys = self._shelf(name), [key_of(each) for each in inputs]
         found: dict[bytes, Entry | Failure] = dict(shelf.get(keys)) if cached else {}
         with self._lock:
@@ -82,6 +86,7 @@ class Broker:
     def _model(self, model: ModelSpec) -> tuple[queue.SimpleQueue[Replica], ThreadPoolExecutor]:
         with self._lock:
             if model.key not in self._models:
+                (shelves_folder(self._cache) / _folder_name(model) / MODEL_RECORD).write_json(model.identity())
                 idle: queue.SimpleQueue[Replica] = queue.SimpleQueue()
                 for replica in self._start(model):
                     idle.put(replica)

@@ -6,8 +6,8 @@ damaged one is seen and counts as a miss, and any number of runs can add to a sh
 
 import threading
 import time
+from collections import OrderedDict
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from typing import Any
 
 import msgpack
@@ -17,8 +17,12 @@ from sigmavortex.storage import Location
 
 # A packed output, and the seconds that it cost.
 Entry = tuple[bytes, float]
-_SEGMENTS_HELD = 256
-_SECONDS_BETWEEN_LISTINGS = 5
+SEGMENT = ".msgpack"
+# Beside a model's shelves: which model they are of.
+MODEL_RECORD = "model.json"
+_BYTES_HELD = 128 << 20
+# A listing shows what other runs have added. A large shelf's may take no more than this share of the time.
+_SECONDS_BETWEEN_LISTINGS, _SHARE_SPENT_LISTING = 5, 0.02
 
 
 def shelves_folder(cache: Location) -> Location:
@@ -29,19 +33,24 @@ def key_of(value: Any) -> bytes:
     return xxhash.xxh3_128_digest(msgpack.packb(value))
 
 
+def segment_name(data: bytes) -> str:
+    return f"{xxhash.xxh3_128_hexdigest(data)}{SEGMENT}"
+
+
 class Shelf:
     def __init__(self, folder: Location) -> None:
         self._folder = folder
         self._segment_of: dict[bytes, str] = {}
         self._seen: set[str] = set()
-        self._listed = float("-inf")
-        self._segment = lru_cache(_SEGMENTS_HELD)(self._read)
+        self._next_listing = float("-inf")
+        # The segments read last, with their sizes.
+        self._held: OrderedDict[str, tuple[dict[bytes, Entry], int]] = OrderedDict()
+        self._held_bytes = 0
         self._lock = threading.Lock()
 
     def get(self, keys: Sequence[bytes]) -> dict[bytes, Entry]:
         with self._lock:
-            stale = time.monotonic() - self._listed > _SECONDS_BETWEEN_LISTINGS
-            if stale and any(key not in self._segment_of for key in keys):
+            if time.monotonic() > self._next_listing and any(key not in self._segment_of for key in keys):
                 self._list()
             known = sorted((self._segment_of[key], key) for key in keys if key in self._segment_of)
             return {key: entry for name, key in known if (entry := self._segment(name).get(key))}
@@ -50,22 +59,38 @@ class Shelf:
         if not entries:
             return
         data = msgpack.packb(entries)
-        name = f"{xxhash.xxh3_128_hexdigest(data)}.msgpack"
+        name = segment_name(data)
         (self._folder / name).write_bytes(data)
         with self._lock:
+            self._forget(name)  # it may have replaced a damaged one
             self._seen.add(name)
             self._segment_of.update(dict.fromkeys(entries, name))
 
     def _list(self) -> None:
-        for file in self._folder.children():
-            if file.name not in self._seen:
-                self._seen.add(file.name)
+        start = time.monotonic()
+        files = self._folder.children()
+        pause = max((time.monotonic() - start) / _SHARE_SPENT_LISTING, _SECONDS_BETWEEN_LISTINGS)
+        for file in files:
+            if file.name not in self._seen and file.name.endswith(SEGMENT):
                 self._segment_of.update(dict.fromkeys(self._segment(file.name), file.name))
-        self._listed = time.monotonic()
+                self._seen.add(file.name)
+        self._next_listing = time.monotonic() + pause
 
-    def _read(self, name: str) -> dict[bytes, Entry]:
+    def _segment(self, name: str) -> dict[bytes, Entry]:
+        if name not in self._held:
+            self._held[name] = self._read(name)
+            self._held_bytes += self._held[name][1]
+            while self._held_bytes > _BYTES_HELD and len(self._held) > 1:
+                self._forget(next(iter(self._held)))
+        self._held.move_to_end(name)
+        return self._held[name][0]
+
+    def _forget(self, name: str) -> None:
+        self._held_bytes -= self._held.pop(name, ({}, 0))[1]
+
+    def _read(self, name: str) -> tuple[dict[bytes, Entry], int]:
         try:
             data = (self._folder / name).read_bytes()
         except FileNotFoundError:  # pruned meanwhile
-            return {}
-        return msgpack.unpackb(data) if name == f"{xxhash.xxh3_128_hexdigest(data)}.msgpack" else {}
+            return {}, 0
+        return (msgpack.unpackb(data), len(data)) if name == segment_name(data) else ({}, 0)
