@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import Stemmer
 
 from sigmavortex.hashing import text_key
+from sigmavortex.index.link_fields import name_keys, title_keys
 from sigmavortex.records import Passage
 
 _TOKEN = re.compile(r"\w\w+")
@@ -42,4 +43,4 @@ def _passage_terms(passage: Passage) -> Counter[int]:
     return Counter(terms(passage.content))
 
 
-FIELDS = {"terms": Field(_passage_terms)}
+FIELDS = {"terms": Field(_passage_terms), "titles": Field(title_keys), "names": Field(name_keys)}

@@ -10,6 +10,7 @@ from sigmavortex.errors import InputError
 from sigmavortex.index.folder import IndexFolder
 from sigmavortex.index.parts import approximate_part, searched_part
 from sigmavortex.jobs.executor import Services
+from sigmavortex.jobs.null_measuring import add_null, add_weights
 from sigmavortex.jobs.tally import Tally
 from sigmavortex.records import Question
 from sigmavortex.settings.configuration import Settings
@@ -41,7 +42,11 @@ def calibrate(
     """`questions` are the data set's, by variant."""
     found, index = Calibration(), services.index(folder)
     for settings in configurations:
-        if settings.encodes and (key := sigma.floor_key(settings)) not in found.values:
+        if settings.profile == "calibrated":
+            add_weights(found.values, settings)
+            notes = add_null(found.values, settings, index, services.calls, questions, per_question)
+            found.notes += [note for note in notes if note not in found.notes]
+        elif settings.encodes and (key := sigma.floor_key(settings)) not in found.values:
             try:
                 found.cosines[key] = sigma.unrelated_cosines(index, settings)
                 found.values[key] = sigma.NoiseFloor.of(found.cosines[key])

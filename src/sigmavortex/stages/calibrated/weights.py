@@ -1,0 +1,70 @@
+"""Everything that `sigmavortex fit` learns, and its form as JSON."""
+
+import json
+from collections.abc import Hashable
+from functools import cached_property
+from typing import Any, Literal
+
+from pydantic import ValidationError
+
+from sigmavortex.errors import InputError
+from sigmavortex.hashing import fingerprint
+from sigmavortex.settings.base import Group
+from sigmavortex.settings.configuration import Settings
+
+
+class Judges(Group):
+    """LightGBM's text of each model. Without VRC there are no chains, and so no `step` and no `final`."""
+
+    # P(a passage is evidence | the question); the same given a chain; the same given the whole search.
+    first: str
+    step: str | None = None
+    final: str | None = None
+    # The log-odds that the corpus holds the question's evidence.
+    evidence: str | None = None
+
+    @cached_property
+    def key(self) -> str:
+        return fingerprint(self.model_dump())
+
+
+class Weights(Group):
+    # Raised whenever a feature changes its meaning.
+    format: Literal[1] = 1
+    # What they were fitted on, and how they did in cross-validation.
+    about: dict[str, Any] = {}
+    # By `switches`.
+    judges: dict[str, Judges]
+    # A logistic regression's coefficient for each feature of an answer.
+    confidence: dict[str, float]
+
+    def as_text(self) -> str:
+        content = self.model_dump(exclude_none=True)
+        return json.dumps(content | {"checksum": fingerprint(content)}, indent=1) + "\n"
+
+    @classmethod
+    def from_text(cls, text: bytes, place: str) -> "Weights":
+        """LightGBM can end the process on a damaged model, so the checksum is tested before it sees one."""
+        try:
+            content = json.loads(text)
+            if isinstance(content, dict) and content.pop("checksum", None) == fingerprint(content):
+                return cls.model_validate(content)
+        except ValidationError as error:
+            raise InputError(f"{place} holds the weights of another release. Fit them again.") from error
+        except (ValueError, RecursionError):
+            pass
+        raise InputError(f"{place} is not a file that `sigmavortex fit` wrote, or it was changed since.")
+
+
+def switches(settings: Settings) -> str:
+    """Which features there are. Each choice has judges of its own."""
+    return "+".join(["cosine", *(name for name in ("tve", "vrc") if getattr(settings, name).enabled)])
+
+
+def judges_key(settings: Settings) -> Hashable:
+    """Where a block's calibrations hold this configuration's `Judges`."""
+    return "judges", settings.calibrated.contents, switches(settings)
+
+
+def confidence_key(settings: Settings) -> Hashable:
+    return "confidence", settings.calibrated.contents
