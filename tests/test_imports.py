@@ -12,7 +12,7 @@ from sigmavortex.locations import PACKAGE
 ALLOWED = {
     "cli": {"commands"},
     "__main__": {"cli"},
-    "__init__": {"library"},
+    "__init__": {"library", "stages"},
     "commands": {"library", "jobs", "datasets", "index", "results", "settings"},
     "library": {"jobs", "datasets", "index", "models", "results", "settings", "stages"},
     "jobs": {"datasets", "index", "models", "results", "settings", "stages"},

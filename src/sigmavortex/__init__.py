@@ -1,3 +1,33 @@
-"""Batch evaluation of retrieval-augmented QA."""
+"""Batch evaluation of retrieval-augmented QA, and the same stages on one's own documents."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sigmavortex.errors import InputError
+    from sigmavortex.library.pipeline import Pipeline
+    from sigmavortex.library.result import Result
+    from sigmavortex.library.runs import Run, load, run
+    from sigmavortex.stages.plugins.query import Query
 
 __version__ = "0.1.0"
+__all__ = ["InputError", "Pipeline", "Query", "Result", "Run", "load", "run"]
+
+# Imported on first use, so that the package and `--help` load at once.
+_MODULES = {
+    "InputError": "errors",
+    "Pipeline": "library.pipeline",
+    "Query": "stages.plugins.query",
+    "Result": "library.result",
+    **dict.fromkeys(["Run", "load", "run"], "library.runs"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

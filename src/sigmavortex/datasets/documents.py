@@ -4,11 +4,13 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from sigmavortex.datasets.corpus import passage_row, passage_rows
-from sigmavortex.datasets.fields import blame, keyed
+from sigmavortex.datasets.corpus import passage_row
+from sigmavortex.datasets.fields import Record, blame, keyed
+from sigmavortex.datasets.files import read_file, with_fields
 from sigmavortex.datasets.markup import SUFFIXES, read_prose
 from sigmavortex.errors import InputError
 from sigmavortex.hashing import fingerprint
@@ -19,6 +21,12 @@ _TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".parquet", ".gz")
 # A run without spaces counts as several words, so that no passage is unbounded.
 _WORD = re.compile(r"\S{1,30}")
 _NAME_WORDS = 12
+_DAY = r"\d{4}-\d\d-\d\d"
+_DATE_NAMES = ("date", "updated", "last_updated", "modified", "last_modified")
+_DATE_LINE = re.compile(rf"^:?(?:{'|'.join(_DATE_NAMES).replace('_', '.')}): *[\"']?({_DAY})", re.I | re.M)
+_HEAD_CHARACTERS = 2_000
+# Title, text, and the date or nothing.
+_Document = tuple[str, str, str]
 
 
 def is_document_source(path: Path) -> bool:
@@ -27,29 +35,38 @@ def is_document_source(path: Path) -> bool:
 
 def file_of(title: str) -> str | None:
     """The file that a passage came from: `notes/lake.md` for the title `Lake Orvane (notes/lake.md)`."""
-    inside = title.partition(" (")[2].removesuffix(")")
+    inside = re.sub(f"^{_DAY}, ", "", title.partition(" (")[2].removesuffix(")"))
     return inside if inside.lower().endswith(SUFFIXES) else None
 
 
 def read_documents(
-    source: Any, chunk_words: int = 120, overlap_sentences: int = 1, notes: Counter[str] | None = None
+    source: Any,
+    chunk_words: int = 120,
+    overlap_sentences: int = 1,
+    notes: Counter[str] | None = None,
+    dates: bool = False,
 ) -> list[Passage]:
     """Passages from a folder, a file, a data frame, or a list of files, texts, passages or `title`/`text` mappings.
 
     A file's passages are titled `Heading (relative/path.md)`. Rows keep their own title. A text without one gets its
     opening words and a hash, unless it fits one passage: an untitled passage is its own document.
-    `notes` counts the files that were skipped and the documents that were empty.
+    `notes` counts the files that were skipped and the documents that were empty. With `dates`, a title also gets
+    the date of a column, or of a line near the top of the file, such as `date: 2024-03-01`.
     """
     if chunk_words < 1 or overlap_sentences < 0:
         raise InputError("chunk_words must be at least 1, and overlap_sentences at least 0.")
     notes = Counter() if notes is None else notes
     passages: list[Passage] = []
-    for title, text in _documents(_items(source), notes):
+    for title, text, day in _documents(_items(source), notes):
         chunks = list(_chunks(text, chunk_words, overlap_sentences))
         if not chunks:
             notes["documents_without_text"] += 1
-        if not title and len(chunks) > 1:
+            continue
+        day = day if dates else ""
+        if not title and (len(chunks) > 1 or day):
             title = f"{_shortened(chunks[0])} ({fingerprint(text)[:8]})"
+        if day:
+            title = title.replace(" (", f" ({day}, ", 1) if " (" in title else f"{title} ({day})"
         passages += [Passage.of(title, chunk) for chunk in chunks]
     if not passages:
         where = source if isinstance(source, str | os.PathLike) else "The corpus"
@@ -77,7 +94,7 @@ def _names_a_file(item: Any) -> bool:
     return (has_suffix and len(item.split()) == 1) or ((has_suffix or os.sep in item) and os.access(item, os.F_OK))
 
 
-def _documents(items: list[Any], notes: Counter[str]) -> Iterator[tuple[str, str]]:
+def _documents(items: list[Any], notes: Counter[str]) -> Iterator[_Document]:
     paths = [item.expanduser() for item in items if isinstance(item, Path)]
     yield from _files(paths, notes)
     for number, item in enumerate(items, 1):
@@ -85,11 +102,17 @@ def _documents(items: list[Any], notes: Counter[str]) -> Iterator[tuple[str, str
             continue
         record = item._asdict() if isinstance(item, Passage) else {"text": item} if isinstance(item, str) else item
         with blame(place := f"Item {number} of the corpus"):
-            _, title, text = passage_row(place, keyed(record, {}))
-        yield title, text
+            document = _row(place, keyed(record, {}))
+        yield document
 
 
-def _files(paths: list[Path], notes: Counter[str]) -> Iterator[tuple[str, str]]:
+def _row(place: str, record: Record) -> _Document:
+    _, title, text = passage_row(place, record)
+    days = (day for name in _DATE_NAMES for day in re.findall(_DAY, str(record.get(name))))
+    return title, text, max(days, default="")
+
+
+def _files(paths: list[Path], notes: Counter[str]) -> Iterator[_Document]:
     for path in paths:
         if not os.access(path, os.F_OK):
             raise InputError(f"No such file or folder: {str(path)[:200]}. To pass texts, put them in a list.")
@@ -97,14 +120,21 @@ def _files(paths: list[Path], notes: Counter[str]) -> Iterator[tuple[str, str]]:
     root = paths and os.path.commonpath([path if path.is_dir() else path.parent for path in paths])
     for path in paths:
         if not is_document_source(path):
-            yield from ((title, text) for _, title, text in passage_rows(path, {}))
+            with closing(read_file(path, [])) as records:
+                yield from (_row(place, record) for place, record in with_fields(records, {}))
             continue
         for file in _documents_under(path, notes) if path.is_dir() else [path]:
             heading, text = read_prose(file)
             name = heading or Path(file.stem if file.suffixes[-2:-1] == [".rst"] else file.name).stem.replace("_", " ")
             # The brackets of the name would be taken for those around the path.
             name = _shortened(re.sub(r"[()]", "", name)) or "Untitled"
-            yield f"{name} ({file.relative_to(str(root)).as_posix()})".encode(errors="backslashreplace").decode(), text
+            title = f"{name} ({file.relative_to(str(root)).as_posix()})".encode(errors="backslashreplace").decode()
+            yield title, text, _date_line(file)
+
+
+def _date_line(file: Path) -> str:
+    with file.open(encoding="utf-8-sig", errors="replace") as head:
+        return max(_DATE_LINE.findall(head.read(_HEAD_CHARACTERS)), default="")
 
 
 def _documents_under(folder: Path, notes: Counter[str]) -> Iterator[Path]:

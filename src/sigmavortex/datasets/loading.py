@@ -80,21 +80,21 @@ def build_corpus(spec: DatasetSpec, file: QuestionFile) -> Corpus:
     if not isinstance(spec.corpus, Path):
         corpus = replace(corpus, held=file.paragraphs)
     elif is_document_source(spec.corpus) or ("passage_text" not in spec.columns and _is_pool(spec.corpus)):
-        corpus = replace(corpus, held=_passages_of(spec.corpus, file.notes))
+        corpus = replace(corpus, held=_passages_of(spec.corpus, file.notes, spec.dates))
     else:
         corpus = replace(corpus, file=spec.corpus)
     if spec.distractors:
         # In the order of their ids, so that data sets which merge the same files share one index.
-        merged = {passage for path in spec.distractors for passage in _passages_of(path, file.notes)}
+        merged = {passage for path in spec.distractors for passage in _passages_of(path, file.notes, spec.dates)}
         corpus = replace(corpus, held=sorted(merged.union(corpus.held)))
     if not any(text for _, _, text in corpus.rows()):
         raise InputError(f"The corpus of data set {spec.name!r} holds no passages.")
     return corpus
 
 
-def _passages_of(path: Path, notes: Counter[str]) -> list[Passage]:
+def _passages_of(path: Path, notes: Counter[str], dates: bool) -> list[Passage]:
     if is_document_source(path):
-        return read_documents(path, notes=notes)
+        return read_documents(path, notes=notes, dates=dates)
     if _is_pool(path):
         return read_question_file(DatasetSpec(name="passages", path=path)).paragraphs
     return [Passage.of(title, text) for _, title, text in passage_rows(path, {})]

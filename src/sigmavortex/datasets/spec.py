@@ -26,6 +26,8 @@ class DatasetSpec(BaseModel):
     corpus: Literal["per_question"] | Path | None = None
     distractors: tuple[Path, ...] = ()
     titles: bool = True
+    # Whether the documents of a folder get their dates in their titles.
+    dates: bool = False
     limit: PositiveInt | None = None
     sample: PositiveInt | None = None
     seed: int = 0

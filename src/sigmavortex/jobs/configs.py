@@ -10,13 +10,17 @@ import pyarrow as pa
 from sigmavortex.errors import InputError, unknown
 from sigmavortex.hashing import fingerprint
 from sigmavortex.jobs import sweeps
+from sigmavortex.jobs.calibrated_files import with_files_read
 from sigmavortex.jobs.job import Job, SystemEntry
+from sigmavortex.jobs.options import check_system
+from sigmavortex.jobs.plugin_files import with_code
 from sigmavortex.jobs.systems import settings_of, system_layer
 from sigmavortex.results.schemas import CONFIGS, STAGES
 from sigmavortex.settings.base import flatten
 from sigmavortex.settings.configuration import Settings
 
 _SHOWN = {stage: "σ" if stage == "sigma" else stage.upper() for stage in STAGES}
+_OFF = {"enabled": False}
 
 
 @dataclass(frozen=True)
@@ -54,11 +58,19 @@ def expand(job: Job) -> tuple[list[Config], list[str]]:
 
 
 def _of_system(job: Job, entry: SystemEntry) -> Iterator[Config]:
-    layers = [system_layer(entry.base or entry.name, job.folder), job.models, job.set, entry.set]
+    layers = [
+        system_layer(entry.base or entry.name, job.folder),
+        job.models,
+        {"plugins": job.plugins},
+        job.set,
+        entry.set,
+    ]
     kinds = (job.ablation if entry.ablation is None else entry.ablation) or []
     for point in sweeps.points((job.sweep if entry.sweep is None else entry.sweep) or []):
         label = " ".join([entry.name, *(f"{name}={_shown(value)}" for name, value in point.items())])
-        whole = settings_of([*layers, point], f"System {label}")
+        whole = with_files_read(settings_of([*layers, point], f"System {label}"), job.folder)
+        whole = with_code(whole, job.folder)
+        check_system(whole, f"System {label}")
         steps: list[Any] = [(kind, step, settings) for kind in kinds for step, settings in _ablated(whole, kind)]
         for kind, step, settings in steps or [(None, None, whole)]:
             config_id = fingerprint(entry.name, step, settings.identity())[:12]
@@ -73,18 +85,22 @@ def _shown(value: Any) -> str:
 
 def _ablated(whole: Settings, kind: str) -> list[tuple[str, Settings]]:
     """Nothing for a system without stages. A stage that is off keeps its parameters, so every row has one m."""
-    stages = [stage for stage in STAGES if getattr(whole, stage).enabled]
+    stages = []
+    for stage in STAGES:
+        stages += [stage] * getattr(whole, stage).enabled
+        stages += [plugin.name for plugin in whole.own("stage") if plugin.after == stage]
+    shown = {stage: _SHOWN.get(stage, stage) for stage in stages}
 
     def without(off: list[str]) -> Settings:
-        return whole.model_copy(
-            update={name: getattr(whole, name).model_copy(update={"enabled": False}) for name in off}
-        )
+        built_in = {name: getattr(whole, name).model_copy(update=_OFF) for name in off if name in STAGES}
+        plugins = tuple(each.model_copy(update=_OFF) if each.name in off else each for each in whole.plugins)
+        return whole.model_copy(update=built_in | {"plugins": plugins})
 
     if not stages:
         return []
     if kind == "leave_one_out":
-        return [("full", whole), *((f"−{_SHOWN[stage]}", without([stage])) for stage in stages)]
-    added = [(f"+{_SHOWN[stage]}", without(stages[place + 1 :])) for place, stage in enumerate(stages)]
+        return [("full", whole), *((f"−{shown[stage]}", without([stage])) for stage in stages)]
+    added = [(f"+{shown[stage]}", without(stages[place + 1 :])) for place, stage in enumerate(stages)]
     return [("baseline", without(stages)), *added]
 
 

@@ -67,6 +67,8 @@ class Job(Variation):
     foreign: list[DatasetSpec] = []
     # From the file's top-level `encoder`, `reader` and so on.
     models: dict[str, Any] = {}
+    # Stages, a retriever or metrics of the user's own, for every system.
+    plugins: dict[str, Any] = {}
     # Whether to write the `candidates` table. None: unless there is a sweep or an ablation.
     candidates: bool | None = None
     # Whether to count every passage over each z, for σ curves with no cap on the window. It scores the whole corpus.

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass, field, replace
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from sigmavortex.hashing import fingerprint
 from sigmavortex.jobs import variants
 from sigmavortex.jobs.configs import Config, expand
 from sigmavortex.jobs.job import Job
+from sigmavortex.jobs.options import check_together
 from sigmavortex.models.sources import resolve
 from sigmavortex.records import Question
 from sigmavortex.results.statistics import POOLED
@@ -40,6 +41,8 @@ class Plan:
     questions: dict[str, dict[str, list[Question]]]
     configs: list[Config]
     notes: list[str]
+    # By data set and encoder key: the key of the vectors that a named index holds in place of the encoder's own.
+    stand_ins: dict[str, dict[str, str]] = field(default_factory=dict)
 
     @cached_property
     def models(self) -> list[ModelSpec]:
@@ -65,7 +68,8 @@ class Plan:
         guests = [astuple(question) for each in self.questions.values() for question in each.get("foreign", [])]
         configs = [(each.label, each.baseline_id, each.settings.identity()) for each in self.configs]
         sharding = self.job.index.model_dump() if any(each.settings.search.factory for each in self.configs) else None
-        layout = [self.block_size, self.writes_candidates, self.job.curves, sharding]
+        layout: list[object] = [self.block_size, self.writes_candidates, self.job.curves, sharding]
+        layout += [self.stand_ins] if self.stand_ins else []
         return fingerprint(__version__, data, guests, configs, [model.key for model in self.models], layout)
 
     def pieces(self) -> Iterator[Piece]:
@@ -77,6 +81,10 @@ class Plan:
                         name = f"{number:02}-{variant}-{start:07}-{first:05}.parquet"
                         block = questions[start : start + self.block_size]
                         yield Piece(name, dataset, variant, block, self.configs[first : first + _CONFIGS_PER_TASK])
+
+    def with_index(self, path: str) -> "Plan":
+        index = self.job.index.model_copy(update={"path": path})
+        return replace(self, job=self.job.model_copy(update={"index": index}))
 
     def placed(self, gpus: int) -> "Plan":
         """With every model's revision, precision and share of a GPU settled."""
@@ -119,5 +127,6 @@ def make_plan(job: Job) -> Plan:
             raise InputError(f"Data set {dataset.name!r} has no questions.")
         if not dataset.gold_match and any(config.settings.retriever == "oracle" for config in configs):
             raise InputError(f"The oracle reads gold passages, and data set {dataset.name!r} names none.")
+    check_together([config.settings for config in configs], datasets)
     questions = {dataset.name: variants.by_variant(dataset, wanted, sources) for dataset in datasets}
     return Plan(job.model_copy(update={"datasets": specs, "foreign": guests}), datasets, questions, configs, notes)

@@ -9,6 +9,7 @@ import pyarrow as pa
 from sigmavortex.datasets.scorers import has_answer, score_answer
 from sigmavortex.index.parts import PASSAGES, semantic_part
 from sigmavortex.jobs.configs import Config
+from sigmavortex.jobs.own_metrics import with_own_metrics
 from sigmavortex.results import schemas
 from sigmavortex.results.curves import z_grid
 from sigmavortex.results.ranking import ranking_metrics
@@ -108,13 +109,15 @@ class RowWriter:
             columns |= self._answer_scores(pool.facts["answer"])
         if config.settings.retriever == "none":
             columns |= dict.fromkeys([*self._retrieval(pool, labels), "answer_in_context"])
-        return as_table(columns, schemas.QUERIES, len(pool))
+        table = as_table(columns, schemas.QUERIES, len(pool))
+        if not config.settings.own_metrics:
+            return table
+        return with_own_metrics(table, config.settings, passages_at(self._block, pool, pool.context))
 
     def failed(self, config: Config, reasons: list[str]) -> pa.Table:
         scores = self._answer_scores([None] * len(reasons), abstained=False) if config.settings.reader else {}
-        return as_table(
-            self._key(config) | scores | {"status": "failed", "error": reasons}, schemas.QUERIES, len(reasons)
-        )
+        columns = self._key(config) | scores | {"status": "failed", "error": reasons}
+        return with_own_metrics(as_table(columns, schemas.QUERIES, len(reasons)), config.settings, None)
 
     def _retrieval(self, pool: Pool, labels: _Labels) -> dict[str, Any]:
         gold = gather(labels.gold, pool.order)

@@ -48,7 +48,7 @@ def run_block(services: Services, task: BlockTask) -> Done:
     writer, tally, failed = RowWriter(block, task.origin), Tally(computed=block.computed), 0
     tables: dict[str, list[pa.Table]] = defaultdict(list)
     for config in task.configs:
-        for served, outcome in _served_and_failed(block, config):
+        for served, outcome in served_and_failed(block, config):
             own = writer if served is block else RowWriter(served, task.origin)
             if isinstance(outcome, list):
                 tables["queries"].append(own.failed(config, outcome))
@@ -66,7 +66,7 @@ def run_block(services: Services, task: BlockTask) -> Done:
     return Done(len(block) * len(task.configs), failed, tally)
 
 
-def _served_and_failed(block: Block, config: Config) -> Iterator[tuple[Block, Outcome | list[str]]]:
+def served_and_failed(block: Block, config: Config) -> Iterator[tuple[Block, Outcome | list[str]]]:
     """Questions that a model could not serve, with the reasons, and then the others with their outcome."""
     while len(block):
         try:

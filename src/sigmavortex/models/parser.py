@@ -39,6 +39,14 @@ class Parser:
         documents = self._nlp.pipe((text[:_MAX_CHARACTERS] for text in texts), batch_size=16)
         return [_features(document) for document in documents]
 
+    def spans(self, texts: Sequence[str]) -> list[list[list[tuple[int, int]]]]:
+        """For each text: where its entities start and end, and where its noun phrases do."""
+        documents = self._nlp.pipe(text[:_MAX_CHARACTERS] for text in texts)
+        return [
+            [[(span.start_char, span.end_char) for span in spans] for spans in (document.ents, document.noun_chunks)]
+            for document in documents
+        ]
+
 
 def _features(document: Any) -> tuple[bytes, list[int], float]:
     tokens = max(len(document), 1)

@@ -37,7 +37,7 @@ def explain_question(
     """`system` is a system's name or a configuration's label. Without `variant`, the question as it was asked."""
     for warning in run.warnings:
         console.print(Text(warning, style="bold red"))
-    rows = _find(run, query_id, system, dataset, variant)
+    rows = find_rows(run, query_id, system, dataset, variant)
     for _, same in rows.groupby(["dataset", "variant"], sort=False):
         first = same.iloc[0]
         _say(console, f"{first['dataset']}, {first['variant']}", first["question"], "bold")
@@ -70,6 +70,8 @@ def print_explanation(
             _say(console, name.capitalize(), query[name])
     if facts := [f"{shown} {query[name]:.3g}" for name, shown in _FACTS.items() if pd.notna(query[name])]:
         _say(console, "Scores", ", ".join(facts))
+    if pd.notna(query["esr"]) and settings.get("profile") == "paper":
+        _say(console, "Window", views.esr_condition(query["esr"]))
     if query["gold_ids"] is not None and query["gold_dropped_by"] is not None:
         fates = pd.DataFrame(
             zip(query["gold_ids"], query["gold_dropped_by"], strict=False), columns=["passage_id", "fate"]
@@ -84,6 +86,7 @@ def print_explanation(
     _show(console, "Context, in order", pd.DataFrame({"passage_id": context.index, "text": texts}), titles)
     _show(console, "Token budget", views.token_budget(query, settings), titles)
     _show(console, "FV: support by sentence", views.sentence_support(query, settings), titles)
+    _show(console, "The reader's citations", views.citations(query, passages), titles)
 
 
 def _show_stages(
@@ -105,7 +108,9 @@ def _show_stages(
         _show(console, "RFG: Φ and its factors", views.phi_breakdown(candidates, settings)[:_TOP_CANDIDATES], titles)
 
 
-def _find(run: RunFolder, query_id: str, system: str | None, dataset: str | None, variant: str | None) -> pd.DataFrame:
+def find_rows(
+    run: RunFolder, query_id: str, system: str | None, dataset: str | None, variant: str | None
+) -> pd.DataFrame:
     chosen = run.select(system, dataset)
     rows = run.read("queries", query_id=query_id, dataset=dataset, config_id=chosen.index.tolist() if system else None)
     if rows.empty:

@@ -51,6 +51,8 @@ QUERIES = pa.schema(
         "faithfulness": _REAL,  # the judge's entailment probability for the final answer
         "first_faithfulness": _REAL,  # the same for the first attempt
         "support": pa.list_(pa.struct({"sentence": _TEXT, "passage_id": _TEXT, "delta_r": _REAL})),
+        "citations": pa.list_(pa.struct({"sentence": _TEXT, "number": _COUNT, "passage_id": _TEXT})),
+        "citations_valid": _REAL,  # the share of them that name a passage of the context
         "confidence": _REAL,
         "answer": _TEXT,
         "answer_logprob": _REAL,
@@ -75,7 +77,7 @@ QUERIES = pa.schema(
 
 CANDIDATE_SCORES = (
     *("retrieval", "cos_sem", "cos_syn", "cos_cau", "tve", "radius", "spiral"),
-    *("z", "drift", "sds", "purged_at_esr", "phi", "depth"),
+    *("z", "drift", "sds", "purged_at_esr", "phi", "depth", "freshness"),
 )
 CANDIDATES = pa.schema(
     _ROW_KEY

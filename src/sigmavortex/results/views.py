@@ -4,30 +4,35 @@
 and `settings` the configuration's parameters by dotted name.
 """
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from sigmavortex.errors import InputError
 from sigmavortex.results.schemas import DROPPED_BY
+from sigmavortex.text import words
 
 Row = Mapping[str, Any]
 # Each category's least SDS.
 DRIFT_CATEGORIES = {"severe": -np.inf, "significant": 0.46, "moderate": 0.72, "minor": 0.90, "none": 0.99}
+# Each condition's least ESR.
+ESR_CONDITIONS = {"clean": 5.0, "acceptable": 3.5, "borderline": 2.0, "poisoned": 1.0, "severely poisoned": -np.inf}
 _ARMS = {"semantic": ("cos_sem", "tve.alpha"), "syntactic": ("cos_syn", "tve.beta"), "causal": ("cos_cau", "tve.gamma")}
 
 
 def stage_counts(candidates: pd.DataFrame) -> pd.DataFrame:
     """How many candidates, and how many gold ones, each stage that dropped any left standing."""
     fates = candidates["dropped_by"]
-    stages = [stage for stage in dict.fromkeys([*DROPPED_BY, *fates.dropna()]) if (fates == stage).any()]
+    # The dropped are ranked by how long they lasted, which also places a user's own stage.
+    stages = list(dict.fromkeys(fates.dropna()[::-1]))
     gold = candidates["is_gold"].eq(True)
     dropped = np.array([[0, 0], *([(fates == stage).sum(), (gold & (fates == stage)).sum()] for stage in stages)])
     left = [len(candidates), gold.sum()] - dropped.cumsum(axis=0)
-    return pd.DataFrame(
-        {"stage": ["pool", *stages], "dropped": dropped[:, 0], "left": left[:, 0], "gold_left": left[:, 1]}
-    )
+    counts = pd.DataFrame({"stage": ["pool", *stages], "dropped": dropped[:, 0], "left": left[:, 0]})
+    return counts.assign(gold_left=left[:, 1]) if candidates["is_gold"].notna().any() else counts
 
 
 def score_by_arm(candidates: pd.DataFrame, settings: Row) -> pd.DataFrame:
@@ -48,7 +53,45 @@ def drift_category(sds: pd.Series) -> pd.Series:
 def drift_categories(candidates: pd.DataFrame) -> pd.DataFrame:
     """How many candidates, and how many gold ones, fall in each category that has any, least drift first."""
     gold = candidates["is_gold"].eq(True).groupby(drift_category(candidates["sds"]).rename("category"), observed=True)
-    return gold.agg(passages="size", gold="sum")[::-1].reset_index()
+    counts = gold.agg(passages="size", gold="sum")[::-1].reset_index()
+    return counts if candidates["is_gold"].notna().any() else counts.drop(columns="gold")
+
+
+def _reaching_sdc(candidates: pd.DataFrame, score: str) -> pd.Series:
+    earlier = candidates["dropped_by"].isin(DROPPED_BY[: DROPPED_BY.index("sdc")])
+    return candidates.loc[~earlier, score].dropna().astype(float)
+
+
+def sds_acceptance(candidates: pd.DataFrame) -> pd.DataFrame:
+    """How many of the candidates that reach SDC would pass it, at each δ from 0.05 to 0.95."""
+    sds, deltas = _reaching_sdc(candidates, "sds").round(6).to_numpy(), np.arange(1, 20) / 20
+    passed = (sds[:, None] >= deltas).sum(axis=0)
+    return pd.DataFrame({"delta": deltas, "passed": passed, "share": passed / (len(sds) or np.nan)})
+
+
+def fit_tau(candidates: pd.DataFrame, acceptance: float, delta: float = 0.72) -> float:
+    """The least τ at which this share of the candidates that reach SDC pass δ, for one question or many.
+
+    sds ≥ δ is drift ≤ τ · atanh(1 − δ), so τ is that quantile of the drift over atanh(1 − δ).
+    """
+    if not (0 < acceptance <= 1 and 0 < delta < 1):
+        raise InputError("Fitting τ takes an acceptance over 0 and up to 1, and a δ between 0 and 1.")
+    if (drift := _reaching_sdc(candidates, "drift")).empty:
+        raise InputError("No candidate with a drift reaches SDC. τ belongs to `paper` and `vortex`.")
+    # A little over, so that rounding cannot fail the candidate that lies on the threshold.
+    return float((np.quantile(drift, acceptance, method="inverted_cdf") + 1e-6) / np.arctanh(1 - delta))
+
+
+def esr_condition(esr: float) -> str:
+    """The published name of its range."""
+    return next(name for name, least in ESR_CONDITIONS.items() if esr >= least)
+
+
+def poison(candidates: pd.DataFrame) -> pd.DataFrame:
+    """Each context passage's terms of ESR = Σ signal / Σ poison: sds·w and (1 − sds)·w, with w = softmax(tve)."""
+    window = candidates.dropna(subset=["position", "tve", "sds"])
+    weight, sds = np.exp(window["tve"]) / np.exp(window["tve"]).sum(), window["sds"]
+    return window[["passage_id"]].assign(weight=weight, signal=sds * weight, poison=(1 - sds) * weight)
 
 
 def purge_history(candidates: pd.DataFrame, query: Row) -> pd.DataFrame:
@@ -74,6 +117,24 @@ def phi_breakdown(candidates: pd.DataFrame, settings: Row) -> pd.DataFrame:
     )
 
 
+def ordering(candidates: pd.DataFrame) -> pd.DataFrame:
+    """The context in reading order, with the rank and the depth that CCB ordered it by."""
+    context = candidates.dropna(subset="position").sort_values("position", ignore_index=True)
+    return context[["position", "passage_id", "rank", "depth"]].astype({"position": int})
+
+
+def beside_top_k(candidates: pd.DataFrame, top_k: pd.DataFrame) -> pd.DataFrame:
+    """Each passage's place in a plain top k and in a system's context, and the stage that dropped it.
+
+    Both frames are candidates, with their `title` and `text`.
+    """
+    theirs, ours = (rows.dropna(subset="position").set_index("passage_id") for rows in (top_k, candidates))
+    both = pd.concat([theirs, ours])[["title", "text", "cos_sem"]]
+    both = both[~both.index.duplicated()].assign(top_k=theirs["position"], context=ours["position"])
+    fates = candidates.set_index("passage_id")["dropped_by"].reindex(both.index, fill_value="search")
+    return both.astype({"top_k": "Int64", "context": "Int64"}).assign(dropped_by=fates).reset_index()
+
+
 def token_budget(query: Row, settings: Row) -> pd.DataFrame:
     """One row, or none where no prompt was read: the tokens used of the reader's budget, and what did not fit."""
     budget, overflow = settings.get("reader.max_input_tokens"), query["overflow_ids"]
@@ -92,3 +153,22 @@ def sentence_support(query: Row, settings: Row) -> pd.DataFrame:
     support = query["support"]
     rows = pd.DataFrame([] if support is None else list(support), columns=["sentence", "passage_id", "delta_r"])
     return rows.assign(supported=rows["delta_r"] <= settings["fv.delta"]) if len(rows) else rows
+
+
+def rouge_n(answer: str, context: str, n: int = 1) -> float:
+    """The share of the answer's n-grams that the context has, each counted at most as often as it is there."""
+    if n < 1:
+        raise InputError("ROUGE-n needs an n of at least 1.")
+    said, given = (Counter(zip(*(own[at:] for at in range(n)), strict=False)) for own in map(words, (answer, context)))
+    return (said & given).total() / max(said.total(), 1)
+
+
+def citations(query: Row, passages: pd.DataFrame) -> pd.DataFrame:
+    """Each citation that the reader made: whether it names a passage of the context, and its ROUGE-1 against that."""
+    cited: Any = query.get("citations")
+    rows = pd.DataFrame(list(cited) if np.ndim(cited) else [], columns=["sentence", "number", "passage_id"])
+    overlaps = [
+        rouge_n(sentence, " ".join(passages.loc[key, ["title", "text"]])) if pd.notna(key) else np.nan
+        for sentence, key in zip(rows["sentence"], rows["passage_id"], strict=True)
+    ]
+    return rows.assign(in_context=rows["passage_id"].notna(), rouge_1=overlaps)

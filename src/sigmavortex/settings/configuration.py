@@ -2,10 +2,13 @@
 
 from typing import Any, Literal
 
-from sigmavortex.settings import stages
+from sigmavortex.settings import options, stages
 from sigmavortex.settings.base import Group
+from sigmavortex.settings.calibrated import Calibrated
 from sigmavortex.settings.models import EncoderSpec, ModelSpec, NliSpec, ParserSpec, ReaderSpec, RerankerSpec
+from sigmavortex.settings.plugins import Plugin, Plugins
 
+_OPTIONS = ("expand", "staleness", "citations")
 MODEL_ROLES = ("encoder", "parser", "reranker", "reader", "nli", "judge")
 
 
@@ -27,6 +30,7 @@ class Settings(Group):
     ccb: stages.Ccb = stages.Ccb()
     fv: stages.Fv = stages.Fv()
 
+    calibrated: Calibrated = Calibrated()
     search: stages.Search = stages.Search()
     bm25: stages.Bm25 = stages.Bm25()
     hybrid: stages.Hybrid = stages.Hybrid()
@@ -35,6 +39,11 @@ class Settings(Group):
     crag: stages.Crag = stages.Crag()
     self_rag: stages.SelfRag = stages.SelfRag()
     prompt: stages.Prompt = stages.Prompt()
+
+    expand: options.Expand = options.Expand()
+    staleness: options.Staleness = options.Staleness()
+    citations: options.Citations = options.Citations()
+    plugins: Plugins = ()
 
     encoder: EncoderSpec = EncoderSpec()
     parser: ParserSpec = ParserSpec()
@@ -57,7 +66,9 @@ class Settings(Group):
     @property
     def fields(self) -> tuple[str, ...]:
         """The postings that the index must hold."""
-        return ("terms",) if self.retriever in ("bm25", "hybrid") else ()
+        if self.profile == "calibrated":
+            return ("terms", "titles", "names")
+        return ("terms",) if self.retriever in ("bm25", "hybrid") or self.own("stage", "retriever") else ()
 
     @property
     def prompted(self) -> bool:
@@ -70,7 +81,29 @@ class Settings(Group):
     @property
     def drafting_reader(self) -> ReaderSpec | None:
         """The reader, if retrieval depends on it."""
-        return self.reader if self.retriever == "hyde" else None
+        return self.reader if self.retriever == "hyde" or self.own_retrievers else None
+
+    def own(self, *kinds: str) -> tuple[Plugin, ...]:
+        """The plug-ins of these kinds that are on."""
+        return tuple(plugin for plugin in self.plugins if plugin.enabled and plugin.kind in kinds)
+
+    @property
+    def own_retrievers(self) -> tuple[Plugin, ...]:
+        return self.own("retriever")
+
+    @property
+    def own_metrics(self) -> tuple[Plugin, ...]:
+        """Also those that are off, whose column is null."""
+        return tuple(plugin for plugin in self.plugins if plugin.metric)
+
+    @property
+    def turns(self) -> int:
+        return self.calibrated.turns if self.vrc.enabled else 0
+
+    @property
+    def chain_search(self) -> tuple[Any, ...]:
+        """All that decides the candidates and scores of the `calibrated` profile."""
+        return self.encoder.key, self.search, self.tve.enabled, self.turns, self.sdc.enabled, self.calibrated.contents
 
     @property
     def min_window(self) -> int:
@@ -84,7 +117,7 @@ class Settings(Group):
         """The models that this configuration calls, by role."""
         used = {
             "encoder": self.encodes,
-            "parser": self.parses,
+            "parser": self.parses or self.expand.parses,
             "reranker": self.rerank.enabled,
             "reader": True,
             "nli": self.verifies and (self.fv.use_nli or not self.judge),
@@ -93,6 +126,13 @@ class Settings(Group):
         return {role: getattr(self, role) for role in MODEL_ROLES if used[role] and getattr(self, role)}
 
     def identity(self) -> dict[str, Any]:
-        """Every parameter that can change a result."""
+        """Every parameter that can change a result. Options that are left alone do not appear."""
         specs = {role: getattr(self, role) for role in MODEL_ROLES}
-        return self.model_dump(mode="json") | {role: spec and spec.identity() for role, spec in specs.items()}
+        untouched = {name for name in _OPTIONS if not getattr(self, name).model_fields_set}
+        own_stages = [plugin.name for plugin in self.own("stage")]
+        return (
+            self.model_dump(mode="json", exclude={"plugins", *untouched})
+            | {role: spec and spec.identity() for role, spec in specs.items()}
+            | {f"plugins.{plugin.name}": plugin.identity() for plugin in self.plugins}
+            | ({"plugin_order": " ".join(own_stages)} if len(own_stages) > 1 else {})
+        )

@@ -7,6 +7,7 @@ from pydantic import Field, field_validator
 from sigmavortex.settings.base import Count, Fraction, Group, Stage, Weight
 
 MAX_POOL = 5_000
+_STRICT_MARGIN = 0.05
 
 
 class Tve(Stage):
@@ -39,6 +40,10 @@ class Sdc(Stage):
     delta: Fraction = 0.72
     strict: bool = False
     fallback: Count = 5
+
+    @property
+    def threshold(self) -> float:
+        return self.delta + _STRICT_MARGIN * self.strict
 
 
 class Cpg(Stage):

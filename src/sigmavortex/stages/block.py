@@ -117,6 +117,26 @@ class Block:
         self._bills[-1].shares |= bill.shares | {key: bill}
         return value
 
+    def remembered(self, name: str, how: Any, compute: Callable[["Block"], Sequence[Any]]) -> list[Any]:
+        """A plain value per question, cached by the corpus, its text, what it may see and `how`."""
+        shelf = f"{name}-{self.index.folder.corpus[:16]}"
+        inputs = [(text, view, how) for text, view in zip(self.texts, self.views, strict=True)]
+        with self._billed_to(self._owners(None)) as seconds:
+            entries: list[Any] = self._calls.recall(shelf, inputs)
+            if missed := [at for at, entry in enumerate(entries) if entry is None]:
+                own = self.subset(missed)
+                try:
+                    with own.billed() as bill:
+                        values = compute(own)
+                except QuestionsFailed as error:
+                    raise QuestionsFailed({missed[at]: why for at, why in error.reasons.items()}) from error
+                self._bills[-1].asked += bill.total().asked
+                for at, value, cost in zip(missed, values, bill.total().seconds.tolist(), strict=True):
+                    entries[at] = value, cost
+                self._calls.keep(shelf, [inputs[at] for at in missed], [entries[at] for at in missed])
+            seconds += [cost for _, cost in entries]
+        return [value for value, _ in entries]
+
     @contextmanager
     def billed(self) -> Iterator[Bill]:
         self._bill_own_time()

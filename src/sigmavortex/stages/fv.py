@@ -8,8 +8,9 @@ from rapidfuzz.distance import LCSseq
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.settings.models import NliSpec
 from sigmavortex.stages.block import Block, Owners
+from sigmavortex.stages.citations import read
 from sigmavortex.stages.pool import PADDING, Pool, gather
-from sigmavortex.stages.reading import joined, passages_at, read, to_be_read
+from sigmavortex.stages.reading import joined, passages_at, to_be_read
 from sigmavortex.text import sentences, words
 
 
@@ -76,6 +77,7 @@ def changed_context(pool: Pool, numbers: np.ndarray, retry: int) -> tuple[Pool, 
     With no reserve left the last passage is dropped, once. Returns the questions whose context did change.
     """
     barred = pool.alive | (pool.fates == PADDING) | pool.dropped_by("sigma") | pool.dropped_by("ccb")
+    barred |= pool.scores.get("refused", 0) > 0  # by a user's own stage
     reserve = gather(~(barred | pool.dropped_by("budget")), pool.order)[numbers]
     swaps = reserve.sum(axis=1) > retry
     changes = swaps | ((reserve.sum(axis=1) == retry) & (pool.sizes[numbers] > 1))

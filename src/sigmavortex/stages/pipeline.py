@@ -1,15 +1,17 @@
 """The order of the stages in each profile, and running one configuration over a block."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from sigmavortex.settings.configuration import Settings
-from sigmavortex.stages import ccb, cpg, crag, fv, retrieval, rfg, sdc, self_rag, sigma, tve, vrc
+from sigmavortex.stages import ccb, cpg, crag, expansion, fv, retrieval, rfg, sdc, self_rag, sigma, staleness, tve, vrc
 from sigmavortex.stages.block import Block
+from sigmavortex.stages.calibrated import confidence, steps
+from sigmavortex.stages.plugins import steps as plugins
 from sigmavortex.stages.pool import Pool
 
 
@@ -33,13 +35,14 @@ class Outcome(NamedTuple):
 
 
 def _retrieve(block: Block, _: Pool, settings: Settings) -> Pool:
-    return tve.score(block, retrieval.retrieve(block, settings), settings)
+    hits = expansion.expanded(block, retrieval.retrieve(block, settings), settings)
+    return tve.score(block, Pool.of_hits(hits), settings)
 
 
 _RETRIEVAL = ("retriever", "encodes", "parses", "encoder", "parser", "search", "tve", "bm25", "hybrid", "hyde")
 PAPER = Profile(
     (
-        Step("tve", _retrieve, (*_RETRIEVAL, "drafting_reader")),
+        Step("tve", _retrieve, (*_RETRIEVAL, "drafting_reader", "own_retrievers", "expand")),
         Step("rerank", retrieval.rerank, ("rerank", "reranker")),
         Step("vrc", vrc.run, ("vrc",)),
         Step("sigma", sigma.run, ("sigma",)),
@@ -52,16 +55,39 @@ PAPER = Profile(
     ),
     fv.run,
 )
+CALIBRATED = Profile(
+    (
+        Step("tve", steps.search, ("chain_search",)),
+        Step("vrc", steps.keep_nearest, ("vrc",)),
+        Step("sigma", steps.gate_question, ("sigma", "calibrated")),
+        Step("sdc", steps.gate_passages, ("sdc", "min_window")),
+        Step("cpg", cpg.run, ("cpg",)),
+        Step("rfg", rfg.run, ("rfg",)),
+        Step("ccb", steps.order_by_hop, ("ccb",)),
+    ),
+    confidence.answer,
+)
 
 
 def profile_of(settings: Settings) -> Profile:
-    return PAPER
+    return CALIBRATED if settings.profile == "calibrated" else PAPER
+
+
+def steps_of(settings: Settings) -> Iterator[Step]:
+    """The profile's steps, and those that the configuration adds."""
+    for step in profile_of(settings).steps:
+        if step.name == "sdc" and settings.staleness.enabled:
+            yield Step("staleness", staleness.run, ("staleness",))
+        yield step
+        for plugin in settings.own("stage"):
+            if plugin.after == step.name:
+                yield Step(plugin.name, partial(plugins.run, plugin), (*_RETRIEVAL, "reader", "plugins"))
 
 
 def choose_context(block: Block, settings: Settings) -> Pool:
     pool = Pool.of(np.full((len(block), 1), -1))
     key: tuple[Hashable, ...] = (settings.profile,)
-    for step in profile_of(settings).steps:
+    for step in steps_of(settings):
         key = (block.number_of(key), step.name, *(getattr(settings, name) for name in step.reads))
         pool = block.shared(key, partial(step.run, block, pool, settings))
     return pool

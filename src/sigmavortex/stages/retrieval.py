@@ -11,13 +11,16 @@ from sigmavortex.records import unpack_vectors
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.stages import tve
 from sigmavortex.stages.block import Block
+from sigmavortex.stages.plugins import steps as plugins
 from sigmavortex.stages.pool import Pool, gather
 
 _HYDE = "Write a paragraph from an encyclopedia that answers the question.\n\nQuestion: {question}\nParagraph:"
 
 
-def retrieve(block: Block, settings: Settings) -> Pool:
-    return Pool.of_hits(RETRIEVERS[settings.retriever](block, settings))
+def retrieve(block: Block, settings: Settings) -> Hits:
+    if settings.own_retrievers:
+        return plugins.retrieve(settings.own_retrievers[0], block, settings)
+    return RETRIEVERS[settings.retriever](block, settings)
 
 
 def dense(block: Block, settings: Settings, semantic: np.ndarray | None = None, views: Sequence[View] = ()) -> Hits:

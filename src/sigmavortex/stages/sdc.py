@@ -6,8 +6,6 @@ from sigmavortex.settings.configuration import Settings
 from sigmavortex.stages.block import Block
 from sigmavortex.stages.pool import Pool
 
-_STRICT_MARGIN = 0.05
-
 
 def drift_score(drift: np.ndarray, tau: float) -> np.ndarray:
     """sds = 1 − tanh(‖q_cau − c_cau‖ / τ)."""
@@ -23,10 +21,12 @@ def run(block: Block, pool: Pool, settings: Settings) -> Pool:
 def gate(pool: Pool, settings: Settings) -> Pool:
     """Keeps sds ≥ δ or, if fewer than the minimum window pass, the highest few."""
     own = settings.sdc
+    if "freshness" in pool.scores and "sds" in pool.scores:
+        pool = pool.scored(sds=pool.scores["sds"] * np.nan_to_num(pool.scores["freshness"], nan=1))
     if not own.enabled:
         return pool
     sds = pool.of_window("sds")
-    passed = sds >= own.delta + _STRICT_MARGIN * own.strict
+    passed = sds >= own.threshold
     fallback = passed.sum(axis=1) < settings.cpg.min_window
     highest = np.argsort(pool.by(sds), axis=1) < own.fallback
     pool = pool.noted(sdc_fallback=np.where(pool.sizes > 0, fallback, np.nan))

@@ -26,7 +26,7 @@ _MOST_ROWS_ON_THE_PAGE = 300
 
 def write_report(runs: Sequence[RunFolder], out: Location, files: bool = True) -> Location:
     """Write `report.html` in `out` and, with `files`, `figures/` and `tables/`. None holds a data set's text."""
-    analyses = dict(zip(_titles(runs), map(Analysis, runs), strict=True))
+    analyses = dict(zip(run_titles(runs), map(Analysis, runs), strict=True))
     several = len(analyses) > 1
     writer = _Writer(out if files else None, palette(system for run in runs for system in run.configs["system"]))
     parts: list[dict[str, Any]] = []
@@ -70,7 +70,7 @@ class _Writer:
         return {"chart": item, "png": base64.b64encode(images["png"]).decode(), "detail": False}
 
 
-def _titles(runs: Sequence[RunFolder]) -> list[str]:
+def run_titles(runs: Sequence[RunFolder]) -> list[str]:
     """Folders' names, since two runs of one job have the same `name`; numbered where those agree too."""
     names = [run.location.name for run in runs]
     return [f"{name} {number}" if names.count(name) > 1 else name for number, name in enumerate(names, 1)]

@@ -1,0 +1,1 @@
+"""The library: questions on one's own documents, and jobs and their results from Python."""

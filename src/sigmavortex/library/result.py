@@ -1,0 +1,173 @@
+"""One question's answer and evidence: its rows of the result tables, as objects and views."""
+
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any
+
+import pandas as pd
+from rich.console import Console
+from scipy.special import ndtr
+
+from sigmavortex.datasets.documents import file_of
+from sigmavortex.errors import InputError
+from sigmavortex.records import PASSAGE_SEPARATOR, Passage
+from sigmavortex.results import views
+from sigmavortex.results.explanation import print_explanation
+
+_SCALARS = ("answer", "error", "sigma", "p_value", "esr", "delta_r", "confidence", "attempts", "latency_ms")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A passage of the context. `sigma` is its cosine against the noise floor. What was not computed is None."""
+
+    id: str
+    title: str
+    text: str
+    # Its file, or else its title.
+    document: str
+    sigma: float | None
+    p_value: float | None
+    sds: float | None
+    phi: float | None
+    depth: int | None
+
+
+@dataclass(frozen=True)
+class Support:
+    """A sentence of the answer, and the number from 1 of the passage that best supports it."""
+
+    sentence: str
+    citation: int | None
+    document: str | None
+    delta_r: float | None
+    supported: bool
+
+
+@dataclass(frozen=True)
+class Result:
+    question: str
+    # None without evidence, without a reader, or where a model failed.
+    answer: str | None
+    has_evidence: bool
+    status: str
+    error: str | None
+    sigma: float | None
+    p_value: float | None
+    esr: float | None
+    delta_r: float | None
+    confidence: float | None
+    attempts: int | None
+    latency_ms: float | None
+    # In the order that the reader saw.
+    passages: list[Evidence] = field(repr=False)
+    support: list[Support] = field(repr=False)
+    # Its row of `queries`, its rows of `candidates` with their `title` and `text`, and its parameters by dotted name.
+    row: dict[str, Any] = field(repr=False, compare=False)
+    candidates: pd.DataFrame = field(repr=False, compare=False)
+    settings: dict[str, Any] = field(repr=False, compare=False)
+    _texts: pd.DataFrame = field(repr=False, compare=False)
+
+    @classmethod
+    def of(cls, query: views.Row, candidates: pd.DataFrame, texts: pd.DataFrame, settings: views.Row) -> "Result":
+        """`texts` has `title` and `text`, indexed by passage id."""
+        row = {name: _plain(value) for name, value in query.items()}
+        row["attempts"] = row["attempts"] and int(row["attempts"])
+        scores = candidates.set_index("passage_id").reindex(row["context_ids"] or [])
+        passages = [_evidence(own) for own in scores.join(texts).reset_index().to_dict("records")]
+        cited = {passage.id: (number, passage.document) for number, passage in enumerate(passages, 1)}
+        support = [
+            Support(each.sentence, *cited.get(each.passage_id, (None, None)), each.delta_r, bool(each.supported))
+            for each in views.sentence_support(row, settings).itertuples()
+        ]
+        return cls(
+            **{name: row[name] for name in ("question", "status", *_SCALARS)},
+            has_evidence=bool(passages),
+            passages=passages,
+            support=support,
+            row=row,
+            candidates=candidates.join(texts, "passage_id").reset_index(drop=True),
+            settings=dict(settings),
+            _texts=texts,
+        )
+
+    @property
+    def context(self) -> str:
+        """The passages as one text."""
+        return PASSAGE_SEPARATOR.join(Passage(each.id, each.title, each.text).content for each in self.passages)
+
+    @property
+    def grounding(self) -> float | None:
+        return None if self.delta_r is None else 1 - self.delta_r
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `sigmavortex ask --json` prints."""
+        shown = {each.name: getattr(self, each.name) for each in fields(self) if each.repr}
+        lists = {"passages": list(map(asdict, self.passages)), "support": list(map(asdict, self.support))}
+        return shown | lists | {"citations": self.row.get("citations")}
+
+    def explain(self, console: Console | None = None) -> None:
+        """Prints the question's way through the stages."""
+        print_explanation(console or Console(), self.row, self.candidates, self._texts, self.settings)
+
+    def stage_counts(self) -> pd.DataFrame:
+        return views.stage_counts(self._scored())
+
+    def score_by_arm(self) -> pd.DataFrame:
+        return self._titled(views.score_by_arm(self._scored(), self.settings))
+
+    def drift_categories(self) -> pd.DataFrame:
+        return views.drift_categories(self._scored())
+
+    def sds_acceptance(self) -> pd.DataFrame:
+        return views.sds_acceptance(self._scored())
+
+    def purge_history(self) -> pd.DataFrame:
+        return self._titled(views.purge_history(self._scored(), self.row))
+
+    def esr_curve(self) -> list[float]:
+        """ESR before CPG's first round, and after each."""
+        before = self.purge_history()["esr_before"].tolist()
+        return [] if self.esr is None else [*before, self.esr]
+
+    def poison(self) -> pd.DataFrame:
+        return self._titled(views.poison(self._scored()))
+
+    def phi_breakdown(self) -> pd.DataFrame:
+        return self._titled(views.phi_breakdown(self._scored(), self.settings))
+
+    def ordering(self) -> pd.DataFrame:
+        return self._titled(views.ordering(self._scored()))
+
+    def token_budget(self) -> pd.DataFrame:
+        return views.token_budget(self.row, self.settings)
+
+    def citations(self) -> pd.DataFrame:
+        return self._titled(views.citations(self.row, self._texts))
+
+    def rouge(self, n: int = 1) -> float | None:
+        """ROUGE-n of the answer against the context."""
+        return None if self.answer is None else views.rouge_n(self.answer, self.context, n)
+
+    def _scored(self) -> pd.DataFrame:
+        if self.candidates.empty and self.row["ranked_ids"]:
+            raise InputError("This run has no `candidates` table. Run its job with `candidates: true`.")
+        return self.candidates
+
+    def _titled(self, view: pd.DataFrame) -> pd.DataFrame:
+        view.insert(view.columns.get_loc("passage_id") + 1, "title", view["passage_id"].map(self._texts["title"]))
+        return view
+
+
+def _plain(value: Any) -> Any:
+    """Python's own types, with None for every kind of null."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return value if isinstance(value, list) or pd.notna(value) else None
+
+
+def _evidence(scored: views.Row) -> Evidence:
+    key, title, text, z, sds, phi, depth = (
+        _plain(scored[name]) for name in ("passage_id", "title", "text", "z", "sds", "phi", "depth")
+    )
+    p_value = None if z is None else float(ndtr(-z))
+    document = file_of(title) or Passage(key, title, text).document
+    return Evidence(key, title, text, document, z, p_value, sds, phi, None if depth is None else int(depth))

@@ -1,0 +1,37 @@
+"""A penalty on the SDS of stale passages, where their titles carry dates."""
+
+import re
+from contextlib import suppress
+from datetime import date
+
+import numpy as np
+
+from sigmavortex.settings.configuration import Settings
+from sigmavortex.settings.options import Staleness
+from sigmavortex.stages.block import Block
+from sigmavortex.stages.pool import Pool, gather
+
+_DATE = re.compile(r"(?<!\d)\d{4}-\d\d-\d\d(?!\d)")
+
+
+def date_of(title: str) -> date | None:
+    """The first date in the title, which for a file includes its path."""
+    for found in _DATE.findall(title):
+        with suppress(ValueError):
+            return date.fromisoformat(found)
+    return None
+
+
+def freshness(days: np.ndarray, own: Staleness) -> np.ndarray:
+    """1 − weight · (1 − 2^(−age / half-life)), from day numbers by question. Without a date it is 1."""
+    now = own.as_of.toordinal() if own.as_of else np.fmax.reduce(days, axis=1, keepdims=True)
+    age = np.nan_to_num(np.maximum(now - days, 0))
+    return 1 - own.weight * (1 - np.exp2(-age / own.half_life_days))
+
+
+def run(block: Block, pool: Pool, settings: Settings) -> Pool:
+    """Records the factor that SDC then multiplies SDS by."""
+    dates = [date_of(passage.title) for passage in block.passages(gather(pool.rows, pool.window)[pool.filled])]
+    days = np.full(pool.filled.shape, np.nan)
+    days[pool.filled] = [each.toordinal() if each else np.nan for each in dates]
+    return pool.window_scored(freshness=freshness(days, settings.staleness))
