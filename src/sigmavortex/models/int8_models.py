@@ -1,6 +1,7 @@
 """The int8 engines for a CPU: ONNX Runtime for encoders and cross-encoders, CTranslate2 for readers.
 
-Nothing is padded, so a text gives the same numbers whatever it is batched with.
+Nothing is padded. Rounding to int8 magnifies the last-bit differences between batch sizes, so an input gives the same
+numbers every time only if it runs alone, as all do but the encoder's.
 """
 
 import ctypes
@@ -47,7 +48,7 @@ class Int8Network:
         self._session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
         self._inputs = [node.name for node in self._session.get_inputs()]
         self._threads = ThreadPoolExecutor(threads)
-        self._budget = spec.batch_tokens or 512
+        self._budget = (spec.batch_tokens or 512) if spec.kind == "encoder" else 1
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
 
     def __call__(self, encodings: Sequence[Encoding]) -> np.ndarray:

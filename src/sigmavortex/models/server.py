@@ -131,4 +131,11 @@ def _client(spec: ServableSpec, key: str) -> openai.OpenAI:
         | {"Authorization": f"Bearer {key}"},
         timeout=openai.Timeout(spec.timeout, connect=min(spec.timeout, _CONNECT_TIMEOUT)),
         max_retries=spec.retries,
+        http_client=openai.DefaultHttpxClient(event_hooks={"response": [_never_retry_overflow]}),
     )
+
+
+def _never_retry_overflow(response: Any) -> None:
+    """llama.cpp refuses a long text with HTTP 500, which the client would take for a passing fault."""
+    if response.status_code == 500 and _OVERFLOW.search(response.read().decode(errors="replace")):
+        response.headers["x-should-retry"] = "false"

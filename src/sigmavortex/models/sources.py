@@ -78,6 +78,13 @@ def prepare(spec: ModelSpec) -> None:
             int8_models.converted(spec, folder)
 
 
+def dimension(spec: EncoderSpec) -> int:
+    """The length of the encoder's vectors, for estimates. A server's is taken to be 1,024."""
+    path = None if spec.served else _small_file(spec, "config.json")
+    config = json.loads(path.read_bytes()) if path else {}
+    return int(config.get("hidden_size") or config.get("dim") or config.get("d_model") or 1024)
+
+
 def entailment_label(config: dict[str, Any]) -> int | None:
     labels = config.get("id2label", {})
     return next((int(index) for index, label in labels.items() if label.lower().startswith("entail")), None)
