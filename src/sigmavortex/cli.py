@@ -1,5 +1,6 @@
 """The `sigmavortex` command. Commands import what they need when they run, so that --help is quick."""
 
+import errno
 import signal
 import sys
 from typing import Annotated
@@ -7,12 +8,24 @@ from typing import Annotated
 import typer
 
 from sigmavortex import __version__
-from sigmavortex.commands import data, results, running
+from sigmavortex.commands import ask, data, fit, results, running, storing
 from sigmavortex.errors import InputError
 from sigmavortex.terminal import plain
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (running.demo, running.run, results.report, results.explain, results.export, data.score, data.inspect):
+for command in (
+    running.demo,
+    running.run,
+    storing.index,
+    storing.cache,
+    fit.fit,
+    results.report,
+    results.explain,
+    results.export,
+    data.score,
+    data.inspect,
+    ask.ask,
+):
     app.command()(command)
 
 
@@ -35,5 +48,7 @@ def main() -> None:
     try:
         app()
     except (InputError, OSError) as error:
-        typer.echo(f"Error: {plain(error)}", err=True)
+        is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        advice = ". Make room, for example with `sigmavortex cache`, and run the same command to resume." * is_full
+        typer.echo(f"Error: {plain(error)}{advice}", err=True)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -27,7 +27,8 @@ def _file_system(protocol: str) -> fsspec.AbstractFileSystem:
         from fsspec.implementations.arrow import ArrowFSWrapper
         from pyarrow.fs import S3FileSystem
 
-        return ArrowFSWrapper(S3FileSystem(), skip_instance_cache=True)
+        client = S3FileSystem(endpoint_override=os.environ.get("AWS_ENDPOINT_URL"))
+        return ArrowFSWrapper(client, skip_instance_cache=True)
     try:
         return fsspec.filesystem(protocol, use_listings_cache=False)
     except (ImportError, ValueError) as error:

@@ -69,7 +69,11 @@ def run(
     from sigmavortex.jobs.runner import cache_location, run_plan
 
     command = shlex.join(["sigmavortex", *sys.argv[1:]])
-    location = run_plan(plan, out, cache_location(cache), Console(stderr=True), address, in_process, command)
+    try:
+        location = run_plan(plan, out, cache_location(cache), Console(stderr=True), address, in_process, command)
+    except KeyboardInterrupt:
+        typer.echo("Interrupted. Run the same command to resume.", err=True)
+        raise
     from sigmavortex.results.run_folder import RunFolder
     from sigmavortex.results.terminal_summary import print_summary
 

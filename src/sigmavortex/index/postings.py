@@ -63,7 +63,7 @@ class Postings:
         return hits
 
     def _summed(self, rows: np.ndarray, gains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The rows whose gains sum to more than 0, rising, and those sums. Rare keys never cost a pass over the shard."""
+        """The rows whose gains sum to more than 0, rising, and those sums. Rare keys cost no pass over the shard."""
         if len(rows) * _SORTING_COST < len(self._lengths):
             distinct, places = np.unique(rows, return_inverse=True)
             sums = np.bincount(places, gains)

@@ -1,7 +1,7 @@
 """What a run needs of the place where it runs, and the one that is this process."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -9,7 +9,9 @@ from sigmavortex.index.folder import IndexFolder
 from sigmavortex.index.shard import ShardCall, ShardHost
 from sigmavortex.index.sharded import Scatter, ShardedIndex
 from sigmavortex.jobs.broker import Broker
+from sigmavortex.jobs.gpu_places import gpu_places
 from sigmavortex.models.host import ModelHost, has_gpu, usable_cores
+from sigmavortex.settings.models import ModelSpec
 from sigmavortex.stages.block import Calls
 from sigmavortex.storage import Location
 
@@ -42,6 +44,9 @@ class Executor(Protocol):
     def map(self, function: Callable[..., Result], tasks: Iterable[tuple[Any, ...]]) -> Iterator[Result]:
         """`function(services, *task)` for each task, in any order. Tasks are drawn only as workers come free."""
 
+    def use_models(self, models: Sequence[ModelSpec]) -> None:
+        """Told the placed models before the first task. Raises if they can never fit."""
+
     def use_shards(self, shards: int) -> None:
         """Told the largest number of shards in any index before the first is searched."""
 
@@ -69,6 +74,10 @@ class InProcess:
 
     def map(self, function: Callable[..., Result], tasks: Iterable[tuple[Any, ...]]) -> Iterator[Result]:
         return (function(self.services, *task) for task in tasks)
+
+    def use_models(self, models: Sequence[ModelSpec]) -> None:
+        alone = [model.model_copy(update={"replicas": 1}) for model in models]
+        gpu_places(alone, self.resources().gpus, can_grow=False)
 
     def use_shards(self, shards: int) -> None:
         """One host serves them all."""

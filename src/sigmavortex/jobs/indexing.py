@@ -3,38 +3,46 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import repeat
+from shutil import disk_usage
 from typing import Any
 
 from rich.console import Console
+from rich.filesize import decimal
 
 from sigmavortex.datasets.loading import Dataset
 from sigmavortex.errors import InputError
 from sigmavortex.index.building import build_part
 from sigmavortex.index.folder import IndexFolder
 from sigmavortex.index.parts import PASSAGES, Part, needed_parts
+from sigmavortex.jobs.estimate import estimate
 from sigmavortex.jobs.executor import Executor, Services
 from sigmavortex.jobs.job import IndexOptions
+from sigmavortex.jobs.named_index import corpus_location
 from sigmavortex.jobs.progress import bar
 from sigmavortex.jobs.tally import Tally
 from sigmavortex.records import Failure
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.settings.models import ModelSpec
 from sigmavortex.storage import Location
+from sigmavortex.terminal import plain
 
 # Up to here each text's vector and parse is cached too, so that corpora which overlap, or an edited one, pay only for
 # what is new. Past it that would double the disk, and the shard is what a crash can lose.
 _MOST_TEXTS_CACHED = 200_000
+_FEWEST_ANNOUNCED = 50_000
 _METHODS = {"vectors": "encode_passages", "parse": "parse"}
 _VERBS = {"vectors": "Encoding", "parse": "Parsing", "field": "Listing words", "approximate": "Training FAISS"}
 
 
+def indices_folder(cache: Location) -> Location:
+    return cache / "indices"
+
+
 def index_location(dataset: Dataset, options: IndexOptions, cache: Location) -> Location:
-    corpus = dataset.corpus_fingerprint[:16]
     if options.path:
-        return Location.of(options.path) / corpus
-    return (
-        cache / "indices" / (f"{corpus}-in-{options.shards}" if options.shards else f"{corpus}-by-{options.shard_size}")
-    )
+        return corpus_location(options.path, dataset)
+    cut = f"in-{options.shards}" if options.shards else f"by-{options.shard_size}"
+    return indices_folder(cache) / f"{dataset.corpus_fingerprint[:16]}-{cut}"
 
 
 def stored_passages(dataset: Dataset, options: IndexOptions, location: Location) -> IndexFolder:
@@ -44,10 +52,10 @@ def stored_passages(dataset: Dataset, options: IndexOptions, location: Location)
         return folder
     sizes: Iterable[int] = repeat(options.shard_size)
     if folder:
-        sizes = [stop - start for start, stop in zip(folder.starts, folder.starts[1:], strict=False)]
+        sizes = [folder.count([shard]) for shard in folder.shards] + [1]  # the last reads to the end
     elif options.shards:
         size, longer = divmod(sum(1 for _ in dataset.passages()), options.shards)
-        sizes = [size + (shard < longer) for shard in range(options.shards)] + [1]  # the last reads to the end
+        sizes = [size + (shard < longer) for shard in range(options.shards)] + [1]
     oddities: Counter[str] = Counter()
     passages = (passage for _, passage in dataset.corpus.numbered(oddities))
     return IndexFolder.write(location, dataset.corpus_fingerprint, passages, sizes, lambda: dict(oddities))
@@ -57,20 +65,13 @@ def parts_for(configurations: Iterable[Settings]) -> list[Part]:
     return list({part.name: part for settings in configurations for part in needed_parts(settings)}.values())
 
 
-def check_bound(dataset: Dataset, options: IndexOptions, location: Location, parts: Sequence[Part]) -> None:
-    """An index that the job names is never quietly built anew for another corpus or encoder."""
-    folder = IndexFolder.open(location)
-    if folder is None:
-        raise InputError(
-            f"{options.path} holds no index of the corpus of data set {dataset.name!r}. An index is bound to its "
-            "corpus: build one with `sigmavortex index`."
-        )
-    for part in parts:
-        if part.kind == "vectors" and part.encoder and len(folder.lacks(part)) == len(folder.shards):
-            raise InputError(
-                f"The index in {options.path} was not built with the {part.encoder.label} ({part.encoder.precision}, "
-                f"revision {part.encoder.revision}). Use its own encoder, or add this one with `sigmavortex index`."
-            )
+def announce(folder: IndexFolder, parts: Sequence[Part], name: str, console: Console) -> None:
+    """The size of a large index that is about to be built, while there is still time to stop."""
+    if folder.size < _FEWEST_ANNOUNCED or not any(folder.lacks(part) for part in parts):
+        return
+    needs = estimate(parts, folder.size, folder.text_bytes, folder.count([0]))
+    free = f" The disk has {decimal(disk_usage(folder.location.url).free)} free." if folder.location.is_local else ""
+    console.print(plain(f"{name}: {needs}.{free}"), markup=False, highlight=False)
 
 
 def build(executor: Executor, folder: IndexFolder, parts: Sequence[Part], name: str, console: Console) -> Tally:
@@ -82,7 +83,7 @@ def build(executor: Executor, folder: IndexFolder, parts: Sequence[Part], name: 
         if part.kind not in _VERBS:
             list(executor.map(_build_shard, tasks))
             continue
-        done = folder.size - sum(folder.starts[shard + 1] - folder.starts[shard] for shard in shards)
+        done = folder.size - folder.count(shards)
         poll = _served_since_now(executor, _METHODS[part.kind]) if part.kind in _METHODS else None
         with bar(console, f"{_VERBS[part.kind]}: {name}", folder.size, done, poll) as advance:
             for count, own in executor.map(_build_shard, tasks):
@@ -107,4 +108,4 @@ def _build_shard(services: Services, folder: IndexFolder, shard: int, part: Part
         return answers.outputs
 
     build_part(folder, shard, part, ask)
-    return folder.starts[shard + 1] - folder.starts[shard], tally
+    return folder.count([shard]), tally

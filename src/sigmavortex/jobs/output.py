@@ -2,14 +2,18 @@
 
 import platform
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib import metadata
+from itertools import compress
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from filelock import FileLock, Timeout
 
 from sigmavortex import __version__
 from sigmavortex.errors import InputError
@@ -17,26 +21,56 @@ from sigmavortex.jobs.calibration import Calibration
 from sigmavortex.jobs.configs import configs_table
 from sigmavortex.jobs.executor import Resources
 from sigmavortex.jobs.plan import Plan
+from sigmavortex.jobs.tasks import BlockTask
 from sigmavortex.results import schemas
 from sigmavortex.stages.sigma import floor_key
-from sigmavortex.storage import Location
+from sigmavortex.storage import PARTIAL, Location
 
 _PACKAGES = ("ray", "numpy", "pyarrow", "faiss-cpu", "torch", "transformers", "sentence-transformers", "spacy")
 _ENGINES = ("onnxruntime", "ctranslate2", "lightgbm")
 _DERIVED = ("summary", "figures", "tables", "report.html")
-_OURS = ("queries", "candidates", "passages", "configs", "noise", "exceedance", *_DERIVED)
+_BY_BLOCK = ("queries", "candidates", "exceedance")
+_LOCK = ".lock"
+_OURS = (*_BY_BLOCK, "passages", "configs", "noise", *_DERIVED)
+
+
+@contextmanager
+def claimed(location: Location, plan: Plan) -> Iterator[None]:
+    """Refuses a folder that holds anything but this same run, or that a live run is writing to."""
+    _check_owner(location, plan)
+    if not location.is_local:  # object stores have no locks, so every `save` checks the owner again
+        yield
+        return
+    folder = Path(location.url)
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / _LOCK, timeout=0)  # the system frees it when its holder dies
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"Another run is writing to {location}. Wait for it, or choose another --out.") from None
+    try:
+        for table in (folder, *(folder / name for name in _OURS)):
+            for leftover in table.glob(f".{'[0-9a-f]' * 32}{PARTIAL}"):
+                leftover.unlink(missing_ok=True)
+        yield
+        with suppress(OSError):
+            (folder / _LOCK).unlink()
+    finally:
+        lock.release()
+
+
+def _check_owner(location: Location, plan: Plan) -> None:
+    if (earlier := earlier_record(location)) and earlier.get("identity") != plan.identity:
+        raise InputError(
+            f"{location} holds the results of another job, or of other data, models or code. Choose another --out, "
+            "or delete that folder. What the two runs share is in the cache."
+        )
 
 
 class Output:
     def __init__(self, location: Location, plan: Plan, resources: Resources, command: str | None) -> None:
-        """Claims the folder, or refuses one that holds anything but this same run."""
+        """For a folder that is `claimed`."""
         self.location, self._plan = location, plan
-        earlier = earlier_record(location)
-        if earlier and earlier.get("identity") != plan.identity:
-            raise InputError(
-                f"{location} holds the results of another job, or of other data, models or code. Choose another --out, "
-                "or delete that folder. What the two runs share is in the cache."
-            )
         self.record: dict[str, Any] = {
             "format_version": schemas.FORMAT_VERSION,
             "name": plan.job.name,
@@ -69,6 +103,7 @@ class Output:
         (location / "configs" / "part-0.parquet").write_table(configs_table(plan.configs))
 
     def save(self) -> None:
+        _check_owner(self.location, self._plan)
         (self.location / "run.json").write_json(self.record)
 
     @contextmanager
@@ -77,20 +112,18 @@ class Output:
         yield
         self.record["timings"][f"{phase}_s"] = round(time.perf_counter() - start, 2)
 
-    def finished_parts(self) -> set[str]:
-        """The blocks whose parts are all whole and hold no failed row. The rest are removed, to be written again."""
-        finished = set()
-        others = [self.location / name for name in ("candidates", "exceedance")]
-        for part in (self.location / "queries").children():
-            try:
-                if not pc.any(pc.equal(part.read_table()["status"], "failed")).as_py():
-                    for file in (folder / part.name for folder in others):
-                        if file.exists():
-                            file.read_table()
-                    finished.add(part.name)
-            except (OSError, pa.ArrowException):
-                part.remove()
-        return finished
+    def unfinished(self, tasks: Iterable[BlockTask]) -> list[BlockTask]:
+        """Those with a part that is absent or damaged, or with a failed row. What they wrote is removed."""
+        written = {part for table in _BY_BLOCK for part in (self.location / table).children()}
+        waiting = []
+        for task in tasks:
+            parts = [self.location / table / task.part for table in _BY_BLOCK]
+            wanted = [True, task.candidates, any(config.id in task.curves for config in task.configs)]
+            if not all(part in written and _is_sound(part) for part in compress(parts, wanted)):
+                waiting.append(task)
+                for part in written.intersection(parts):
+                    part.remove()
+        return waiting
 
     def drop_derived(self) -> None:
         """Whatever was made from rows that are about to change."""
@@ -108,6 +141,15 @@ class Output:
                         | floor._asdict()
                     )
         (self.location / "noise" / "part-0.parquet").write_table(pa.Table.from_pylist(rows, schemas.NOISE))
+
+
+def _is_sound(part: Location) -> bool:
+    data = part.read_bytes()  # apart, so that a store's hiccup is never taken for damage
+    try:
+        table = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True).read(use_threads=False)
+    except (OSError, pa.ArrowException):
+        return False
+    return "status" not in table.column_names or not pc.any(pc.equal(table["status"], "failed")).as_py()
 
 
 def earlier_record(location: Location) -> dict[str, Any] | None:

@@ -1,33 +1,61 @@
 """Running a job's tasks on Ray."""
 
+import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any, cast
 
 import ray
+from ray.util import placement_group, remove_placement_group
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from sigmavortex.errors import InputError
 from sigmavortex.jobs.executor import Resources, Result
+from sigmavortex.jobs.gpu_places import gpu_places
 from sigmavortex.jobs.ray_workers import BrokerActor, ShardActor, call_actor, run_task, sees
+from sigmavortex.settings.models import ModelSpec
 from sigmavortex.storage import Location
 
 _CORES_PER_SHARD_ACTOR = 4
+# At the cluster's size, which may grow while long tasks run.
+_SECONDS_BETWEEN_LOOKS = 10
 
 
 class RayExecutor:
     def __init__(self, cache: Location, is_local: bool) -> None:
         self.is_local = is_local
-        # Beside the driver, so that losing a worker node never takes every model with it.
-        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
-        self._broker = cast(Any, BrokerActor).options(scheduling_strategy=here).remote(cache)
+        self._cache = cache
+        self._places: dict[str, list[int]] = {}
+        self._gpus: list[Any] = []
         self._shard_actors: list[Any] = []
+        self._started_broker: Any = None
+
+    @property
+    def _broker(self) -> Any:
+        if self._started_broker is None:
+            gpus = {key: [self._gpus[number] for number in own] for key, own in self._places.items()}
+            # Beside the driver, so that losing a worker node never takes every model with it.
+            here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
+            self._started_broker = cast(Any, BrokerActor).options(scheduling_strategy=here).remote(self._cache, gpus)
+        return self._started_broker
 
     def resources(self) -> Resources:
         total = ray.cluster_resources()
         return Resources(len(_nodes()), int(total.get("CPU", 0)), int(total.get("GPU", 0)))
+
+    def use_models(self, models: Sequence[ModelSpec]) -> None:
+        present = self.resources().gpus
+        places = gpu_places(models, present, can_grow=not self.is_local)
+        if places == self._places:
+            return
+        self._release_models()
+        wanted = max((number + 1 for own in places.values() for number in own), default=0)
+        self._places, self._gpus = places, [placement_group([{"GPU": 1}]) for _ in range(wanted)]
+        if wanted > present:
+            message = "The job asks for %d GPUs and the cluster has %d. A model waits until one has room for it."
+            logging.getLogger(__name__).warning(message, wanted, present)
 
     def use_shards(self, shards: int) -> None:
         cores = self.resources().cores
@@ -37,17 +65,21 @@ class RayExecutor:
     def map(self, function: Callable[..., Result], tasks: Iterable[tuple[Any, ...]]) -> Iterator[Result]:
         waiting = iter(tasks)
         running: list[Any] = []
-        while True:
-            # A task that waits for an actor gives its core back, so Ray would start a process for every task it had.
-            room = max(self.resources().cores, 2) - len(running)
-            for task in islice(waiting, max(room, 0)):
-                running.append(run_task.remote(self._broker, self._shard_actors, function, *task))
-            if not running:
-                return
-            done, running = ray.wait(running)
-            with _plain_errors():
-                result = ray.get(done[0])
-            yield result
+        try:
+            while True:
+                # A task that waits for an actor gives its core back, so Ray would start a process for every task.
+                room = max(self.resources().cores, 2) - len(running)
+                for task in islice(waiting, max(room, 0)):
+                    running.append(run_task.remote(self._broker, self._shard_actors, function, *task))
+                if not running:
+                    return
+                done, running = ray.wait(running, timeout=_SECONDS_BETWEEN_LOOKS)
+                with _plain_errors():
+                    results = ray.get(done)
+                yield from results
+        finally:
+            for abandoned in running if ray.is_initialized() else []:
+                ray.cancel(abandoned)
 
     def served(self) -> Counter[str]:
         try:
@@ -65,12 +97,20 @@ class RayExecutor:
         if not all(seen):
             raise InputError(
                 f"The node {nodes[seen.index(False)]['NodeManagerAddress']} cannot see {file.parent}. "
-                "Put --out, --cache and index.path on a shared file system or on S3."
+                "Put --out, --cache, index.path and model folders on a shared file system, or all but models on S3."
             )
 
     def close(self) -> None:
-        for actor in [self._broker, *self._shard_actors]:
+        self._release_models()
+        for actor in self._shard_actors:
             ray.kill(actor)
+
+    def _release_models(self) -> None:
+        if self._started_broker is not None:
+            ray.kill(self._started_broker)  # the models' actors are its own, and end with it
+        for gpu in self._gpus:
+            remove_placement_group(gpu)
+        self._started_broker, self._gpus = None, []
 
 
 def _nodes() -> list[dict[str, Any]]:

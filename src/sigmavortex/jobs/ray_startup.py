@@ -7,19 +7,25 @@ usage statistics off. It skips that only if the home folder holds a launcher fil
 import logging
 import os
 import secrets
+import shutil
 import socket
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
+
+from filelock import FileLock
 
 from sigmavortex.errors import InputError
 from sigmavortex.locations import PACKAGE
 from sigmavortex.models.host import usable_cores
 
 _USER_HOME = "SIGMAVORTEX_USER_HOME"
+_PREFIX, _LOCK, _LAUNCHER_FILE = "sv-", "in-use.lock", "ray_bootstrap_config.yaml"
+# Ray's sockets lie deep in the folder, and a socket's path can have 103 bytes.
+_LONGEST_PARENT = 25
 _ALWAYS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
@@ -63,37 +69,72 @@ def ray_session(address: str | None) -> Iterator[bool]:
             yield not address
 
 
-@contextmanager
-def _private() -> Iterator[None]:
-    import ray
-    from ray._private import ray_constants
-    from ray._private.authentication.authentication_token_setup import AuthenticationTokenLoader
+class Loopback(NamedTuple):
+    # For Ray's logs and sockets.
+    folder: str
 
-    loopback = {
+    def starting(self) -> AbstractContextManager[None]:
+        """Daemons must be started within this."""
+        return _environment(**{_USER_HOME: str(Path.home()), "HOME": self.folder})
+
+
+@contextmanager
+def loopback() -> Iterator[Loopback]:
+    """Within it Ray stays on loopback, reports nothing, and answers only to a token that the environment holds."""
+    settings = _ALWAYS | {
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
     }
-    was_cluster = ray_constants.ENABLE_RAY_CLUSTER
-    with tempfile.TemporaryDirectory(prefix="sv-", ignore_cleanup_errors=True) as folder, _environment(**loopback):
-        (Path(folder) / "ray_bootstrap_config.yaml").write_text("{}")
-        ray_constants.ENABLE_RAY_CLUSTER = False  # read from the environment at import, which is past
+    with _own_folder() as folder, _environment(**settings):
+        from ray._private import ray_constants
+        from ray._private.authentication.authentication_token_setup import AuthenticationTokenLoader
+
+        was_cluster = ray_constants.ENABLE_RAY_CLUSTER
+        ray_constants.ENABLE_RAY_CLUSTER = False  # read from the environment at import, which may be past
         AuthenticationTokenLoader.instance().reset_cache()
         try:
-            with _environment(**{_USER_HOME: str(Path.home()), "HOME": folder}):
+            yield Loopback(folder)
+        finally:
+            ray_constants.ENABLE_RAY_CLUSTER = was_cluster
+            AuthenticationTokenLoader.instance().reset_cache()
+
+
+@contextmanager
+def _own_folder() -> Iterator[str]:
+    """A run that is killed cannot remove its folder, so each removes those that no live run holds."""
+    parent = tempfile.gettempdir() if len(tempfile.gettempdir()) <= _LONGEST_PARENT else "/tmp"
+    for launcher_file in Path(parent).glob(f"{_PREFIX}*/{_LAUNCHER_FILE}"):
+        with suppress(OSError):  # it is held, or another user's
+            if (lock := launcher_file.with_name(_LOCK)).is_file():
+                with FileLock(lock, timeout=0):
+                    shutil.rmtree(launcher_file.parent, ignore_errors=True)
+    with (
+        tempfile.TemporaryDirectory(prefix=_PREFIX, dir=parent, ignore_cleanup_errors=True) as folder,
+        FileLock(Path(folder, _LOCK)),
+    ):
+        Path(folder, _LAUNCHER_FILE).write_text("{}")
+        yield folder
+
+
+@contextmanager
+def _private() -> Iterator[None]:
+    import ray
+
+    with loopback() as own:
+        try:
+            with own.starting():
                 ray.init(
                     address="local",
                     num_cpus=usable_cores(),
                     object_store_memory=min(usable_cores(), 16) * _OBJECT_STORE_BYTES_PER_CORE,
                     include_dashboard=False,
-                    _temp_dir=folder,
+                    _temp_dir=own.folder,
                     **_QUIET,
                 )
             yield
         finally:
             ray.shutdown()
-            ray_constants.ENABLE_RAY_CLUSTER = was_cluster
-            AuthenticationTokenLoader.instance().reset_cache()
 
 
 @contextmanager

@@ -3,13 +3,16 @@
 Actors ask for no CPU: tasks that hold every core wait for them, so on two cores they could never start otherwise.
 """
 
-import math
+import queue
 import random
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any, cast
 
 import ray
+from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 from sigmavortex.index.shard import ShardCall, ShardHost
 from sigmavortex.jobs.broker import Broker, Replica
@@ -25,6 +28,8 @@ _RETRIES = 5
 _RESTARTED = {"num_cpus": 0, "max_restarts": -1, "max_task_retries": _RETRIES}
 _SPREAD = {"scheduling_strategy": "SPREAD"}
 _MOST_PARSERS = 32
+# By model key, a placement group of one GPU for each replica.
+Gpus = Mapping[str, Sequence[Any]]
 
 
 @ray.remote(**_RESTARTED, **_SPREAD)
@@ -40,30 +45,46 @@ class ShardActor(ShardHost):
         restore_home()
         super().__init__()
 
+    def run_all(self, calls: list[ShardCall]) -> list[tuple[Any, float]]:
+        return [self.run(call) for call in calls]
+
 
 @ray.remote(**_RESTARTED, max_concurrency=256)
 class BrokerActor(Broker):
-    def __init__(self, cache: Location) -> None:
+    def __init__(self, cache: Location, gpus: Gpus) -> None:
         restore_home()
-        super().__init__(cache, start_replicas)
+        super().__init__(cache, partial(start_replicas, gpus))
 
 
-def replica_count(spec: ModelSpec, nodes: int, cores: float, gpus: float) -> int:
-    """One per GPU, or else per node, where it uses every core. spaCy uses one core, so it gets one per core."""
+def replica_count(spec: ModelSpec, nodes: int, cores: float) -> int:
+    """On CPUs: one per node, where it uses every core. spaCy uses one core, so it gets one per core."""
     if spec.replicas or spec.served:
         return spec.replicas or 1
-    if spec.gpus:
-        return max(math.floor(gpus / math.ceil(spec.gpus)), 1)
     return max(min(int(cores), _MOST_PARSERS * nodes), 1) if spec.kind == "parser" else nodes
 
 
-def start_replicas(spec: ModelSpec) -> list[Replica]:
-    resources, nodes = ray.cluster_resources(), sum(node["Alive"] for node in ray.nodes())
-    count = replica_count(spec, nodes, resources.get("CPU", 1), resources.get("GPU", 0))
-    if not spec.threads and count > nodes:
-        spec = spec.model_copy(update={"threads": max(usable_cores() * nodes // count, 1)})
-    actors = [cast(Any, ModelActor).options(num_gpus=spec.gpus or 0).remote(spec) for _ in range(count)]
-    return [partial(call_actor, actor, "run") for actor in actors]
+def start_replicas(gpus: Gpus, spec: ModelSpec) -> list[Replica]:
+    """Work goes only to replicas that have started, so one that waits for a new node holds nothing up."""
+    nodes = sum(node["Alive"] for node in ray.nodes())
+    places: list[dict[str, Any]] = [
+        {"num_gpus": spec.gpus, "scheduling_strategy": PlacementGroupSchedulingStrategy(group)}
+        for group in gpus.get(spec.key, ())
+    ] or [{}] * replica_count(spec, nodes, ray.cluster_resources().get("CPU", 1))
+    if not spec.threads and len(places) > nodes:
+        spec = spec.model_copy(update={"threads": max(usable_cores() * nodes // len(places), 1)})
+    idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    for place in places:
+        actor = cast(Any, ModelActor).options(**place).remote(spec)
+        actor.__ray_ready__.remote().future().add_done_callback(lambda _, started=actor: idle.put(started))
+
+    def run(method: str, inputs: Sequence[Any]) -> tuple[list[Any], float]:
+        actor = idle.get()
+        try:
+            return call_actor(actor, "run", method, inputs)
+        finally:
+            idle.put(actor)
+
+    return [run] * len(places)
 
 
 def call_actor(actor: Any, method: str, *arguments: Any, **options: Any) -> Any:
@@ -79,7 +100,13 @@ def _scatter(actors: Sequence[Any], turn: int, calls: list[ShardCall]) -> list[t
     """A shard always goes to the same actor or, where actors outnumber shards, to one of the same few."""
     shards = len(calls[0].folder.shards)
     first = shards * (turn % max(len(actors) // shards, 1))
-    return ray.get([actors[(first + call.shard) % len(actors)].run.remote(call) for call in calls])
+    # One message to an actor, however many shards it has: the queries then travel once.
+    places = defaultdict(list)
+    for place, call in enumerate(calls):
+        places[(first + call.shard) % len(actors)].append(place)
+    replies = ray.get([actors[number].run_all.remote([calls[at] for at in own]) for number, own in places.items()])
+    results = dict(zip(chain(*places.values()), chain(*replies), strict=True))
+    return [results[place] for place in range(len(calls))]
 
 
 @ray.remote(num_cpus=1, max_retries=_RETRIES, retry_exceptions=[ray.exceptions.RayActorError])

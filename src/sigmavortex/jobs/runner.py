@@ -1,7 +1,7 @@
 """Running a plan from start to finish. Running it again is how one resumes."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,8 @@ from sigmavortex.index.folder import IndexFolder
 from sigmavortex.jobs import indexing
 from sigmavortex.jobs.calibration import Calibration, calibrate
 from sigmavortex.jobs.executor import Executor, InProcess, Services
-from sigmavortex.jobs.output import Output, earlier_record
+from sigmavortex.jobs.named_index import bound
+from sigmavortex.jobs.output import Output, claimed, earlier_record
 from sigmavortex.jobs.plan import Plan
 from sigmavortex.jobs.progress import bar
 from sigmavortex.jobs.ray_startup import ray_session
@@ -56,45 +57,53 @@ def run_plan(
     """Writes the run's tables, its summary and, if the job wants one, its report. Gives the folder."""
     if out:
         earlier_record(Location.of(out))
-    with open_executor(cache, address, in_process) as executor:
+    with ExitStack() as workers:
+        executor = workers.enter_context(open_executor(cache, address, in_process))
         plan = ready(plan, executor)
         location = Location.of(out or Path("results") / f"{Path(plan.job.name).name}-{plan.identity[:8]}")
-        output = Output(location, plan, executor.resources(), command)
-        executor.check_shared(location / "run.json")
-        _evaluate(plan, executor, cache, output, console)
-    _conclude(output, plan.job.report)
+        with claimed(location, plan):
+            output = Output(location, plan, executor.resources(), command)
+            executor.check_shared(location / "run.json")
+            _evaluate(plan, executor, cache, output, console)
+            workers.close()  # the models' memory is free again before the summary needs its own
+            _conclude(output, plan.job.report)
     return location
 
 
 def ready(plan: Plan, executor: Executor) -> Plan:
-    """The plan with its models placed on the executor's hardware and, if that is this machine, fetched."""
-    gpus = executor.resources().gpus
-    plan = plan.placed(gpus)
-    if executor.is_local:
-        if (wanted := sum((model.gpus or 0) * (model.replicas or 1) for model in plan.models)) > gpus:
-            raise InputError(
-                f"The job's models ask for {wanted:g} GPUs, and this machine has {gpus}. Lower their `gpus`."
-            )
-        for model in plan.models:
+    """The plan, placed on the executor and bound to the index that it names."""
+    return bound(placed_on(plan, executor))
+
+
+def placed_on(plan: Plan, executor: Executor, kinds: Sequence[str] = ()) -> Plan:
+    """The plan with its models, or those of some kinds, placed on the hardware and fetched if that is this machine."""
+    plan = plan.placed(executor.resources().gpus)
+    models = [model for model in plan.models if not kinds or model.kind in kinds]
+    executor.use_models(models)
+    for model in models:
+        if executor.is_local:
             prepare(model)
+        elif Path(model.name).is_dir():
+            executor.check_shared(Location.of(model.name) / "config.json")
     return plan
 
 
 def build_indices(
-    plan: Plan, executor: Executor, cache: Location, console: Console, tally: Tally, bound: bool = True
+    plan: Plan, executor: Executor, cache: Location, console: Console, tally: Tally
 ) -> dict[str, IndexFolder]:
-    """By data set. With `bound`, an index that the job names must already hold the corpus and its vectors."""
+    """By data set, for a plan that is `ready`."""
     parts, options = indexing.parts_for(config.settings for config in plan.configs), plan.job.index
     folders = {}
     for dataset in plan.datasets:
         location = indexing.index_location(dataset, options, cache)
-        if options.path and bound:
-            indexing.check_bound(dataset, options, location, parts)
-        folders[dataset.name] = indexing.stored_passages(dataset, options, location)
+        folder = indexing.stored_passages(dataset, options, location)
+        folders[dataset.name] = folder.with_vectors(plan.stand_ins.get(dataset.name, {}), parts)
         executor.check_shared(location / "index.json")
-    executor.use_shards(max(len(folder.shards) for folder in folders.values()))
+        indexing.announce(folders[dataset.name], parts, dataset.name, console)
     for name, folder in folders.items():
         tally.add(indexing.build(executor, folder, parts, name, console))
+    # Only now, as a cluster may have grown meanwhile.
+    executor.use_shards(max(len(folder.shards) for folder in folders.values()))
     return folders
 
 
@@ -125,14 +134,11 @@ def _evaluate(plan: Plan, executor: Executor, cache: Location, output: Output, c
         tally.add(calibration.tally)
     output.save()
 
-    finished = output.finished_parts()
-    record["resumed_rows"] = sum(
-        len(each.questions) * len(each.configs) for each in plan.pieces() if each.name in finished
-    )
+    blocks = output.unfinished(_block_tasks(plan, output.location, folders, calibrations))
+    record["resumed_rows"] = plan.rows - sum(len(each.questions) * len(each.configs) for each in blocks)
     if record["resumed_rows"] < plan.rows:
         output.drop_derived()
     with output.timed("questions"), bar(console, "Evaluating", plan.rows, record["resumed_rows"]) as advance:
-        blocks = _block_tasks(plan, output.location, folders, calibrations, finished)
         for done in executor.map(run_block, ((task,) for task in blocks)):
             advance(done.rows)
             tally.add(done.tally)
@@ -150,7 +156,7 @@ def _calibrate_named(services: Services, name: str, *arguments: Any) -> tuple[st
 
 
 def _block_tasks(
-    plan: Plan, out: Location, folders: dict[str, IndexFolder], calibrations: dict[str, Calibration], finished: set[str]
+    plan: Plan, out: Location, folders: dict[str, IndexFolder], calibrations: dict[str, Calibration]
 ) -> Iterator[BlockTask]:
     # Uncapped curves depend on the encoder alone, so one configuration of each gated system and encoder has them.
     gated = [
@@ -160,20 +166,19 @@ def _block_tasks(
     ]
     curves = {(each.system, floor_key(each.settings)): each.id for each in reversed(gated)}
     for piece in plan.pieces():
-        if piece.name not in finished:
-            dataset, measured = piece.dataset, calibrations[piece.dataset.name].values
-            yield BlockTask(
-                out,
-                piece.name,
-                Origin(dataset.name, piece.variant, dataset.scorer, dataset.gold_match),
-                folders[dataset.name],
-                dataset.per_question,
-                measured,
-                piece.questions,
-                piece.configs,
-                plan.writes_candidates,
-                frozenset(config_id for (_, key), config_id in curves.items() if key in measured),
-            )
+        dataset, measured = piece.dataset, calibrations[piece.dataset.name].values
+        yield BlockTask(
+            out,
+            piece.name,
+            Origin(dataset.name, piece.variant, dataset.scorer, dataset.gold_match),
+            folders[dataset.name],
+            dataset.per_question,
+            measured,
+            piece.questions,
+            piece.configs,
+            plan.writes_candidates,
+            frozenset(config_id for (_, key), config_id in curves.items() if key in measured),
+        )
 
 
 def _conclude(output: Output, with_report: bool) -> None:

@@ -1,0 +1,63 @@
+"""The disk and memory that an index will take."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rich.filesize import decimal
+
+from sigmavortex.index.dense import bytes_per_vector
+from sigmavortex.index.parts import Part
+from sigmavortex.models.sources import dimension
+from sigmavortex.records import CAUSAL_SIZE, SYNTACTIC_SIZE
+
+_ARMS = SYNTACTIC_SIZE + CAUSAL_SIZE
+# Bytes for each byte of English encyclopedia text.
+_FIELD_SHARES = {"terms": (1.0, 1.0), "titles": (0.06, 0.1), "names": (0.45, 0.8)}
+_ENTITY_SHARE = 0.16
+# While a part is made, its source, its pieces, the whole table and the file's bytes exist together.
+_COPIES_WHILE_BUILDING = 4
+
+
+class Estimate(NamedTuple):
+    passages: int
+    disk: int
+    # The parts that every search reads through. They are mapped, so less memory is slower, not fatal.
+    searching: int
+    # Of one task. A core runs one.
+    building: int
+
+    def __str__(self) -> str:
+        return (
+            f"{self.passages:,} passages take about {decimal(self.disk)} of disk, {decimal(self.searching)} of memory "
+            f"over all nodes to search, and {decimal(self.building)} a core to build"
+        )
+
+
+def estimate(parts: Sequence[Part], passages: int, text_bytes: int, shard_size: int) -> Estimate:
+    sizes = {part: _size(part, passages, text_bytes) for part in parts}
+    searched = _searched(parts)
+    largest = max([text_bytes, *sizes.values()]) * min(shard_size, passages) // passages
+    return Estimate(
+        passages,
+        text_bytes + sum(sizes.values()),
+        sum(sizes[part] for part in searched),
+        largest * _COPIES_WHILE_BUILDING,
+    )
+
+
+def _searched(parts: Sequence[Part]) -> list[Part]:
+    approximated = {part.source for part in parts}
+    kinds = ("vectors", "arms", "approximate", "postings")
+    return [part for part in parts if part.kind in kinds and part not in approximated]
+
+
+def _size(part: Part, passages: int, text_bytes: int) -> int:
+    if part.field:
+        return int(text_bytes * _FIELD_SHARES.get(part.field, (1, 1))[part.kind == "postings"])
+    if part.source and part.factory:
+        return passages * bytes_per_vector(_width(part.source), part.factory)
+    return passages * 4 * _width(part) + int(text_bytes * _ENTITY_SHARE * (part.kind == "parse"))
+
+
+def _width(part: Part) -> int:
+    return (dimension(part.encoder) if part.encoder else 0) + (_ARMS if part.parser else 0)

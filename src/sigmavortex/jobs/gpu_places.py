@@ -1,0 +1,52 @@
+"""Which GPU each replica of each model gets.
+
+Ray would pack fractions onto the first GPU with room: a model's replicas would share one while others stood idle, and
+the model that starts last could find no room at all.
+"""
+
+from collections.abc import Sequence
+
+from sigmavortex.errors import InputError
+from sigmavortex.settings.models import ModelSpec
+
+# Ray counts a GPU in this many steps.
+_STEPS = 10_000
+
+
+def gpu_places(models: Sequence[ModelSpec], gpus: int, can_grow: bool) -> dict[str, list[int]]:
+    """By model key, the number of each replica's GPU. A cluster that `can_grow` may be asked for more than it has.
+
+    A model gets its `replicas`, or else one on every GPU that has room once all others are placed.
+    """
+    wanting = sorted((model for model in models if model.gpus and not model.served), key=lambda model: -_share(model))
+    free = [_STEPS] * gpus
+    places: dict[str, list[int]] = {model.key: [] for model in wanting}
+
+    def with_room(model: ModelSpec, apart: bool) -> list[int]:
+        taken = places[model.key] if apart else []
+        return [gpu for gpu, room in enumerate(free) if room >= _share(model) and gpu not in taken]
+
+    def place(model: ModelSpec, gpu: int) -> None:
+        free[gpu] -= _share(model)
+        places[model.key].append(gpu)
+
+    # Every model's first replica comes before any second, so the first GPUs to arrive can run the whole job.
+    for model in wanting + [each for each in wanting for _ in range((each.replicas or 1) - 1)]:
+        if _share(model) > _STEPS:
+            raise InputError(f"A replica uses one GPU at most. Lower {model.kind}.gpus, and raise its `replicas`.")
+        if can_grow and not with_room(model, apart=True):
+            free.append(_STEPS)
+        if not (fitting := with_room(model, apart=True) or with_room(model, apart=False)):
+            raise InputError(
+                f"The {model.label} does not fit on this machine's {gpus} GPUs beside the job's other models. "
+                "Lower their `gpus` or `replicas`; `gpus: 0` runs a model on the CPU."
+            )
+        place(model, fitting[0])
+    for model in wanting:
+        for gpu in [] if model.replicas else with_room(model, apart=True):
+            place(model, gpu)
+    return places
+
+
+def _share(model: ModelSpec) -> int:
+    return round((model.gpus or 0) * _STEPS)
