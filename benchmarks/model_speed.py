@@ -1,0 +1,163 @@
+"""Encoding, indexing and NLI against their peers, on the same inputs: python benchmarks/model_speed.py
+
+Loading is outside the clock. A peer runs all inputs at each of its batch sizes, and its best time counts.
+"""
+
+import argparse
+import multiprocessing
+import random
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from timing import data_file
+
+from sigmavortex.datasets.loading import load_dataset
+from sigmavortex.datasets.spec import DatasetSpec
+from sigmavortex.models import sources
+from sigmavortex.models.host import ModelHost, usable_cores
+from sigmavortex.records import PASSAGE_SEPARATOR
+from sigmavortex.settings.models import EncoderSpec, ModelSpec, NliSpec, ParserSpec
+
+Work = Callable[[Sequence[Any]], Any]
+
+CPU_BATCHES = (1, 8, 32)
+NLI_BATCHES = (1, 4)
+GPU_BATCHES = (64, 256, 1024)
+GPU_ENCODERS = (EncoderSpec().name, "sentence-transformers/all-mpnet-base-v2")
+PARSER_CHUNK = 16
+
+
+@cache
+def resolved(spec: ModelSpec) -> ModelSpec:
+    spec = sources.resolve(spec, on_gpu=bool(spec.gpus))
+    sources.prepare(spec)
+    return spec
+
+
+@cache
+def host(spec: ModelSpec) -> ModelHost:
+    return ModelHost(resolved(spec))
+
+
+def ours(spec: ModelSpec, method: str, inputs: Sequence[Any]) -> list[Any]:
+    return host(spec).run(method, inputs)[0]
+
+
+def folder(spec: ModelSpec) -> str:
+    return str(sources.fetch(resolved(spec)))
+
+
+def timed(work: Work, inputs: Sequence[Any]) -> tuple[float, Any]:
+    work(inputs[:2])
+    start = time.perf_counter()
+    outputs = work(inputs)
+    return time.perf_counter() - start, outputs
+
+
+def at_best_batch(work: Callable[..., Any], inputs: Sequence[Any], sizes: Sequence[int]) -> tuple[int, float, Any]:
+    runs = [(size, *timed(partial(work, batch_size=size), inputs)) for size in sizes]
+    return min(runs, key=lambda run: run[1])
+
+
+def report(work: str, count: int, peer: str, peer_seconds: float, seconds: float, agreement: str) -> None:
+    rates = f"{count / seconds:.1f}/s against {count / peer_seconds:.1f}/s ({peer})"
+    print(f"{work}: {peer_seconds / seconds:.2f}x, {rates}; {agreement}", flush=True)
+
+
+def cosines(vectors: Sequence[bytes], reference: Any) -> str:
+    rows = np.frombuffer(b"".join(vectors), np.float32).reshape(len(vectors), -1)
+    values = (rows * reference).sum(1) / np.linalg.norm(np.asarray(reference, np.float32), axis=1)
+    return f"cosine to the peer's vectors {values.mean():.4f}, least {values.min():.4f}"
+
+
+def encoding(texts: list[str], specs: Sequence[EncoderSpec]) -> None:
+    from sentence_transformers import SentenceTransformer
+
+    on_gpu = bool(specs[0].gpus)
+    model = SentenceTransformer(folder(specs[0]), device="cuda" if on_gpu else "cpu")
+    model = model.half() if on_gpu else model.float()
+    size, peer_seconds, reference = at_best_batch(model.encode, texts, GPU_BATCHES if on_gpu else CPU_BATCHES)
+    peer = f"sentence-transformers {'fp16 on the GPU' if on_gpu else 'fp32'}, batch {size}"
+    for spec in specs:
+        seconds, vectors = timed(partial(ours, spec, "encode_passages"), texts)
+        work = f"Encoding, {spec.name.rpartition('/')[2]} {resolved(spec).precision}"
+        report(work, len(texts), peer, peer_seconds, seconds, cosines(vectors, reference))
+
+
+def load_parser(all_loaded: Any) -> None:
+    ours(ParserSpec(), "parse", ["Load the model."])
+    all_loaded.wait()
+
+
+def indexing(texts: list[str]) -> None:
+    """Both sides take the same features from a parse."""
+    from sentence_transformers import SentenceTransformer
+
+    model, parse = SentenceTransformer(folder(EncoderSpec()), device="cpu"), partial(ours, ParserSpec(), "parse")
+    peer_seconds, reference = timed(lambda texts: [(model.encode(text), *parse([text])) for text in texts], texts)
+
+    cores, context = usable_cores(), multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(cores, context, load_parser, (context.Barrier(cores),)) as parsers:
+        list(parsers.map(parse, [["Start a parser."]] * cores))
+
+        def index(texts: Sequence[str]) -> tuple[list[bytes], list[Any]]:
+            chunks = [texts[start : start + PARSER_CHUNK] for start in range(0, len(texts), PARSER_CHUNK)]
+            parses = parsers.map(parse, chunks)
+            return ours(EncoderSpec(), "encode_passages", texts), list(chain.from_iterable(parses))
+
+        seconds, (vectors, parses) = timed(index, texts)
+    same = sum(own == peer for own, (_, peer) in zip(parses, reference, strict=True))
+    agreement = f"{cosines(vectors, [vector for vector, _ in reference])}; {same} of {len(texts)} parses equal"
+    report("Indexing for paper", len(texts), "one text at a time", peer_seconds, seconds, agreement)
+
+
+def nli(pairs: list[tuple[str, str]], count: int) -> None:
+    from sentence_transformers import CrossEncoder
+
+    model = CrossEncoder(folder(NliSpec()), device="cpu")
+    # The peer would truncate a longer pair, where ours scores all its windows.
+    pairs = [pair for pair in pairs if len(model.tokenizer(*pair).input_ids) <= model.max_seq_length][:count]
+    size, peer_seconds, reference = at_best_batch(partial(model.predict, apply_softmax=True), pairs, NLI_BATCHES)
+    for spec in (NliSpec(), NliSpec(precision="fp32")):
+        seconds, scores = timed(partial(ours, spec, "entail"), pairs)
+        errors = np.abs(scores - reference[:, model.config.label2id["entailment"]])
+        agreement = f"probabilities differ by {errors.mean():.4f}, at most {errors.max():.4f}"
+        peer = f"CrossEncoder fp32, batch {size}"
+        report(f"NLI, {resolved(spec).precision}", len(pairs), peer, peer_seconds, seconds, agreement)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--passages", type=int, default=256, help="on the CPU; a GPU encodes them all")
+    parser.add_argument("--pairs", type=int, default=32)
+    arguments = parser.parse_args()
+
+    dataset = load_dataset(DatasetSpec(name="hotpotqa", path=data_file("hotpotqa.json")))
+    contents = {passage.id: passage.content for passage in dataset.passages()}
+    texts = random.Random(0).sample(list(contents.values()), len(contents))
+    pairs = [
+        (PASSAGE_SEPARATOR.join(contents[gold] for gold in question.gold_ids), f"{question.text} {question.answers[0]}")
+        for question in dataset.questions
+    ]
+
+    import torch
+
+    torch.set_num_threads(usable_cores())
+    print(f"HotpotQA, {usable_cores()} cores")
+    encoding(texts[: arguments.passages], [EncoderSpec(), EncoderSpec(precision="fp32")])
+    indexing(texts[: arguments.passages])
+    nli(pairs, arguments.pairs)
+    if torch.cuda.is_available():
+        for name in GPU_ENCODERS:
+            encoding(texts, [EncoderSpec(name=name, gpus=1)])
+    else:
+        print("Encoding on a GPU: unmeasured, there is none")
+
+
+if __name__ == "__main__":
+    main()
