@@ -1,7 +1,5 @@
 """A retriever, a stage and a metric of one's own. job.yaml names them."""
 
-from typing import Any
-
 import pandas as pd
 
 from sigmavortex import Query
@@ -19,5 +17,5 @@ def near_best(query: Query, candidates: pd.DataFrame, margin: float = 0.3) -> pd
     return candidates[candidates["cos_sem"] >= candidates["cos_sem"].max() - margin]
 
 
-def context_words(row: dict[str, Any]) -> int:
+def context_words(row: dict) -> int:
     return sum(len(passage.text.split()) for passage in row["context"])

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 JobName = Annotated[
     str,
     typer.Argument(
-        metavar="JOB", help="A job file, or a built-in job: demo, benchmark, ablation, sigma_sweep, pr_curves, cluster."
+        metavar="JOB",
+        help="A job file, or a built-in job: demo, benchmark, ablation, sigma_sweep, pr_curves, worked_cases, cluster.",
     ),
 ]
 Overrides = Annotated[

@@ -77,7 +77,7 @@ def _sources(module: str, folder: Path) -> tuple[Source, ...]:
 def _installed(top: str) -> dict[str, Path]:
     """The folder that holds the top-level module."""
     spec = find_spec(top) if top != "__main__" else None
-    place = spec and next(iter(spec.submodule_search_locations or [spec.origin]), None)
+    place = spec and next(iter(spec.submodule_search_locations or [spec.origin or ""]), None)
     return {top: Path(place).parent} if place else {}
 
 

@@ -34,7 +34,7 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Support:
-    """A sentence of the answer, and the number from 1 of the passage that best supports it."""
+    """A sentence of the answer, the number from 1 of the passage that it rests on, and its lowest ΔR with any."""
 
     sentence: str
     citation: int | None
@@ -74,11 +74,7 @@ class Result:
         row["attempts"] = row["attempts"] and int(row["attempts"])
         scores = candidates.set_index("passage_id").reindex(row["context_ids"] or [])
         passages = [_evidence(own) for own in scores.join(texts).reset_index().to_dict("records")]
-        cited = {passage.id: (number, passage.document) for number, passage in enumerate(passages, 1)}
-        support = [
-            Support(each.sentence, *cited.get(each.passage_id, (None, None)), each.delta_r, bool(each.supported))
-            for each in views.sentence_support(row, settings).itertuples()
-        ]
+        support = [_support(each, passages) for each in views.sentence_support(row, settings).to_dict("records")]
         return cls(
             **{name: row[name] for name in ("question", "status", *_SCALARS)},
             has_evidence=bool(passages),
@@ -171,3 +167,17 @@ def _evidence(scored: views.Row) -> Evidence:
     p_value = None if z is None else float(ndtr(-z))
     document = file_of(title) or Passage(key, title, text).document
     return Evidence(key, title, text, document, z, p_value, sds, phi, None if depth is None else int(depth))
+
+
+def _support(verified: views.Row, passages: list[Evidence]) -> Support:
+    """Where FV accepts no passage its choice among them is noise, so the one with most of the words is cited."""
+    sentence, supported = verified["sentence"], bool(verified["supported"])
+
+    def merit(passage: Evidence) -> tuple[float, bool]:
+        overlap = 0 if supported else views.rouge_n(sentence, f"{passage.title} {passage.text}")
+        return overlap, passage.id == verified["passage_id"]
+
+    if pd.isna(verified["passage_id"]):
+        return Support(sentence, None, None, verified["delta_r"], supported)
+    cited = max(passages, key=merit)
+    return Support(sentence, passages.index(cited) + 1, cited.document, verified["delta_r"], supported)

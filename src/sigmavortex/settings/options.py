@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from sigmavortex.settings.base import Fraction, Group, Stage
+from sigmavortex.settings.base import Fraction, Group, Stage, Weight
 
 
 class Expand(Group):
@@ -14,6 +14,8 @@ class Expand(Group):
     intent: bool = False
     entities: bool = False
     sub_questions: bool = False
+    # Of the rank fusion. Small, so that each search's best hits outrank what is middling in all of them.
+    k: Weight = 2
 
     @property
     def parses(self) -> bool:

@@ -70,7 +70,8 @@ def expanded(block: Block, hits: Hits, settings: Settings) -> Hits:
     for text, found in zip(block.texts, analyse(block, settings, own.parses), strict=True):
         cues = _INTENTS[found.intent][1]
         further = [f"{text} {cues}"] * (own.intent and bool(cues))
-        further += found.sub_questions * own.sub_questions + found.entities * own.entities
+        names = [entity for entity in found.entities if entity != entity.lower()]  # a bare number finds nothing
+        further += found.sub_questions * own.sub_questions + names * own.entities
         queries.append(list(dict.fromkeys(further))[:_MOST_QUERIES])
     rankings = [hits]
     for turn in range(max(map(len, queries))):
@@ -78,4 +79,4 @@ def expanded(block: Block, hits: Hits, settings: Settings) -> Hits:
         texts = [each[turn] if turn < len(each) else text for each, text in zip(queries, block.texts, strict=True)]
         rows, scores = retrieval.dense(block, settings, block.encode(settings, texts))
         rankings.append(Hits(np.where(asks[:, None], rows, -1), scores))
-    return retrieval.fuse(rankings, settings.hybrid.k)
+    return retrieval.fuse(rankings, own.k)
