@@ -42,6 +42,11 @@ def test_the_function_sees_the_context_and_is_not_called_without_evidence(handbo
     assert json.loads(json.dumps(answered.to_dict(), allow_nan=False))["passages"][0]["sds"] is None
 
 
+@pytest.mark.parametrize("system", ["closed_book", "hyde", "crag", "self_rag"])
+def test_a_function_serves_the_prompted_baselines_too(handbook, system):
+    assert handbook(system, lambda context, question: "yes").query(MIRROR).answer == "yes"
+
+
 def test_a_function_is_never_cached(handbook):
     replies = iter(["one", "two"])
     pipeline = handbook("bm25", lambda context, question: next(replies))
@@ -96,7 +101,7 @@ def test_bad_input_says_what_is_needed(warm, corpus, arguments, message):
 
 def test_bad_questions_and_replies(handbook):
     pipeline = handbook("bm25", lambda context, question: None)
-    for asked, message in ([" "], "not empty"), ([7], "a string"), (MIRROR, "list"), ([MIRROR], "not NoneType"):
+    for asked, message in ([" ?"], "one word"), ([7], "a string"), (MIRROR, "list"), ([MIRROR], "not NoneType"):
         with pytest.raises(InputError, match=message):
             pipeline.query_batch(asked)
     assert pipeline.query_batch([]) == []

@@ -40,6 +40,7 @@ from sigmavortex.stages import expansion, fv, sigma
 from sigmavortex.stages.block import Block, QuestionsFailed
 from sigmavortex.stages.pipeline import choose_context
 from sigmavortex.stages.pool import Pool
+from sigmavortex.text import words
 
 _NAME = "corpus"
 _ORIGIN = Origin(_NAME, "original", "squad", None)
@@ -229,8 +230,8 @@ class Pipeline:
 
 def check_question(text: str) -> str:
     """The question on one line."""
-    if not isinstance(text, str) or not text.strip():
-        raise InputError("A question should be a string that is not empty.")
+    if not isinstance(text, str) or not words(text):
+        raise InputError("A question should be a string with at least one word.")
     return " ".join(text.encode(errors="replace").decode().split())
 
 

@@ -38,7 +38,7 @@ def run(block: Block, pool: Pool, settings: Settings) -> Pool:
     useful = block.ask(reader, "read", [(_USEFUL.format(**case), 1) for case in cases], owners)
     critique = np.zeros(pool.filled.shape)
     critique[pool.filled] = (
-        np.array([math.exp((logprob or 0) / (tokens + 1)) for _, logprob, _, tokens in replies])
+        np.array([math.exp((logprob or 0) / ((tokens or 0) + 1)) for _, logprob, _, tokens in replies])
         + own.relevance * relevance(block, settings, texts, owners)
         + own.support * supported
         + own.utility * np.array([chance_of_yes(reply) for reply in useful])
