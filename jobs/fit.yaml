@@ -4,7 +4,7 @@ datasets:
   - {name: hotpotqa, path: fit/hotpotqa.json}
   - {name: 2wiki, path: fit/2wiki.json}
   - {name: musique, path: fit/musique.jsonl}
-  - {name: nq, path: fit/nq.jsonl, limit: 400}
+  - {name: nq, path: fit/nq.jsonl}
   # So that the weights also serve corpora without titles.
   - {name: hotpotqa_untitled, path: fit/hotpotqa.json, titles: false, limit: 150}
   - {name: 2wiki_untitled, path: fit/2wiki.json, titles: false, limit: 100}

@@ -43,4 +43,4 @@ def _passage_terms(passage: Passage) -> Counter[int]:
     return Counter(terms(passage.content))
 
 
-FIELDS = {"terms": Field(_passage_terms), "titles": Field(title_keys), "names": Field(name_keys)}
+FIELDS = {"terms": Field(_passage_terms), "titles": Field(title_keys, 2), "names": Field(name_keys, 2)}

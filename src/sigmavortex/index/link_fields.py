@@ -28,6 +28,7 @@ _JOINERS = frozenset(
 _WORD = re.compile(r"[^\W_]+")
 _WORD_OR_BREAK = re.compile(r"[^\W_]+|[,;:()\[\]\"“”\n]|``|''")
 _ACCENT = re.compile("[\u0300-\u036f]")
+_INITIALS = re.compile(r"\b(?:[^\W\d_]\.){2,}")
 _BRACKETED_END = re.compile(r"\s*\([^()]*\)\s*$")
 _SUBJECT_WITHIN = 4
 
@@ -41,7 +42,8 @@ class Name(NamedTuple):
 
 
 def fold(text: str) -> str:
-    """Without accents."""
+    """Without accents, and with "U.S." as "US"."""
+    text = _INITIALS.sub(lambda found: found[0].replace(".", "") + " ", text)
     return text if text.isascii() else _ACCENT.sub("", unicodedata.normalize("NFKD", text))
 
 

@@ -35,7 +35,8 @@ def with_files_read(settings: Settings, folder: Path) -> Settings:
     contents = xxhash.xxh3_64(_shipped(SHIPPED_WEIGHTS) if weights is None else weights)
     contents.update(null_file.read_bytes() if null_file else _shipped(SHIPPED_BANK))
     own = own.model_copy(update={"contents": contents.hexdigest()})
-    settings = settings.model_copy(update={"calibrated": own.holding(weights, null_file and _questions(null_file))})
+    own = own.holding(weights, _questions(null_file) if null_file else None)
+    settings = settings.model_copy(update={"calibrated": own})
     weights_of(settings)
     return settings
 

@@ -61,6 +61,8 @@ def add_null(
             raise InputError(
                 f"σ needs at least {FEWEST_QUESTIONS} null questions{' in each half' * is_own}, and "
                 f"calibrated.null_from gives {null.size}."
+                + " Those that the run itself asks do not count."
+                * (not is_own)
             )
         values[null_key(settings)] = null
     null, n = values[null_key(settings)], settings.sigma.threshold

@@ -6,6 +6,7 @@ from typing import Any
 
 from rich.console import Console
 
+from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.errors import InputError
 from sigmavortex.hashing import text_key
 from sigmavortex.index.folder import IndexFolder
@@ -44,7 +45,7 @@ def for_fitting(plan: Plan) -> Plan:
             chosen.setdefault(switches(settings), replace(config, settings=settings))
     if not chosen:
         raise InputError("The job has nothing to fit. Give it `systems: [calibrated]`, with SDC on.")
-    questions = {name: _teaching(name, own) for name, own in plan.questions.items()}
+    questions = {spec.name: _teaching(spec, plan) for spec in plan.job.datasets}
     texts = {each.text for own in questions.values() for each in own["original"]}
     if len(texts) < _FEWEST_QUESTIONS:
         raise InputError(
@@ -54,11 +55,14 @@ def for_fitting(plan: Plan) -> Plan:
     return replace(plan, configs=[chosen[name] for name in sorted(chosen, key=len, reverse=True)], questions=questions)
 
 
-def _teaching(name: str, given: dict[str, list[Question]]) -> dict[str, list[Question]]:
+def _teaching(spec: DatasetSpec, plan: Plan) -> dict[str, list[Question]]:
+    given = plan.questions[spec.name]
     own = [each for each in given.get("original", []) if each.gold_ids]
     if not own:
-        raise InputError(f"Data set {name!r} names no gold passages, so nothing can be fitted on it.")
-    guests = {text_key(each.text): each for each in given.get("foreign", [])}
+        raise InputError(f"Data set {spec.name!r} names no gold passages, so nothing can be fitted on it.")
+    # Another cut of the same file is not foreign: this corpus answers its questions, under other passage ids.
+    kin = tuple(f"{each.name}:" for each in plan.job.datasets if (each.path, each.hub) == (spec.path, spec.hub))
+    guests = {text_key(each.text): each for each in given.get("foreign", []) if not each.id.startswith(kin)}
     foreign = [guests[key] for key in sorted(guests)[: len(own) // _OWN_PER_FOREIGN]]
     return {"original": own, "gold_removed": variants.gold_removed(own), "foreign": foreign}
 

@@ -14,7 +14,7 @@ from sigmavortex.stages.calibrated.trees import Trees
 from sigmavortex.stages.calibrated.weights import Judges, judges_key
 
 # Raised whenever the code changes what is found with the same weights, so that the cache misses.
-_BEHAVIOUR = 1
+_BEHAVIOUR = 2
 _MOST_KEPT = 100
 # Below every score that a question with any candidate can have.
 NO_EVIDENCE = -100.0
@@ -85,7 +85,7 @@ def probabilities(surveys: Sequence[Survey], final: str | None) -> list[np.ndarr
     return Trees(final)(described) if final else [np.asarray(features["first"]) for features in described]
 
 
-def evidence_features(found: Survey, sds: np.ndarray) -> dict[str, float]:
+def evidence_features(found: Survey, sds: np.ndarray) -> Features:
     """All are signed so that more is better evidence. None describes the question alone."""
     best = np.argsort(-sds, kind="stable")[:3]
     top = np.append(sds[best], [0, 0, 0])

@@ -10,6 +10,7 @@ Chain = tuple[int, ...]
 _LINK = (
     "names_it", "names_it_salience", "names_it_loosely", "title_overlap", "is_named_by", "named_in_question_too",
     "shared_name", "shared_whole_name", "shared_names", "bridge", "bridge_early", "same_title", "asked_name",
+    "bridge_in_title", "title_explained", "bridge_repeats",
 )  # fmt: skip
 _NEAR_WORDS = 10
 
@@ -65,6 +66,7 @@ class Source:
                     at == sentence for at, _ in other.places.get(term, ())
                 )
         whole = [bridges[name] for name in shared if mine.names[name].whole and other.names[name].whole]
+        explained = sum(root in mine.places or root in query.columns for root in other.title_stems)
         fresh = other.heading_stems - query.columns.keys()
         return [
             max((bridges[name] * (1 if mine.names[name].whole else 0.5) for name in called), default=0),
@@ -83,6 +85,9 @@ class Source:
                 (self._rarities[name] for name in mine.names.keys() & other.names.keys() if name not in bridges),
                 default=0,
             ),
+            max((strength[name] for name in shared if other.names[name].place == 0), default=0),
+            explained / max(len(other.title_stems), 1),
+            other.spaced.count(f" {best} ") if best else 0,
         ], near
 
 

@@ -64,7 +64,7 @@ class Spiral:
         rests, left = [], []
         for owner, chain in chains:
             pool = self.pools[owner]
-            covered = pool.covers[list(chain)].any(axis=0)
+            covered = pool.covers[list(chain)].sum(axis=0) > 0
             rests.append(pool.query.without(covered))
             left.append({key: 1.0 for key, done in zip(pool.query.term_keys, covered, strict=True) if not done})
         vectors = block.encode(self._settings, rests, owners)
