@@ -36,7 +36,7 @@ def test_int8_stays_close_to_sentence_transformers(run, reference):
 
 def test_int8_vector_depends_on_its_neighbours_by_rounding_at_most(run):
     alone = [run(EncoderSpec(), "encode_passages", [text])[0] for text in TEXTS]
-    assert run(EncoderSpec(batch_tokens=1), "encode_passages", TEXTS) == alone
+    assert run(EncoderSpec(), "encode_passages", TEXTS) == alone
     np.testing.assert_allclose(matrix(run(EncoderSpec(), "encode_passages", TEXTS)), matrix(alone), atol=0.01)
     assert run(EncoderSpec(), "encode_passages", []) == []
 

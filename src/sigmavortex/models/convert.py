@@ -13,6 +13,7 @@ from sigmavortex.models.int8_linear import quantize_linears
 from sigmavortex.models.smoothing import SAMPLES, smooth
 from sigmavortex.models.sources import SMOOTHED_READERS
 from sigmavortex.models.torch_models import TextModule, prompt_format
+from sigmavortex.models.unpadded_bert import with_unpadded_layers
 from sigmavortex.models.unpadded_deberta import UnpaddedDeberta, is_supported
 
 
@@ -22,11 +23,15 @@ def convert_network(kind: str, source: Path, target: Path) -> None:
     tokenizer.save(str(target / "tokenizer.json"))
     example = _as_batch(tokenizer.encode("Any text will do.", "So will this."))
     if not module.embeds and is_supported(module.model.config):
-        deberta = UnpaddedDeberta(module.model).eval()
-        quantize_linears(deberta.layers, lambda: [deberta(*_as_batch(tokenizer.encode(*pair))) for pair in SAMPLES])
-        _export(deberta, example, path)
+        module = UnpaddedDeberta(module.model).eval()
+        layers = module.layers
     else:
-        _export(module, example, path)
+        layers = with_unpadded_layers(module)
+    if layers:
+        samples = [tokenizer.encode(*pair[: 1 if kind == "encoder" else 2]) for pair in SAMPLES]
+        quantize_linears(layers, lambda: [module(*_as_batch(sample)) for sample in samples])
+    _export(module, example, path)
+    if not layers:
         _quantize_blockwise(path)
 
 

@@ -1,7 +1,7 @@
 """The int8 engines for a CPU: ONNX Runtime for encoders and cross-encoders, CTranslate2 for readers.
 
-Nothing is padded. Rounding to int8 magnifies the last-bit differences between batch sizes, so an input gives the same
-numbers every time only if it runs alone, as all do but the encoder's.
+Every input runs alone, with no padding. Rounding to int8 magnifies the last-bit differences between batch sizes, so
+only then does it give the same numbers every time.
 """
 
 import ctypes
@@ -14,11 +14,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from numpy._core._multiarray_umath import __cpu_features__
 from tokenizers import Encoding, Tokenizer
 
 from sigmavortex.errors import InputError
 from sigmavortex.hashing import fingerprint
-from sigmavortex.models.batching import length_batches
 from sigmavortex.models.local_store import made_once
 from sigmavortex.settings.models import ModelSpec
 from sigmavortex.terminal import plain
@@ -43,24 +43,25 @@ class Int8Network:
         onnxruntime.disable_telemetry_events()
         folder = converted(spec, source)
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # whole batches side by side beat threads inside one
-        options.add_session_config_entry("session.x64quantprecision", "1")  # without VNNI, int8 sums could saturate
+        options.intra_op_num_threads = 1  # whole inputs side by side beat threads inside one
+        if not __cpu_features__.get("AVX512VNNI"):
+            # Without it int8 sums could saturate. With it they cannot, and this guard would halve the speed.
+            options.add_session_config_entry("session.x64quantprecision", "1")
         self._session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
         self._inputs = [node.name for node in self._session.get_inputs()]
         self._threads = ThreadPoolExecutor(threads)
-        self._budget = (spec.batch_tokens or 512) if spec.kind == "encoder" else 1
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
 
     def __call__(self, encodings: Sequence[Encoding]) -> np.ndarray:
-        def run(batch: list[int]) -> np.ndarray:
-            ids = np.array([encodings[index].ids for index in batch], np.int64)
-            types = np.array([encodings[index].type_ids for index in batch], np.int64)
-            inputs = {"input_ids": ids, "token_type_ids": types, "attention_mask": np.ones_like(ids)}
-            return self._session.run(None, {name: inputs[name] for name in self._inputs})[0]
+        def run(encoding: Encoding) -> np.ndarray:
+            values = {
+                "input_ids": encoding.ids,
+                "token_type_ids": encoding.type_ids,
+                "attention_mask": encoding.attention_mask,
+            }
+            return self._session.run(None, {name: np.array([values[name]], np.int64) for name in self._inputs})[0]
 
-        batches = length_batches([len(encoding) for encoding in encodings], self._budget, pad=False)
-        outputs = np.concatenate(list(self._threads.map(run, batches)))
-        return outputs[np.argsort(np.concatenate(batches))]
+        return np.concatenate(list(self._threads.map(run, encodings)))
 
 
 def _keep_freed_memory() -> None:
