@@ -34,10 +34,9 @@ def test_int8_stays_close_to_sentence_transformers(run, reference):
     assert (matrix(run(EncoderSpec(), "encode_passages", TEXTS)) * reference).sum(1).min() > 0.99
 
 
-def test_int8_vector_depends_on_its_neighbours_by_rounding_at_most(run):
+def test_int8_vector_does_not_depend_on_its_neighbours(run):
     alone = [run(EncoderSpec(), "encode_passages", [text])[0] for text in TEXTS]
     assert run(EncoderSpec(), "encode_passages", TEXTS) == alone
-    np.testing.assert_allclose(matrix(run(EncoderSpec(), "encode_passages", TEXTS)), matrix(alone), atol=0.01)
     assert run(EncoderSpec(), "encode_passages", []) == []
 
 
