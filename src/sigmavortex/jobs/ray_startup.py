@@ -7,23 +7,24 @@ usage statistics off. It skips that only if the home folder holds a launcher fil
 import logging
 import os
 import secrets
-import shutil
+import signal
 import socket
+import subprocess
+import sys
 import tempfile
+import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
-
-from filelock import FileLock
 
 from sigmavortex.errors import InputError
 from sigmavortex.locations import PACKAGE
 from sigmavortex.models.host import usable_cores
 
 _USER_HOME = "SIGMAVORTEX_USER_HOME"
-_PREFIX, _LOCK, _LAUNCHER_FILE = "sv-", "in-use.lock", "ray_bootstrap_config.yaml"
+_JANITOR = Path(__file__).with_name("ray_janitor.py")
 # Ray's sockets lie deep in the folder, and a socket's path can have 103 bytes.
 _LONGEST_PARENT = 25
 _ALWAYS = {
@@ -65,7 +66,10 @@ def ray_session(address: str | None) -> Iterator[bool]:
         if ray.is_initialized():
             yield False
             return
+        on_sigterm = signal.getsignal(signal.SIGTERM)
         with _joined(address) if address else _private():
+            if threading.current_thread() is threading.main_thread() and callable(on_sigterm):
+                signal.signal(signal.SIGTERM, on_sigterm)  # Ray has put its own in its place
             yield not address
 
 
@@ -102,19 +106,15 @@ def loopback() -> Iterator[Loopback]:
 
 @contextmanager
 def _own_folder() -> Iterator[str]:
-    """A run that is killed cannot remove its folder, so each removes those that no live run holds."""
     parent = tempfile.gettempdir() if len(tempfile.gettempdir()) <= _LONGEST_PARENT else "/tmp"
-    for launcher_file in Path(parent).glob(f"{_PREFIX}*/{_LAUNCHER_FILE}"):
-        with suppress(OSError):  # it is held, or another user's
-            if (lock := launcher_file.with_name(_LOCK)).is_file():
-                with FileLock(lock, timeout=0):
-                    shutil.rmtree(launcher_file.parent, ignore_errors=True)
-    with (
-        tempfile.TemporaryDirectory(prefix=_PREFIX, dir=parent, ignore_cleanup_errors=True) as folder,
-        FileLock(Path(folder, _LOCK)),
-    ):
-        Path(folder, _LAUNCHER_FILE).write_text("{}")
+    folder = tempfile.mkdtemp(prefix="sv-", dir=parent)
+    # In a process group of its own, which neither Ctrl-C nor a kill of the run's group reaches.
+    janitor = subprocess.Popen([sys.executable, "-P", _JANITOR, folder], stdin=subprocess.PIPE, process_group=0)
+    try:
+        Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
         yield folder
+    finally:
+        janitor.communicate(b".")
 
 
 @contextmanager

@@ -1,0 +1,173 @@
+"""`sigmavortex index`, and the runs that name its folder."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+from drivers import assert_same_tables
+
+from sigmavortex.errors import InputError
+from sigmavortex.jobs.job_file import load_job
+from sigmavortex.jobs.plan import make_plan
+from sigmavortex.records import unpack_vectors
+from sigmavortex.results.run_folder import RunFolder
+
+ENCODER = "encoder sentence-transformers/all-MiniLM-L6-v2"
+
+
+@pytest.fixture(scope="module")
+def demo():
+    return make_plan(load_job({"datasets": ["demo"], "systems": ["naive"], "reader": None})).placed(0)
+
+
+@pytest.fixture
+def job(demo, tmp_path):
+    """The demo's questions over a table of its passages, with one repeated and one blank."""
+    rows = [{"title": each.title, "text": each.text} for each in demo.datasets[0].passages()]
+    rows[3:3] = [rows[0], {"title": "Blank", "text": ""}]
+    (tmp_path / "corpus.json").write_text(json.dumps(rows))
+    content = {"datasets": [{"name": "demo", "corpus": "corpus.json"}], "systems": ["naive"], "reader": None}
+    (tmp_path / "job.yaml").write_text(json.dumps(content | {"report": False, "index": {"shard_size": 25}}))
+    return tmp_path / "job.yaml"
+
+
+@pytest.fixture
+def vectors(demo, executor):
+    """A row for each row of the table, not of unit length."""
+    texts = [passage.content for passage in demo.datasets[0].passages()]
+    own = unpack_vectors(executor.broker.ask(demo.models[0], "encode_passages", texts).outputs)
+    return 3 * np.insert(own, [3, 3], 0, axis=0)
+
+
+@pytest.fixture
+def index(sigmavortex, job, tmp_path):
+    def build(*options, embeddings=None):
+        if embeddings is not None:
+            np.save(tmp_path / "vectors.npy", embeddings)
+            options += ("--embeddings", tmp_path / "vectors.npy")
+        return sigmavortex("index", job, "--out", tmp_path / "index", *options)
+
+    return build
+
+
+@pytest.fixture
+def run(sigmavortex, job, tmp_path):
+    def run(name, *overrides, path="index"):
+        sigmavortex("run", job, f"index.path={path}", *overrides, "--out", tmp_path / name)
+        return RunFolder(tmp_path / name)
+
+    return run
+
+
+def test_a_named_index_gives_the_caches_tables_and_is_not_built_twice(index, run, tmp_path):
+    assert "60 passages, shards: 3" in index("systems=[hybrid]")
+    built = {file: file.stat().st_mtime_ns for file in (tmp_path / "index").rglob("*")}
+    index("systems=[hybrid]")
+    assert_same_tables(run("named", "systems=[hybrid]"), run("cached", "systems=[hybrid]", path="null"))
+    assert {file: file.stat().st_mtime_ns for file in (tmp_path / "index").rglob("*")} == built
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ("titles=false", "bound to its corpus"),
+        ("encoder.max_tokens=64", "holds no vectors of .*max_tokens 64.* It holds: sentence-transformers/all-MiniLM"),
+        ("encoder.passage_prefix=passage", "holds no vectors"),
+    ],
+)
+def test_another_corpus_or_encoder_is_refused_before_a_folder_is_made(index, run, tmp_path, change, cause):
+    index()
+    with pytest.raises(InputError, match=cause):
+        run("refused", change)
+    assert not (tmp_path / "refused").exists()
+
+
+def test_another_precision_searches_the_same_vectors_and_never_adds_to_them(index, run, tmp_path):
+    index()
+    own, other = run("own"), run("other", "encoder.precision=fp32")
+    assert other.info["calls"] == {ENCODER: {"asked": 16, "computed": 16}}
+    assert "vectors are int8, and questions are encoded in fp32" in other.info["notes"][0]
+    assert other.read("queries")["recall_at_5"].mean() == pytest.approx(
+        own.read("queries")["recall_at_5"].mean(), abs=0.05
+    )
+    (part,) = tmp_path.glob("index/*/vectors-*/00001.arrow")
+    part.unlink()
+    with pytest.raises(InputError, match=r"1 of the 3 shards .* encoder\.precision=int8"):
+        run("unfinished", "encoder.precision=fp32")
+
+
+def test_imported_vectors_are_searched_and_never_mixed_with_the_encoders_own(index, run, vectors, tmp_path):
+    own = run("own", path="null")
+    row = 11
+    gone = json.loads((tmp_path / "corpus.json").read_text())[row]["title"]
+    vectors[row] *= -1
+    index(embeddings=vectors.astype(np.float16))
+    imported = run("imported")
+    scores = [
+        each.read("candidates").set_index(["query_id", "passage_id"])["cos_sem"].sort_index()
+        for each in (own, imported)
+    ]
+    signs = np.where(scores[0].index.get_level_values(1).map(own.titles) == gone, -1, 1)
+    assert scores[1].to_numpy() == pytest.approx(scores[0].to_numpy() * signs, abs=1e-3)
+    assert imported.read("candidates").groupby("query_id")["cos_sem"].is_monotonic_decreasing.all()
+    with pytest.raises(InputError, match="another job"):
+        run("own")
+    with pytest.raises(InputError, match="already holds other vectors"):
+        index(embeddings=vectors)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda rows: rows[:-1], "has 61 rows"),
+        (lambda rows: rows[:, :100], "has 100 dimensions"),
+        (lambda rows: np.roll(rows + 1e-6, 1, axis=0), "does not agree"),
+        (lambda rows: np.where(np.arange(62)[:, None] == 60, np.nan, rows), "Row 60 .* not finite"),
+        (lambda rows: rows.astype(int), "not a matrix of floats"),
+        (lambda rows: rows.astype(object), "cannot be read as a .npy"),
+    ],
+    ids=["rows", "dimensions", "order", "nan", "integers", "pickle"],
+)
+def test_embeddings_that_do_not_fit_are_refused_and_the_right_ones_then_taken(index, vectors, spoil, cause):
+    with pytest.raises(InputError, match=cause):
+        index(embeddings=spoil(vectors))
+    assert "Wrote" in index(embeddings=vectors)
+
+
+def test_parts_of_another_sharding_are_refused(index, run, tmp_path):
+    index()
+    next(tmp_path.glob("index/*/index.json")).unlink()
+    index("index.shard_size=20")
+    with pytest.raises(InputError, match="made for other shards"):
+        run("misaligned", "tve.pool=7")
+
+
+def test_the_estimate_is_near_the_size_on_disk(index, tmp_path):
+    needs = ["systems=[hybrid]", "index.shards=1", "search.factory=HNSW8"]
+    (kilobytes,) = re.findall(r"60 passages take about ([\d.]+) kB of disk", index(*needs, "--dry-run"))
+    assert not (tmp_path / "index").exists()
+    index(*needs)
+    taken = sum(file.stat().st_size for file in (tmp_path / "index").rglob("*.arrow"))
+    assert 1000 * float(kilobytes) == pytest.approx(taken, rel=0.15)
+
+
+def test_approximate_search_records_the_recall_that_its_rows_show(index, run):
+    def top_tens(found):
+        return [set(ids[:10]) for ids in found.read("queries")["ranked_ids"]]
+
+    index("index.shards=1")
+    exact = top_tens(run("exact"))
+    recalls = []
+    for nprobe in (1, 8):
+        found = run(f"ivf-{nprobe}", "search.factory=IVF8,Flat", f"search.nprobe={nprobe}")
+        (recall,) = found.info["datasets"]["demo"]["search_recall"].values()
+        assert recall == pytest.approx(np.mean([len(a & b) / 10 for a, b in zip(exact, top_tens(found), strict=True)]))
+        recalls.append(recall)
+    assert recalls[0] < recalls[1] == 1
+
+
+@pytest.mark.parametrize("factory", ["HNSW16", "IVF256,PQ48", "IVF2,PQ48x4"])
+def test_each_family_finds_the_neighbours_also_in_shards_too_small_to_train_it(run, factory):
+    found = run("found", f"search.factory={factory}", path="null")
+    assert list(found.info["datasets"]["demo"]["search_recall"].values()) == [1]
