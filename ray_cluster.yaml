@@ -41,7 +41,9 @@ file_mounts:
 setup_commands:
   - test -x ~/uv/bin/uv || python3 -m pip install --target ~/uv uv
   - test -d ~/venv || ~/uv/bin/uv venv --python 3.11.7 ~/venv
-  - ~/uv/bin/uv pip install --python ~/venv 'ray[default]==2.61.0' boto3 ~/dist/sigmavortex-*.whl
+  - >-
+    ~/uv/bin/uv pip install --python ~/venv --reinstall-package sigmavortex
+    'ray[default]==2.61.0' boto3 ~/dist/sigmavortex-*.whl
   - grep -q venv/bin ~/.bashrc || echo 'export PATH=~/venv/bin:$PATH AWS_DEFAULT_REGION=us-west-2' >> ~/.bashrc
 head_setup_commands: []
 worker_setup_commands: []

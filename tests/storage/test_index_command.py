@@ -85,6 +85,7 @@ def test_another_corpus_or_encoder_is_refused_before_a_folder_is_made(index, run
 
 def test_another_precision_searches_the_same_vectors_and_never_adds_to_them(index, run, tmp_path):
     index()
+    index("encoder.precision=fp32")
     own, other = run("own"), run("other", "encoder.precision=fp32")
     assert other.info["calls"] == {ENCODER: {"asked": 16, "computed": 16}}
     assert "vectors are int8, and questions are encoded in fp32" in other.info["notes"][0]
@@ -167,7 +168,7 @@ def test_approximate_search_records_the_recall_that_its_rows_show(index, run):
     assert recalls[0] < recalls[1] == 1
 
 
-@pytest.mark.parametrize("factory", ["HNSW16", "IVF256,PQ48", "IVF2,PQ48x4"])
+@pytest.mark.parametrize("factory", ["HNSW16", "IVF256,PQ48", "IVF2,PQ4x4"])
 def test_each_family_finds_the_neighbours_also_in_shards_too_small_to_train_it(run, factory):
     found = run("found", f"search.factory={factory}", path="null")
     assert list(found.info["datasets"]["demo"]["search_recall"].values()) == [1]

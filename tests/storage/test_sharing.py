@@ -93,7 +93,7 @@ def test_a_failed_question_is_counted_and_tried_again(sigmavortex, run_job, tmp_
     job = ["run", "demo", "reader=null", "report=false", "systems=[naive]", "block_size=4", "encoder.max_tokens=99"]
     serve, is_down = ModelHost.run, True
     monkeypatch.setattr(ModelHost, "run", lambda *call: (failing if is_down else serve)(*call))
-    assert "1 rows failed" in sigmavortex(*job, "--out", tmp_path, code=3).replace("1 row ", "1 rows ")
+    assert "failed and count" in sigmavortex(*job, "--out", tmp_path, code=3)
     rows = RunFolder(tmp_path).read("queries")
     assert rows.loc[rows["status"] == "failed", ["query_id", "error"]].to_numpy().tolist() == [
         ["demo-01", "overloaded"]

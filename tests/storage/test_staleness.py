@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from sigmavortex.jobs.broker import Broker
 from sigmavortex.jobs.job_file import load_job
+from sigmavortex.jobs.named_index import Vectors
 from sigmavortex.jobs.plan import make_plan
 from sigmavortex.locations import BUILTIN
 from sigmavortex.models.sources import resolve
@@ -62,6 +63,13 @@ def test_every_setting_makes_another_run():
     same = {path for path, other in others.items() if identity(other) == identity(settings)}
     assert len(others) > 100
     assert same == {f"{role}.{name}" for role in MODEL_ROLES for name in HARMLESS} & others.keys()
+
+
+@pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")
+def test_an_index_is_bound_to_every_field_that_shapes_a_passages_vector():
+    encoder = EncoderSpec()
+    accepted = {name for name, other in variations(encoder) if Vectors.of(other).encoder == Vectors.of(encoder).encoder}
+    assert accepted == HARMLESS | {"precision", "query_prefix"}
 
 
 def test_edited_data_is_another_run_and_only_the_edit_is_computed(run_job, tmp_path):

@@ -11,8 +11,8 @@ from sigmavortex.models.sources import dimension
 from sigmavortex.records import CAUSAL_SIZE, SYNTACTIC_SIZE
 
 _ARMS = SYNTACTIC_SIZE + CAUSAL_SIZE
-# Bytes for each byte of English encyclopedia text.
-_FIELD_SHARES = {"terms": (1.0, 1.0), "titles": (0.06, 0.1), "names": (0.45, 0.8)}
+# Bytes for each byte of text, by passage and by key, as measured on HotpotQA's paragraphs.
+_FIELD_SHARES = {"terms": (1.0, 0.85), "titles": (0.07, 0.08), "names": (0.85, 1.45)}
 _ENTITY_SHARE = 0.16
 # While a part is made, its source, its pieces, the whole table and the file's bytes exist together.
 _COPIES_WHILE_BUILDING = 4
