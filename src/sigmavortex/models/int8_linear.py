@@ -17,7 +17,7 @@ _ROTATION = torch.tensor(hadamard(_BLOCK) / _BLOCK**0.5, dtype=torch.float32)
 
 
 @torch.no_grad()
-def quantize_linears(module: Any, run_samples: Callable[[], object]) -> None:
+def quantize_linears(module: Any, run_samples: Callable[[], object], rotate_all: bool) -> None:
     """Replaces every linear layer below `module`, going by the inputs it sees during `run_samples`."""
     layers = {name: layer for name, layer in module.named_modules() if isinstance(layer, torch.nn.Linear)}
     seen: dict[Any, list[Any]] = {layer: [] for layer in layers.values()}
@@ -29,7 +29,7 @@ def quantize_linears(module: Any, run_samples: Callable[[], object]) -> None:
     for hook in hooks:
         hook.remove()
     for name, layer in layers.items():
-        module.set_submodule(name, Int8Linear(layer, torch.cat(seen[layer])))
+        module.set_submodule(name, Int8Linear(layer, torch.cat(seen[layer]), rotate_all))
 
 
 def _channel_sizes(rows: Any) -> Any:
@@ -42,12 +42,12 @@ def _peaks(rows: Any) -> Any:
 
 
 class Int8Linear(torch.nn.Module):
-    def __init__(self, layer: Any, sample_inputs: Any) -> None:
+    def __init__(self, layer: Any, sample_inputs: Any, rotate: bool) -> None:
         super().__init__()
         sizes = _channel_sizes(sample_inputs)
         smoothing = (_channel_sizes(layer.weight) / sizes.clamp(min=sizes.median())).sqrt()
         # A layer that narrows follows the activation function, whose outliers move from token to token.
-        self.rotates = layer.in_features > layer.out_features and layer.in_features % _BLOCK == 0
+        self.rotates = (rotate or layer.in_features > layer.out_features) and layer.in_features % _BLOCK == 0
         weight = self._rotated(layer.weight / smoothing)
         steps = _peaks(weight) / _LIMIT
         self.register_buffer("smoothing", smoothing)

@@ -96,7 +96,7 @@ class ServableSpec(ModelSpec):
 
 class EncoderSpec(ServableSpec):
     kind = "encoder"
-    behaviour = 2
+    behaviour = 3
     name: str = "sentence-transformers/all-MiniLM-L6-v2"
     # None: the model's own.
     query_prefix: str | None = None
@@ -126,5 +126,5 @@ class NliSpec(ModelSpec):
 
 class RerankerSpec(ModelSpec):
     kind = "reranker"
-    behaviour = 2
+    behaviour = 3
     name: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
