@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo install test lint
+.PHONY: demo install test lint crashes reference
 
 demo: install
 	$(BIN)/sigmavortex demo
@@ -20,3 +20,9 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+crashes: install
+	$(BIN)/pytest tests/crashes --all-crashes
+
+reference: install
+	PATH="$(CURDIR)/$(BIN):$$PATH" bash results/reference/regenerate.sh

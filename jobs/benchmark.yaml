@@ -1,6 +1,7 @@
 # Every row of the published tables, on the four data sets. Add limit=100 for a first look, or reader=null.
 datasets: [hotpotqa, 2wiki, musique, nq]
 systems:
-  [closed_book, oracle, naive, bm25, bm25_rerank, hybrid, hybrid_rerank, hyde, crag, self_rag, sigma_rag, vortex, paper]
+  [closed_book, oracle, naive, bm25, bm25_rerank, hybrid, hybrid_rerank, hyde, crag, self_rag,
+   sigma_rag, vortex, paper, calibrated]
 set: {faithfulness: true}
 candidates: false

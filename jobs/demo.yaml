@@ -1,3 +1,3 @@
 # All eight stages on a small, model-written multi-hop set.
 datasets: [demo]
-systems: [naive, paper]
+systems: [naive, paper, calibrated]

@@ -5,6 +5,8 @@ systems:
   - naive
   - sigma_rag
   - paper
+  - calibrated
+  - {name: calibrated, sweep: [{sigma.n: [null]}, {sdc.delta: [0, 0.1, 0.2, 0.4, 0.6, 0.8, 0.9]}]}
   - {name: sigma_rag, sweep: {sigma.n: {start: 0, stop: 10, step: 1}}}
   - name: paper
     sweep:

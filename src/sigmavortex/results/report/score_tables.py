@@ -29,7 +29,8 @@ def headline(analysis: Analysis) -> Iterator[Table]:
     if not (named["naive"] and analysis.leads and len(systems) > 1):
         return
     lead = analysis.leads[0]
-    others = analysis.scores(lead, systems[~systems["system"].isin(_NO_BASELINES)])
+    ours_renamed = analysis.setting("profile")[systems.index] == "calibrated"
+    others = analysis.scores(lead, systems[~systems["system"].isin(_NO_BASELINES) & ~ours_renamed])
     rivals = {key: cell.value for (dataset, key), cell in others.items() if dataset == analysis.overall}
     best = sorted(rivals, key=lambda key: -rivals[key])[:1]
     configs = systems.loc[named["naive"] + best + named["paper"] + named["calibrated"]]
