@@ -26,7 +26,7 @@ def test_it_stays_on_loopback_reports_nothing_and_leaves_nothing(tmp_path):
 
     def watch():
         for process in driver.processes():
-            with suppress(psutil.Error, IndexError):
+            with suppress(psutil.Error, KeyError):
                 for connection in process.net_connections("tcp"):
                     ends.update(end.ip for end in (connection.laddr, connection.raddr) if end)
                     listening.update([process.pid] * (connection.status == psutil.CONN_LISTEN))
