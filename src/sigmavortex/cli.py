@@ -1,6 +1,7 @@
 """The `sigmavortex` command. Commands import what they need when they run, so that --help is quick."""
 
 import errno
+import io
 import signal
 import sys
 from typing import Annotated
@@ -43,6 +44,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a legacy terminal has no σ
     # A scheduler's SIGTERM ends Ray as tidily as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
