@@ -128,4 +128,4 @@ if __name__ == "__main__":
         sys.exit(f"No check is called {min(unknown)}. There are: {', '.join(CHECKS)}.")
     REFERENCE.mkdir(parents=True, exist_ok=True)
     for check in sys.argv[1:] or CHECKS:
-        CHECKS[check]().round(4).to_csv(REFERENCE / f"{check}.csv", index=False)
+        CHECKS[check]().round(6).to_csv(REFERENCE / f"{check}.csv", index=False)
