@@ -22,15 +22,18 @@ reference() {
   for figure in $figures; do cp "$runs/$name/figures/$figure.png" "$here/$name"; done
 }
 
+# Refusals would blur a comparison of contexts and answers. The benchmark and the curves have the gate on.
+ungated='{name: calibrated, set: {sigma.n: null}}'
+
 reference retrieval "headline headline_margin retrieval context per_dataset_recall_at_5 published_recall" \
   "scores_recall_at_5 funnel" \
-  benchmark reader=null sigma.n=null 'systems=[naive,bm25,hybrid,vortex,paper,calibrated]'
+  benchmark reader=null "systems=[naive,bm25,hybrid,vortex,paper,$ungated]"
 reference rerankers "headline headline_margin per_dataset_recall_at_5" "" \
   benchmark reader=null sigma.n=null limit=50 'systems=[naive,hybrid,bm25_rerank,hybrid_rerank,calibrated]'
 reference benchmark "systems per_dataset_em per_dataset_f1 published_systems published_per_dataset" "scores_em" \
   benchmark limit=20
 reference headline "headline headline_margin systems" "" \
-  benchmark limit=50 sigma.n=null faithfulness=false 'systems=[naive,hybrid_rerank,paper,calibrated]'
+  benchmark limit=50 faithfulness=false "systems=[naive,hybrid_rerank,paper,$ungated]"
 reference gain "headline systems confidence confidence_hotpotqa confidence_2wiki confidence_musique" "risk_coverage" \
   benchmark sigma.n=null faithfulness=false fv=false 'datasets=[hotpotqa,2wiki,musique]' 'systems=[naive,calibrated]'
 reference ablation "ablation_cumulative_paper published_ablation" "ablation_cumulative_paper_em" \
