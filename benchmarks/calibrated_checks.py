@@ -1,4 +1,4 @@
-"""Regenerates results/reference/calibrated/: every figure of docs/calibrated.md that needs no reader.
+"""Regenerates results/reference/calibrated/: the figures of docs/calibrated.md.
 
     SIGMAVORTEX_DATA=DIR python benchmarks/calibrated_checks.py [CHECK ...]
 
@@ -16,7 +16,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 from scipy.stats import binomtest, mannwhitneyu
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import KFold, cross_val_predict
+
+from sigmavortex.datasets.scorers import score_answer
 
 RUNS, REFERENCE = Path("results/calibrated"), Path("results/reference/calibrated")
 FILES = {"hotpotqa": "hotpotqa.json", "2wiki": "2wiki.json", "musique": "musique.jsonl", "nq": "nq.jsonl"}
@@ -110,6 +116,23 @@ def style() -> pd.DataFrame:
     return changes.groupby("dataset", sort=False).agg(how).reset_index()
 
 
+def confidence() -> pd.DataFrame:
+    """AUROC for F1 ≥ 0.5 of each signal, alone and fused with `confidence`; five folds, mean over the data sets."""
+    rows = pd.read_parquet(run("confidence", "confidence") / "queries").set_index(["system", "dataset", "query_id"])
+    ours = rows.loc["calibrated"]
+    answers = zip(ours["answer"], rows.loc["naive"].loc[ours.index, "answer"], strict=True)
+    signals = pd.DataFrame({"confidence": logit(ours["confidence"]), "nli": logit(ours["nli"].clip(1e-5, 1 - 1e-5))})
+    signals["agreement"] = [score_answer("squad", one, [other])[1] for one, other in answers]
+    right, found = ours["f1"] >= 0.5, []
+    for names in (["confidence"], ["nli"], ["agreement"], ["confidence", "nli"], ["confidence", "agreement"]):
+        folds = KFold(5, shuffle=True, random_state=0)
+        scores = cross_val_predict(LogisticRegression(), signals[names], right, cv=folds, method="decision_function")
+        scored = pd.DataFrame({"right": right, "score": signals[names[0]] if len(names) == 1 else scores})
+        areas = [roc_auc_score(own["right"], own["score"]) for _, own in scored.groupby("dataset")]
+        found.append({"signals": " + ".join(names), "auroc": np.mean(areas), "n": len(right)})
+    return pd.DataFrame(found)
+
+
 CHECKS: dict[str, Callable[[], pd.DataFrame]] = {
     "dev": lambda: with_gate(run("dev", "dev")),
     "doubled": lambda: with_gate(run("doubled", "doubled")),
@@ -121,6 +144,7 @@ CHECKS: dict[str, Callable[[], pd.DataFrame]] = {
     ),
     "left_out": left_out,
     "style": style,
+    "confidence": confidence,
 }
 
 if __name__ == "__main__":

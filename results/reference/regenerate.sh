@@ -46,3 +46,7 @@ reference pr_curves "abstention false_alarms" \
   "precision_recall_sigma precision_recall_delta precision_recall_theta suppression_coverage context_size
    false_alarm_rate noise_floor" \
   pr_curves
+
+if [[ $wanted == "  " || $wanted == *" calibrated "* ]]; then
+  cd "$here/../.." && python benchmarks/calibrated_checks.py
+fi
