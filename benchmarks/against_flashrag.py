@@ -9,6 +9,7 @@ import json
 import os
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from timing import data_file, first_questions, run_job, timed
@@ -38,7 +39,9 @@ def flashrag(folder: Path) -> None:
         pooling_method="mean",
         instruction="",
     )
+    start = time.perf_counter()
     builder.build_index()
+    indexed = time.perf_counter()
     settings = {
         "data_dir": str(folder),
         "save_dir": str(folder),
@@ -64,7 +67,8 @@ def flashrag(folder: Path) -> None:
     template = PromptTemplate(config, user_prompt=prompt, reference_template="{title}\n{text}\n\n")
     done = SequentialPipeline(config, template).run(get_dataset(config)["test"])
     found = [[passage["id"] for passage in passages] for passages in done.retrieval_result]
-    (folder / "flashrag.json").write_text(json.dumps({"answers": done.pred, "found": found}))
+    phases = f"indexing {indexed - start:.0f} s, answering {time.perf_counter() - indexed:.0f} s"
+    (folder / "flashrag.json").write_text(json.dumps({"answers": done.pred, "found": found, "phases": phases}))
 
 
 def compare(folder: Path, arguments: argparse.Namespace) -> None:
@@ -103,7 +107,8 @@ def compare(folder: Path, arguments: argparse.Namespace) -> None:
             for case in zip(theirs["answers"], questions["golden_answers"], strict=True)
         ]
     )
-    print(f"{len(questions)} questions, {len(passages):,} passages. FlashRAG: {peer:.0f} s, EM {em:.1%}", flush=True)
+    print(f"{len(questions)} questions, {len(passages):,} passages")
+    print(f"FlashRAG: {peer:.0f} s ({theirs['phases']}), EM {em:.1%}", flush=True)
     for precision in arguments.precisions:
         job = {"datasets": [{"name": "hotpotqa", "path": file}], "systems": ["naive"]}
         job["set"] = {"encoder.precision": precision, "reader.precision": precision}
@@ -123,7 +128,7 @@ def compare(folder: Path, arguments: argparse.Namespace) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--questions", type=int, default=200)
-    parser.add_argument("--precisions", nargs="+", default=["int8", "fp32"])
+    parser.add_argument("--precisions", nargs="*", default=["int8", "fp32"], help="ours; none times FlashRAG alone")
     parser.add_argument("--encode-batch", type=int, default=1, help="FlashRAG's; it pads without sorting by length")
     parser.add_argument("--read-batch", type=int, default=1, help="FlashRAG's")
     parser.add_argument("--peer", type=Path, help=argparse.SUPPRESS)

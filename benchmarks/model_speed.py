@@ -5,6 +5,7 @@ Loading is outside the clock. A peer runs all inputs at each of its batch sizes,
 
 import argparse
 import multiprocessing
+import os
 import random
 import time
 from collections.abc import Callable, Sequence
@@ -20,6 +21,7 @@ from sigmavortex.datasets.loading import load_dataset
 from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.models import sources
 from sigmavortex.models.host import ModelHost, usable_cores
+from sigmavortex.models.parser import features
 from sigmavortex.records import PASSAGE_SEPARATOR
 from sigmavortex.settings.models import EncoderSpec, ModelSpec, NliSpec, ParserSpec
 
@@ -29,7 +31,7 @@ CPU_BATCHES = (1, 8, 32)
 NLI_BATCHES = (1, 4)
 GPU_BATCHES = (64, 256, 1024)
 GPU_ENCODERS = (EncoderSpec().name, "sentence-transformers/all-mpnet-base-v2")
-PARSER_CHUNK = 16
+PARSER_CHUNK = 64
 
 
 @cache
@@ -96,11 +98,14 @@ def load_parser(all_loaded: Any) -> None:
 
 def indexing(texts: list[str]) -> None:
     """Both sides take the same features from a parse."""
+    import spacy
     from sentence_transformers import SentenceTransformer
 
-    model, parse = SentenceTransformer(folder(EncoderSpec()), device="cpu"), partial(ours, ParserSpec(), "parse")
-    peer_seconds, reference = timed(lambda texts: [(model.encode(text), *parse([text])) for text in texts], texts)
+    model, nlp = SentenceTransformer(folder(EncoderSpec()), device="cpu"), spacy.load(folder(ParserSpec()))
+    peer_seconds, reference = timed(lambda texts: [(model.encode(text), features(nlp(text))) for text in texts], texts)
 
+    parse = partial(ours, ParserSpec(), "parse")
+    os.environ["OMP_NUM_THREADS"] = "1"  # for the parsers' processes, as Ray sets it for its actors
     cores, context = usable_cores(), multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(cores, context, load_parser, (context.Barrier(cores),)) as parsers:
         list(parsers.map(parse, [["Start a parser."]] * cores))
@@ -133,7 +138,7 @@ def nli(pairs: list[tuple[str, str]], count: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--passages", type=int, default=256, help="on the CPU; a GPU encodes them all")
+    parser.add_argument("--passages", type=int, default=512, help="on the CPU; a GPU encodes them all")
     parser.add_argument("--pairs", type=int, default=32)
     arguments = parser.parse_args()
 

@@ -31,13 +31,16 @@ _ROOT_BINS = 6
 class Parser:
     def __init__(self, spec: ModelSpec, threads: int) -> None:
         import spacy
+        from thinc.api import use_ops
 
-        self._nlp = spacy.load(fetch(spec))
+        # NumPy's matrix products are about three times as fast as those of the BLIS that spaCy brings.
+        with use_ops("numpy", use_blis=False):
+            self._nlp = spacy.load(fetch(spec))
 
     def parse(self, texts: Sequence[str]) -> list[tuple[bytes, list[int], float]]:
         """For each text: both unit arms as float32 bytes, the keys of its entities, and causal verbs per token."""
-        documents = self._nlp.pipe((text[:_MAX_CHARACTERS] for text in texts), batch_size=16)
-        return [_features(document) for document in documents]
+        documents = self._nlp.pipe((text[:_MAX_CHARACTERS] for text in texts), batch_size=64)
+        return [features(document) for document in documents]
 
     def spans(self, texts: Sequence[str]) -> list[list[list[tuple[int, int]]]]:
         """For each text: where its entities start and end, and where its noun phrases do."""
@@ -48,7 +51,7 @@ class Parser:
         ]
 
 
-def _features(document: Any) -> tuple[bytes, list[int], float]:
+def features(document: Any) -> tuple[bytes, list[int], float]:
     tokens = max(len(document), 1)
     tags = Counter(token.pos_ for token in document)
     labels = Counter(token.dep_ for token in document)
