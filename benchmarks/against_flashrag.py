@@ -129,7 +129,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--questions", type=int, default=200)
     parser.add_argument("--precisions", nargs="*", default=["int8", "fp32"], help="ours; none times FlashRAG alone")
-    parser.add_argument("--encode-batch", type=int, default=1, help="FlashRAG's; it pads without sorting by length")
+    parser.add_argument("--encode-batch", type=int, default=4, help="FlashRAG's; it pads without sorting by length")
     parser.add_argument("--read-batch", type=int, default=1, help="FlashRAG's")
     parser.add_argument("--peer", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
