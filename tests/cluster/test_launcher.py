@@ -75,6 +75,14 @@ def test_what_could_never_start_is_refused(wishes, gpus):
         gpu_places(models_of(*wishes), gpus, can_grow=False)
 
 
+def test_search_keeps_its_share_of_every_gpu():
+    (model,) = models = models_of((0.3, 3))
+    assert gpu_places(models, 2, can_grow=False, for_search=0.4) == {model.key: [0, 1, 0]}
+    for gpus, share, cause in [(2, 0.5, "does not fit"), (2, 0.8, "add up to more"), (0, 0.1, "has none")]:
+        with pytest.raises(InputError, match=cause):
+            gpu_places(models, gpus, can_grow=False, for_search=share)
+
+
 @given(st.lists(st.tuples(st.integers(1, 100), st.none() | st.integers(1, 5)), max_size=5), st.integers(0, 6))
 def test_no_gpu_is_overbooked_and_no_model_left_out(wishes, gpus):
     models, load = models_of(*((percent / 100, count) for percent, count in wishes)), Counter()

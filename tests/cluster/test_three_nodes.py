@@ -87,3 +87,15 @@ def test_models_share_the_gpus_that_arrive_and_none_waits_for_one_that_never_doe
     on_ray.close()
     wait_until(lambda: ray.available_resources().get("GPU") == 2, seconds=60)
     cluster.remove_node(node)
+
+
+def test_search_beside_a_model_on_each_gpu_gives_the_same_tables(cluster, run_job, tmp_path):
+    job = {"datasets": ["demo"], "systems": ["hybrid"], "reader": None, "encoder": {"precision": "int8"}}
+    alone = run_job(**job, report=False)
+    (tmp_path / "job.yaml").write_text(json.dumps(job | {"report": False, "index": {"shards": 3, "gpus": 0.25}}))
+    node = cluster.add_node(num_cpus=0, num_gpus=2)
+    with drivers() as start:
+        where = ["--address", cluster.address, "--out", tmp_path / "on-gpus", "--cache", tmp_path / "their-cache"]
+        start("run", tmp_path / "job.yaml", *where).end()
+    cluster.remove_node(node)
+    assert_same_tables(Location.of(tmp_path / "on-gpus"), alone)

@@ -12,12 +12,14 @@ from hypothesis import strategies as st
 from sigmavortex.datasets.loading import load_dataset
 from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.index.building import build_part
+from sigmavortex.index.dense import flat
 from sigmavortex.index.fields import terms
 from sigmavortex.index.folder import IndexFolder
 from sigmavortex.index.parts import PASSAGES, Part
 from sigmavortex.index.ranking import View
 from sigmavortex.index.shard import ShardHost
 from sigmavortex.index.sharded import ShardedIndex
+from sigmavortex.jobs.executor import on_gpu
 from sigmavortex.records import Passage
 from sigmavortex.settings.models import EncoderSpec
 from sigmavortex.settings.stages import Bm25
@@ -27,17 +29,18 @@ VECTORS = Part("vectors", EncoderSpec())
 WORDS = [Part("field", field="terms"), Part("postings", field="terms")]
 
 
-def built(folder, passages, shard_size, parts, vectors=None):
+def built(folder, passages, shard_size, parts, vectors=None, exact=flat):
     stored = IndexFolder.write(Location.of(folder), "corpus", passages, repeat(shard_size))
     for part in parts:
         for shard in stored.shards:
             build_part(stored, shard, part, lambda model, method, texts: [vectors[int(t)].tobytes() for t in texts])
-    host = ShardHost()
+    host = ShardHost(exact)
     return ShardedIndex(stored, lambda calls: list(map(host.run, calls)))
 
 
+@pytest.mark.parametrize("exact", [flat, on_gpu])
 @given(st.integers(1, 150), st.integers(1, 9), st.integers(1, 60), st.integers(1, 150), st.integers(0, 999))
-def test_sharded_search_equals_brute_force_ties_included(size, shards, k, distinct, seed):
+def test_sharded_search_equals_brute_force_ties_included(exact, size, shards, k, distinct, seed):
     random = np.random.default_rng(seed)
     vectors = random.normal(size=(distinct, 24)).astype(np.float32)[random.integers(distinct, size=size)] / 5
     queries = np.vstack([random.normal(size=(24, 24)) / 5, np.zeros(24)]).astype(np.float32)
@@ -48,7 +51,7 @@ def test_sharded_search_equals_brute_force_ties_included(size, shards, k, distin
     views = [random.choice([View, lambda: View(some()), lambda: View(some(), some())])() for _ in queries]
     passages = [Passage.of("", str(row)) for row in range(size)]
     with tempfile.TemporaryDirectory() as folder:
-        index = built(folder, passages, -(-size // shards), [VECTORS], vectors)
+        index = built(folder, passages, -(-size // shards), [VECTORS], vectors, exact)
         hits = index.search(VECTORS, queries, k, views)
         counts = index.count_over(VECTORS, queries, np.array([-0.1, 0.2]), views)
     for query, view, rows, over in zip(queries, views, hits.rows, counts, strict=True):

@@ -1,6 +1,6 @@
 """Inner-product search in one shard, with FAISS."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -16,8 +16,17 @@ _ROUNDING = 1e-5
 _SPARE = 16
 _TRAINING_VECTORS = 100_000
 
+# From queries and a depth to the best scores and their rows.
+Nearest = Callable[[np.ndarray, int], tuple[np.ndarray, np.ndarray]]
 
-def search(vectors: np.ndarray, queries: np.ndarray, k: int, views: Sequence[View], approximate: Any = None) -> Hits:
+
+def flat(vectors: np.ndarray) -> Nearest:
+    return lambda queries, depth: faiss.knn(queries, vectors, depth, faiss.METRIC_INNER_PRODUCT)
+
+
+def search(
+    vectors: np.ndarray, queries: np.ndarray, k: int, views: Sequence[View], nearest: Nearest, exact: bool
+) -> Hits:
     faiss.omp_set_num_threads(1)  # shards and blocks run side by side, and torch brings an OpenMP of its own
     hits = Hits.empty(len(queries), k)
 
@@ -32,13 +41,10 @@ def search(vectors: np.ndarray, queries: np.ndarray, k: int, views: Sequence[Vie
     depth = k + _SPARE + max((len(view.hidden) for view in views), default=0)
     while len(waiting):
         depth = min(depth, len(vectors))
-        if approximate is None:
-            scores, rows = faiss.knn(queries[waiting], vectors, depth, faiss.METRIC_INNER_PRODUCT)
-        else:
-            scores, rows = approximate.search(queries[waiting], depth)
+        scores, rows = nearest(queries[waiting], depth)
         for query, found in zip(waiting.tolist(), rows, strict=True):
             rescore(query, found[found >= 0])
-        if approximate is not None or depth == len(vectors):
+        if not exact or depth == len(vectors):
             break
         waiting = waiting[scores[:, -1] >= hits.scores[waiting, -1] - _ROUNDING]
         depth *= 4

@@ -1,8 +1,8 @@
 """One shard's answers, in the corpus's row numbers."""
 
 import time
-from collections.abc import Sequence
-from functools import cache, cached_property, lru_cache
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,9 @@ from sigmavortex.index.postings import Postings, Query
 from sigmavortex.index.ranking import Hits, View
 from sigmavortex.settings.stages import Search
 
+# Makes a shard's vectors ready for exact search.
+Exact = Callable[[np.ndarray], dense.Nearest]
+
 
 class ShardCall(NamedTuple):
     folder: IndexFolder
@@ -27,8 +30,8 @@ class ShardCall(NamedTuple):
 class ShardHost:
     """Serves any shard of any index, opening it on first use. It holds no state that a restart could lose."""
 
-    def __init__(self) -> None:
-        self._shard = lru_cache(maxsize=1024)(Shard)
+    def __init__(self, exact: Exact = dense.flat) -> None:
+        self._shard = lru_cache(maxsize=1024)(partial(Shard, exact))
 
     def run(self, call: ShardCall) -> tuple[Any, float]:
         start = time.thread_time()
@@ -36,10 +39,11 @@ class ShardHost:
 
 
 class Shard:
-    def __init__(self, folder: IndexFolder, number: int) -> None:
+    def __init__(self, exact: Exact, folder: IndexFolder, number: int) -> None:
         self._folder, self._number = folder, number
         self._start, self._stop = folder.starts[number : number + 2]
         self._part, self._postings = cache(self._read), cache(self._open_postings)
+        self._exact = cache(lambda name: exact(as_matrix(self._part(name)["vector"])))
         self._approximate = cache(lambda name: dense.faiss.deserialize_index(self._part(name)[0].to_numpy()))
 
     def _read(self, name: str) -> pa.RecordBatch:
@@ -62,9 +66,12 @@ class Shard:
     def search(
         self, part: str, queries: np.ndarray, k: int, views: Sequence[View], approximate: str | None, how: Search
     ) -> Hits:
-        index = dense.tuned(self._approximate(approximate), how.nprobe, how.ef_search) if approximate else None
+        if approximate:
+            nearest = dense.tuned(self._approximate(approximate), how.nprobe, how.ef_search).search
+        else:
+            nearest = self._exact(part)
         vectors = as_matrix(self._part(part)["vector"])
-        return dense.search(vectors, queries, k, self._own(views), index).shifted(self._start)
+        return dense.search(vectors, queries, k, self._own(views), nearest, not approximate).shifted(self._start)
 
     def count_over(self, part: str, queries: np.ndarray, thresholds: np.ndarray, views: Sequence[View]) -> np.ndarray:
         """For each query, how many of the passages that it may see score at or over each rising threshold."""

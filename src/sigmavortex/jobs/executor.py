@@ -5,6 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeVar
 
+import numpy as np
+
+from sigmavortex.index.dense import Nearest
 from sigmavortex.index.folder import IndexFolder
 from sigmavortex.index.shard import ShardCall, ShardHost
 from sigmavortex.index.sharded import Scatter, ShardedIndex
@@ -44,8 +47,8 @@ class Executor(Protocol):
     def map(self, function: Callable[..., Result], tasks: Iterable[tuple[Any, ...]]) -> Iterator[Result]:
         """`function(services, *task)` for each task, in any order. Tasks are drawn only as workers come free."""
 
-    def use_models(self, models: Sequence[ModelSpec]) -> None:
-        """Told the placed models before the first task. Raises if they can never fit."""
+    def use_models(self, models: Sequence[ModelSpec], for_search: float = 0) -> None:
+        """Told the placed models, and search's share of each GPU, before the first task. Raises if they never fit."""
 
     def use_shards(self, shards: int) -> None:
         """Told the largest number of shards in any index before the first is searched."""
@@ -54,6 +57,12 @@ class Executor(Protocol):
 
     def check_shared(self, file: Location) -> None:
         """Raises if any node cannot see the file."""
+
+
+def on_gpu(vectors: np.ndarray) -> Nearest:
+    from sigmavortex.models.gpu_search import GpuVectors  # torch is slow to import
+
+    return GpuVectors(vectors).search
 
 
 class InProcess:
@@ -75,9 +84,11 @@ class InProcess:
     def map(self, function: Callable[..., Result], tasks: Iterable[tuple[Any, ...]]) -> Iterator[Result]:
         return (function(self.services, *task) for task in tasks)
 
-    def use_models(self, models: Sequence[ModelSpec]) -> None:
+    def use_models(self, models: Sequence[ModelSpec], for_search: float = 0) -> None:
         alone = [model.model_copy(update={"replicas": 1}) for model in models]
-        gpu_places(alone, self.resources().gpus, can_grow=False)
+        gpu_places(alone, self.resources().gpus, can_grow=False, for_search=for_search)
+        if for_search:
+            self._shards = ShardHost(on_gpu)
 
     def use_shards(self, shards: int) -> None:
         """One host serves them all."""

@@ -13,13 +13,17 @@ from sigmavortex.settings.models import ModelSpec
 _STEPS = 10_000
 
 
-def gpu_places(models: Sequence[ModelSpec], gpus: int, can_grow: bool) -> dict[str, list[int]]:
+def gpu_places(models: Sequence[ModelSpec], gpus: int, can_grow: bool, for_search: float = 0) -> dict[str, list[int]]:
     """By model key, the number of each replica's GPU. A cluster that `can_grow` may be asked for more than it has.
 
-    A model gets its `replicas`, or else one on every GPU that has room once all others are placed.
+    A model gets its `replicas`, or else one on every GPU that has room once all others are placed. Search has
+    its share of every GPU first.
     """
     wanting = sorted((model for model in models if model.gpus and not model.served), key=lambda model: -_share(model))
-    free = [_STEPS] * gpus
+    if for_search and not gpus and not can_grow:
+        raise InputError("index.gpus asks for search on a GPU, and this machine has none.")
+    whole = _STEPS - round(for_search * _STEPS)
+    free = [whole] * gpus
     places: dict[str, list[int]] = {model.key: [] for model in wanting}
 
     def with_room(model: ModelSpec, apart: bool) -> list[int]:
@@ -34,8 +38,10 @@ def gpu_places(models: Sequence[ModelSpec], gpus: int, can_grow: bool) -> dict[s
     for model in wanting + [each for each in wanting for _ in range((each.replicas or 1) - 1)]:
         if _share(model) > _STEPS:
             raise InputError(f"A replica uses one GPU at most. Lower {model.kind}.gpus, and raise its `replicas`.")
+        if _share(model) > whole:
+            raise InputError(f"{model.kind}.gpus and index.gpus add up to more than one GPU. Lower either.")
         if can_grow and not with_room(model, apart=True):
-            free.append(_STEPS)
+            free.append(whole)
         if not (fitting := with_room(model, apart=True) or with_room(model, apart=False)):
             raise InputError(
                 f"The {model.label} does not fit on this machine's {gpus} GPUs beside the job's other models. "

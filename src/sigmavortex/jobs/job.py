@@ -54,6 +54,8 @@ class IndexOptions(Group):
     path: str | None = None
     shard_size: Count = 100_000
     shards: Annotated[int, Field(ge=1, le=10_000)] | None = None
+    # The share of every GPU that exact search takes. 0: it runs on the CPU.
+    gpus: Annotated[float, Field(ge=0, le=1)] = 0
 
 
 class Job(Variation):

@@ -67,7 +67,8 @@ class Plan:
         data = [(each.name, each.fingerprint, list(self.questions[each.name])) for each in self.datasets]
         guests = [astuple(question) for each in self.questions.values() for question in each.get("foreign", [])]
         configs = [(each.label, each.baseline_id, each.settings.identity()) for each in self.configs]
-        sharding = self.job.index.model_dump() if any(each.settings.search.factory for each in self.configs) else None
+        approximate = any(each.settings.search.factory for each in self.configs)
+        sharding = self.job.index.model_dump(exclude={"gpus"}) if approximate else None
         layout: list[object] = [self.block_size, self.writes_candidates, self.job.curves, sharding]
         layout += [self.stand_ins] if self.stand_ins else []
         return fingerprint(__version__, data, guests, configs, [model.key for model in self.models], layout)
@@ -88,15 +89,15 @@ class Plan:
 
     def placed(self, gpus: int) -> "Plan":
         """With every model's revision, precision and share of a GPU settled."""
-        settings = settle_models([config.settings for config in self.configs], gpus)
+        settings = settle_models([config.settings for config in self.configs], gpus, self.job.index.gpus)
         return replace(self, configs=[replace(c, settings=own) for c, own in zip(self.configs, settings, strict=True)])
 
 
-def settle_models(configurations: list[Settings], gpus: int) -> list[Settings]:
+def settle_models(configurations: list[Settings], gpus: int, for_search: float = 0) -> list[Settings]:
     """Where there are GPUs, every network gets an equal share of each, unless its `gpus` says otherwise."""
     specs = {spec for settings in configurations for spec in settings.models().values()}
     networks = [spec for spec in specs if spec.kind != "parser" and not spec.served]
-    room = min(gpus - sum(spec.gpus or 0 for spec in networks), 1)
+    room = min(gpus * (1 - for_search) - sum(spec.gpus or 0 for spec in networks), 1 - for_search)
     sharing = [spec for spec in networks if spec.gpus is None and room > 0]
 
     @cache

@@ -12,9 +12,9 @@ from ray.util import placement_group, remove_placement_group
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from sigmavortex.errors import InputError
-from sigmavortex.jobs.executor import Resources, Result
+from sigmavortex.jobs.executor import Resources, Result, on_gpu
 from sigmavortex.jobs.gpu_places import gpu_places
-from sigmavortex.jobs.ray_workers import BrokerActor, ShardActor, call_actor, run_task, sees
+from sigmavortex.jobs.ray_workers import BrokerActor, ShardActor, call_actor, run_task, sees, share_of
 from sigmavortex.settings.models import ModelSpec
 from sigmavortex.storage import Location
 
@@ -28,6 +28,7 @@ class RayExecutor:
         self.is_local = is_local
         self._cache = cache
         self._places: dict[str, list[int]] = {}
+        self._for_search = 0.0
         self._gpus: list[Any] = []
         self._shard_actors: list[Any] = []
         self._started_broker: Any = None
@@ -45,22 +46,37 @@ class RayExecutor:
         total = ray.cluster_resources()
         return Resources(len(_nodes()), int(total.get("CPU", 0)), int(total.get("GPU", 0)))
 
-    def use_models(self, models: Sequence[ModelSpec]) -> None:
+    def use_models(self, models: Sequence[ModelSpec], for_search: float = 0) -> None:
         present = self.resources().gpus
-        places = gpu_places(models, present, can_grow=not self.is_local)
-        if places == self._places:
+        places = gpu_places(models, present, can_grow=not self.is_local, for_search=for_search)
+        if (places, for_search) == (self._places, self._for_search):
             return
-        self._release_models()
+        self.close()
         wanted = max((number + 1 for own in places.values() for number in own), default=0)
-        self._places, self._gpus = places, [placement_group([{"GPU": 1}]) for _ in range(wanted)]
+        wanted = max(wanted, present, 1) if for_search else wanted
+        self._places, self._for_search = places, for_search
+        self._gpus = [placement_group([{"GPU": 1}]) for _ in range(wanted)]
         if wanted > present:
             message = "The job asks for %d GPUs and the cluster has %d. A model waits until one has room for it."
             logging.getLogger(__name__).warning(message, wanted, present)
 
     def use_shards(self, shards: int) -> None:
+        if self._for_search:
+            self._shard_actors = self._shard_actors or [
+                cast(Any, ShardActor).options(**share_of(gpu, self._for_search)).remote(on_gpu)
+                for gpu in self._arrived_gpus()
+            ]
+            return
         cores = self.resources().cores
         wanted = max(min(shards, cores), cores // _CORES_PER_SHARD_ACTOR, 1)
         self._shard_actors += [cast(Any, ShardActor).remote() for _ in range(wanted - len(self._shard_actors))]
+
+    def _arrived_gpus(self) -> list[Any]:
+        """At least one. A shard stays with its actor, so one that waited for a node would hold up every search."""
+        ready = {gpu.ready(): gpu for gpu in self._gpus}
+        present = min(max(self.resources().gpus, 1), len(ready))
+        ray.wait(list(ready))
+        return [ready[each] for each in ray.wait(list(ready), num_returns=present, timeout=_SECONDS_BETWEEN_LOOKS)[0]]
 
     def map(self, function: Callable[..., Result], tasks: Iterable[tuple[Any, ...]]) -> Iterator[Result]:
         waiting = iter(tasks)
@@ -101,16 +117,13 @@ class RayExecutor:
             )
 
     def close(self) -> None:
-        self._release_models()
         for actor in self._shard_actors:
             ray.kill(actor)
-
-    def _release_models(self) -> None:
         if self._started_broker is not None:
             ray.kill(self._started_broker)  # the models' actors are its own, and end with it
         for gpu in self._gpus:
             remove_placement_group(gpu)
-        self._started_broker, self._gpus = None, []
+        self._started_broker, self._gpus, self._shard_actors = None, [], []
 
 
 def _nodes() -> list[dict[str, Any]]:

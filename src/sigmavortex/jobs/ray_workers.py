@@ -14,7 +14,8 @@ from typing import Any, cast
 import ray
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
-from sigmavortex.index.shard import ShardCall, ShardHost
+from sigmavortex.index.dense import flat
+from sigmavortex.index.shard import Exact, ShardCall, ShardHost
 from sigmavortex.jobs.broker import Broker, Replica
 from sigmavortex.jobs.executor import Services
 from sigmavortex.jobs.ray_startup import restore_home
@@ -41,9 +42,9 @@ class ModelActor(ModelHost):
 
 @ray.remote(**_RESTARTED, **_SPREAD)
 class ShardActor(ShardHost):
-    def __init__(self) -> None:
+    def __init__(self, exact: Exact = flat) -> None:
         restore_home()
-        super().__init__()
+        super().__init__(exact)
 
     def run_all(self, calls: list[ShardCall]) -> list[tuple[Any, float]]:
         return [self.run(call) for call in calls]
@@ -63,13 +64,17 @@ def replica_count(spec: ModelSpec, nodes: int, cores: float) -> int:
     return max(min(int(cores), _MOST_PARSERS * nodes), 1) if spec.kind == "parser" else nodes
 
 
+def share_of(gpu: Any, share: float | None) -> dict[str, Any]:
+    """The options that put an actor on one GPU's placement group."""
+    return {"num_gpus": share, "scheduling_strategy": PlacementGroupSchedulingStrategy(gpu)}
+
+
 def start_replicas(gpus: Gpus, spec: ModelSpec) -> list[Replica]:
     """Work goes only to replicas that have started, so one that waits for a new node holds nothing up."""
     nodes = sum(node["Alive"] for node in ray.nodes())
-    places: list[dict[str, Any]] = [
-        {"num_gpus": spec.gpus, "scheduling_strategy": PlacementGroupSchedulingStrategy(group)}
-        for group in gpus.get(spec.key, ())
-    ] or [{}] * replica_count(spec, nodes, ray.cluster_resources().get("CPU", 1))
+    places: list[dict[str, Any]] = [share_of(group, spec.gpus) for group in gpus.get(spec.key, ())] or [
+        {}
+    ] * replica_count(spec, nodes, ray.cluster_resources().get("CPU", 1))
     if not spec.threads and len(places) > nodes:
         spec = spec.model_copy(update={"threads": max(usable_cores() * nodes // len(places), 1)})
     idle: queue.SimpleQueue[Any] = queue.SimpleQueue()

@@ -79,7 +79,7 @@ def placed_on(plan: Plan, executor: Executor, kinds: Sequence[str] = ()) -> Plan
     """The plan with its models, or those of some kinds, placed on the hardware and fetched if that is this machine."""
     plan = plan.placed(executor.resources().gpus)
     models = [model for model in plan.models if not kinds or model.kind in kinds]
-    executor.use_models(models)
+    executor.use_models(models, plan.job.index.gpus)
     for model in models:
         if executor.is_local:
             prepare(model)
