@@ -42,6 +42,9 @@ reference ablation_retrieval "ablation_cumulative_paper ablation_leave_one_out_p
   ablation reader=null 'systems=[paper]' 'ablation=[cumulative,leave_one_out]'
 reference sigma_sweep "sweep" "sweep_sigma_n_em" \
   sigma_sweep limit=20 'variants=[]'
+reference precision "paired per_dataset_em per_dataset_recall_at_5" "" \
+  benchmark faithfulness=false \
+  'systems=[{name: fp32, base: naive, set: {encoder.precision: fp32, reader.precision: fp32}}, {name: int8, base: naive}]'
 reference pr_curves "abstention false_alarms" \
   "precision_recall_sigma precision_recall_delta precision_recall_theta suppression_coverage context_size
    false_alarm_rate noise_floor" \
