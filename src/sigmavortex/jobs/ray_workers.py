@@ -72,9 +72,8 @@ def share_of(gpu: Any, share: float | None) -> dict[str, Any]:
 def start_replicas(gpus: Gpus, spec: ModelSpec) -> list[Replica]:
     """Work goes only to replicas that have started, so one that waits for a new node holds nothing up."""
     nodes = sum(node["Alive"] for node in ray.nodes())
-    places: list[dict[str, Any]] = [share_of(group, spec.gpus) for group in gpus.get(spec.key, ())] or [
-        {}
-    ] * replica_count(spec, nodes, ray.cluster_resources().get("CPU", 1))
+    on_gpus = [share_of(group, spec.gpus) for group in gpus.get(spec.key, ())]
+    places = on_gpus or [{}] * replica_count(spec, nodes, ray.cluster_resources().get("CPU", 1))
     if not spec.threads and len(places) > nodes:
         spec = spec.model_copy(update={"threads": max(usable_cores() * nodes // len(places), 1)})
     idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
