@@ -81,10 +81,10 @@ def stand_in_for_models(job: str, step: str) -> None:
     import pyarrow as pa
 
     from sigmavortex.commands.running import planned
+    from sigmavortex.executors.broker import Broker
     from sigmavortex.index.parts import as_column, write_part
-    from sigmavortex.jobs import indexing
-    from sigmavortex.jobs.broker import Broker
-    from sigmavortex.jobs.named_index import corpus_location
+    from sigmavortex.indexing import building as indexing
+    from sigmavortex.indexing.named_index import corpus_location
     from sigmavortex.models.sources import dimension
     from sigmavortex.records import CAUSAL_SIZE, SYNTACTIC_SIZE
     from sigmavortex.storage import Location

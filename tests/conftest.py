@@ -7,11 +7,11 @@ import pytest
 from hypothesis import settings
 from rich.console import Console
 
-from sigmavortex.jobs import runner
-from sigmavortex.jobs.executor import InProcess
+from sigmavortex.executors.executor import InProcess
 from sigmavortex.jobs.job_file import load_job
 from sigmavortex.jobs.plan import make_plan
 from sigmavortex.results.run_folder import RunFolder
+from sigmavortex.running import runner
 from sigmavortex.storage import Location
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)

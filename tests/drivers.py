@@ -12,7 +12,7 @@ from unittest import mock
 import pandas as pd
 import psutil
 
-from sigmavortex.jobs.ray_startup import loopback
+from sigmavortex.executors.ray.startup import loopback
 from sigmavortex.results.run_folder import RunFolder
 
 TABLES = ("queries", "candidates", "exceedance", "passages", "configs", "noise", "summary")

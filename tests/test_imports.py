@@ -52,7 +52,10 @@ def test_imports_point_one_way():
     ("modules", "absent"),
     [
         ("sigmavortex.cli", {"numpy", "pandas", "pydantic", "ray", "torch"}),
-        ("sigmavortex.stages.pipeline, sigmavortex.results.report, sigmavortex.jobs.runner", {"ray", *MODEL_LIBRARIES}),
+        (
+            "sigmavortex.pipeline.evaluation, sigmavortex.results.report, sigmavortex.running.runner",
+            {"ray", *MODEL_LIBRARIES},
+        ),
     ],
 )
 def test_nothing_heavy_comes_with(modules, absent):

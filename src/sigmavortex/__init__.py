@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from sigmavortex.library.pipeline import Pipeline
     from sigmavortex.library.result import Result
     from sigmavortex.library.runs import Run, load, run
-    from sigmavortex.stages.plugins.query import Query
+    from sigmavortex.plugins.query import Query
 
 __version__ = "0.1.0"
 __all__ = ["InputError", "Pipeline", "Query", "Result", "Run", "load", "run"]
@@ -17,7 +17,7 @@ __all__ = ["InputError", "Pipeline", "Query", "Result", "Run", "load", "run"]
 _MODULES = {
     "InputError": "errors",
     "Pipeline": "library.pipeline",
-    "Query": "stages.plugins.query",
+    "Query": "plugins.query",
     "Result": "library.result",
     **dict.fromkeys(["Run", "load", "run"], "library.runs"),
 }

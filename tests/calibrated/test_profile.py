@@ -6,8 +6,8 @@ import pytest
 from sigmavortex.datasets.loading import load_questions
 from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.errors import InputError
-from sigmavortex.jobs.calibrated_files import SHIPPED_BANK
 from sigmavortex.locations import BUILTIN
+from sigmavortex.stages.calibrated.files import SHIPPED_BANK
 from sigmavortex.stages.calibrated.query import Query
 
 DEMO = BUILTIN / "datasets" / "demo.jsonl"

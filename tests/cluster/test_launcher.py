@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from ray.autoscaler._private.util import prepare_config, validate_config
 
 from sigmavortex.errors import InputError
+from sigmavortex.executors.gpu_places import gpu_places
 from sigmavortex.jobs.configs import expand
-from sigmavortex.jobs.gpu_places import gpu_places
 from sigmavortex.jobs.job_file import load_job
 from sigmavortex.locations import BUILTIN
 from sigmavortex.settings.models import EncoderSpec

@@ -13,7 +13,7 @@ import pytest
 from drivers import drivers, wait_until
 
 from sigmavortex.errors import InputError
-from sigmavortex.jobs.ray_startup import loopback, ray_session
+from sigmavortex.executors.ray.startup import loopback, ray_session
 
 
 def is_loopback(ip):

@@ -4,9 +4,9 @@ import pytest
 from drivers import assert_same_tables
 from typer.testing import CliRunner
 
+from sigmavortex.cache.contents import contents
 from sigmavortex.cli import app
 from sigmavortex.errors import InputError
-from sigmavortex.jobs.cache_contents import contents
 from sigmavortex.results.run_folder import RunFolder
 from sigmavortex.storage import Location
 

@@ -8,12 +8,12 @@ import pytest
 from drivers import assert_same_tables, cluster_of, drivers, wait_until
 
 from sigmavortex.errors import InputError
-from sigmavortex.jobs.calibrated_files import SHIPPED_WEIGHTS
-from sigmavortex.jobs.ray_startup import ray_session
+from sigmavortex.executors.ray.startup import ray_session
 from sigmavortex.locations import BUILTIN
 from sigmavortex.models.sources import resolve
 from sigmavortex.results.run_folder import RunFolder
 from sigmavortex.settings.models import EncoderSpec
+from sigmavortex.stages.calibrated.files import SHIPPED_WEIGHTS
 from sigmavortex.storage import Location
 
 
@@ -54,7 +54,7 @@ def test_three_nodes_give_one_nodes_tables_without_the_drivers_disk(cluster, buc
 
 @pytest.fixture
 def on_ray(cluster, tmp_path):
-    from sigmavortex.jobs.ray_executor import RayExecutor
+    from sigmavortex.executors.ray.executor import RayExecutor
 
     with ray_session(cluster.address) as is_local, closing(RayExecutor(Location.of(tmp_path), is_local)) as executor:
         yield executor

@@ -10,8 +10,8 @@ from rich.console import Console
 
 from sigmavortex.jobs.job_file import load_job
 from sigmavortex.jobs.plan import make_plan
-from sigmavortex.jobs.runner import run_plan
 from sigmavortex.results.run_folder import RunFolder
+from sigmavortex.running.runner import run_plan
 from sigmavortex.storage import Location
 
 JOB = {"datasets": ["demo"], "reader": None, "systems": ["hybrid"], "block_size": 4, "index": {"shards": 2}}

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from sigmavortex.datasets.loading import load_dataset
 from sigmavortex.datasets.spec import DatasetSpec
+from sigmavortex.executors.executor import on_gpu
 from sigmavortex.index.building import build_part
 from sigmavortex.index.dense import flat
 from sigmavortex.index.fields import terms
@@ -19,7 +20,6 @@ from sigmavortex.index.parts import PASSAGES, Part
 from sigmavortex.index.ranking import View
 from sigmavortex.index.shard import ShardHost
 from sigmavortex.index.sharded import ShardedIndex
-from sigmavortex.jobs.executor import on_gpu
 from sigmavortex.records import Passage
 from sigmavortex.settings.models import EncoderSpec
 from sigmavortex.settings.stages import Bm25

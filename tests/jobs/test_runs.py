@@ -10,9 +10,9 @@ from rich.console import Console
 from sigmavortex.errors import InputError
 from sigmavortex.jobs.job_file import load_job
 from sigmavortex.jobs.plan import make_plan
-from sigmavortex.jobs.runner import run_plan
 from sigmavortex.locations import BUILTIN
 from sigmavortex.results.run_folder import RunFolder
+from sigmavortex.running.runner import run_plan
 from sigmavortex.storage import Location
 
 SMALL_READER = "google/flan-t5-small"

@@ -5,9 +5,9 @@ from unittest import mock
 import pytest
 
 from sigmavortex import Pipeline
-from sigmavortex.jobs import runner
 from sigmavortex.library import pipeline
 from sigmavortex.locations import BUILTIN
+from sigmavortex.running import runner
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ from rich.console import Console
 from sigmavortex import InputError, Pipeline, load, run
 from sigmavortex.jobs.job_file import load_job
 from sigmavortex.jobs.plan import make_plan
-from sigmavortex.jobs.runner import run_plan
 from sigmavortex.locations import BUILTIN
+from sigmavortex.running.runner import run_plan
 from sigmavortex.storage import Location
 
 FIRST_FEW = """

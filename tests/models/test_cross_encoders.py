@@ -6,7 +6,7 @@ from sentence_transformers import CrossEncoder
 from transformers import DebertaV2Config, DebertaV2ForSequenceClassification
 
 from sigmavortex.models import sources
-from sigmavortex.models.unpadded_deberta import UnpaddedDeberta, is_supported
+from sigmavortex.models.int8.unpadded_deberta import UnpaddedDeberta, is_supported
 from sigmavortex.records import Failure
 from sigmavortex.settings.models import NliSpec, RerankerSpec
 

@@ -9,8 +9,9 @@ import pytest
 from pydantic import ValidationError
 
 from sigmavortex.errors import InputError
-from sigmavortex.models import server, sources
+from sigmavortex.models import sources
 from sigmavortex.models.host import ModelHost
+from sigmavortex.models.served import server
 from sigmavortex.records import Failure
 from sigmavortex.settings.models import EncoderSpec, ReaderSpec
 

@@ -6,17 +6,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.console import Console
 
-from sigmavortex.jobs.calibration import calibrate
+from sigmavortex.executors.tally import Tally
 from sigmavortex.jobs.job_file import load_job
 from sigmavortex.jobs.plan import make_plan
-from sigmavortex.jobs.runner import build_indices, ready
 from sigmavortex.jobs.systems import domain_presets, settings_of
-from sigmavortex.jobs.tally import Tally
+from sigmavortex.pipeline.evaluation import evaluate
 from sigmavortex.records import SYNTACTIC_SIZE, unpack_vectors
 from sigmavortex.results.schemas import STAGES
+from sigmavortex.running.calibration import calibrate
+from sigmavortex.running.runner import build_indices, ready
 from sigmavortex.stages.block import Block
-from sigmavortex.stages.pipeline import evaluate
-from sigmavortex.stages.sigma import floor_key
+from sigmavortex.stages.paper.sigma import floor_key
 from stages import plain_paper
 
 

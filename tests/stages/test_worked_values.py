@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 
 from sigmavortex.jobs.systems import domain_presets, settings_of
-from sigmavortex.stages import cpg, fv, retrieval, rfg, sdc, vrc
-from sigmavortex.stages.grading import chance_of_yes
+from sigmavortex.methods.grading import chance_of_yes
+from sigmavortex.stages import cpg, fv, retrieval, rfg, sdc
+from sigmavortex.stages.paper import vrc
+from sigmavortex.stages.paper.sigma import NoiseFloor
 from sigmavortex.stages.pool import Pool
 from sigmavortex.stages.reading import around_context
-from sigmavortex.stages.sigma import NoiseFloor
 
 
 def configured(**parameters):

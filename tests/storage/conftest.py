@@ -4,7 +4,7 @@ import pytest
 from typer.testing import CliRunner
 
 from sigmavortex.cli import app
-from sigmavortex.jobs import runner
+from sigmavortex.running import runner
 
 
 @pytest.fixture

@@ -5,10 +5,10 @@ import time
 
 import pytest
 
+from sigmavortex.cache import shelf as cache
 from sigmavortex.errors import InputError
+from sigmavortex.executors.broker import Broker
 from sigmavortex.index.folder import IndexFolder
-from sigmavortex.jobs import cache
-from sigmavortex.jobs.broker import Broker
 from sigmavortex.records import Passage
 from sigmavortex.settings.models import EncoderSpec, ReaderSpec
 from sigmavortex.storage import Location

@@ -10,10 +10,10 @@ from rich.console import Console
 
 from sigmavortex.commands.running import planned
 from sigmavortex.errors import InputError
-from sigmavortex.jobs import runner
 from sigmavortex.models.host import ModelHost
 from sigmavortex.records import Failure
 from sigmavortex.results.run_folder import RunFolder
+from sigmavortex.running import runner
 from sigmavortex.storage import Location
 
 LEXICAL = ["run", "demo", "reader=null", "report=false", "systems=[bm25]", "block_size=4"]

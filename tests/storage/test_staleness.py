@@ -7,9 +7,9 @@ from datetime import date
 import pytest
 from pydantic import BaseModel
 
-from sigmavortex.jobs.broker import Broker
+from sigmavortex.executors.broker import Broker
+from sigmavortex.indexing.named_index import Vectors
 from sigmavortex.jobs.job_file import load_job
-from sigmavortex.jobs.named_index import Vectors
 from sigmavortex.jobs.plan import make_plan
 from sigmavortex.locations import BUILTIN
 from sigmavortex.models.sources import resolve

@@ -33,8 +33,8 @@ def fit(
     from rich.table import Table
     from rich.text import Text
 
-    from sigmavortex.jobs.fitting import fit as fitting
-    from sigmavortex.jobs.runner import cache_location, open_executor
+    from sigmavortex.fitting import fit as fitting
+    from sigmavortex.running.runner import cache_location, open_executor
     from sigmavortex.storage import Location
 
     target, store = Location.of(out), cache_location(cache)

@@ -63,11 +63,11 @@ def run(
 
     plan, console = planned(job, overrides), Console()
     if dry_run:
-        from sigmavortex.jobs.preview import describe
+        from sigmavortex.running.preview import describe
 
         typer.echo(plain(describe(plan.placed(0))))
         return
-    from sigmavortex.jobs.runner import cache_location, run_plan
+    from sigmavortex.running.runner import cache_location, run_plan
 
     command = shlex.join(["sigmavortex", *sys.argv[1:]])
     try:

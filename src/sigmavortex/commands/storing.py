@@ -29,8 +29,9 @@ def index(
     from rich.console import Console
 
     plan = planned(job, overrides)
-    from sigmavortex.jobs import index_job, preview
-    from sigmavortex.jobs.runner import cache_location, open_executor
+    from sigmavortex.indexing import index_job
+    from sigmavortex.running import preview
+    from sigmavortex.running.runner import cache_location, open_executor
     from sigmavortex.storage import Location
 
     target, store = Location.of(out), cache_location(cache)
@@ -62,8 +63,8 @@ def cache(
     """Show what the cache holds, or prune it. What is removed is computed again when next needed."""
     from rich.filesize import decimal
 
-    from sigmavortex.jobs.cache_contents import LEFTOVERS, contents, remove
-    from sigmavortex.jobs.runner import cache_location
+    from sigmavortex.cache.contents import LEFTOVERS, contents, remove
+    from sigmavortex.running.runner import cache_location
 
     store = cache_location(cache)
     if cache and not store.exists():

@@ -1,1 +1,1 @@
-"""From a job file to a run folder: the plan, the cache, the Ray actors and tasks."""
+"""What to run: the job file, its systems, sweeps and ablations, and the plan. Nothing here starts a worker."""

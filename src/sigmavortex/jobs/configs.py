@@ -10,14 +10,14 @@ import pyarrow as pa
 from sigmavortex.errors import InputError, unknown
 from sigmavortex.hashing import fingerprint
 from sigmavortex.jobs import sweeps
-from sigmavortex.jobs.calibrated_files import with_files_read
 from sigmavortex.jobs.job import Job, SystemEntry
 from sigmavortex.jobs.options import check_system
-from sigmavortex.jobs.plugin_files import with_code
 from sigmavortex.jobs.systems import settings_of, system_layer
+from sigmavortex.plugins.files import with_code
 from sigmavortex.results.schemas import CONFIGS, STAGES
 from sigmavortex.settings.base import flatten
 from sigmavortex.settings.configuration import Settings
+from sigmavortex.stages.calibrated.files import with_files_read
 
 _SHOWN = {stage: "σ" if stage == "sigma" else stage.upper() for stage in STAGES}
 _OFF = {"enabled": False}

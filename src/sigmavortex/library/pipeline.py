@@ -17,28 +17,29 @@ from sigmavortex.datasets.corpus import Corpus
 from sigmavortex.datasets.documents import read_documents
 from sigmavortex.datasets.loading import Dataset
 from sigmavortex.errors import InputError
+from sigmavortex.executors.executor import InProcess
+from sigmavortex.executors.tally import Tally
 from sigmavortex.index.sharded import ShardedIndex
-from sigmavortex.jobs.calibration import calibrate
 from sigmavortex.jobs.configs import Config, expand
-from sigmavortex.jobs.executor import InProcess
 from sigmavortex.jobs.job import Job
 from sigmavortex.jobs.job_file import load_job
 from sigmavortex.jobs.options import check_together
 from sigmavortex.jobs.plan import Plan
-from sigmavortex.jobs.rows import Origin, RowWriter
-from sigmavortex.jobs.runner import build_indices, cache_location, ready
-from sigmavortex.jobs.tally import Tally
-from sigmavortex.jobs.tasks import served_and_failed
 from sigmavortex.library.function_reader import PROMPTS, FunctionCalls, FunctionSettings, Llm
 from sigmavortex.library.result import Result
 from sigmavortex.models.sources import resolve
+from sigmavortex.pipeline.evaluation import choose_context
 from sigmavortex.records import Question
 from sigmavortex.results import schemas, views
+from sigmavortex.running.calibration import calibrate
+from sigmavortex.running.rows import Origin, RowWriter
+from sigmavortex.running.runner import build_indices, cache_location, ready
+from sigmavortex.running.tasks import served_and_failed
 from sigmavortex.settings.base import flatten
 from sigmavortex.settings.configuration import Settings
-from sigmavortex.stages import expansion, fv, sigma
+from sigmavortex.stages import expansion, fv
 from sigmavortex.stages.block import Block, QuestionsFailed
-from sigmavortex.stages.pipeline import choose_context
+from sigmavortex.stages.paper import sigma
 from sigmavortex.stages.pool import Pool
 from sigmavortex.text import words
 

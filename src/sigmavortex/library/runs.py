@@ -46,7 +46,7 @@ def run(
     """
     from sigmavortex.jobs.job_file import load_job
     from sigmavortex.jobs.plan import make_plan
-    from sigmavortex.jobs.runner import cache_location, run_plan
+    from sigmavortex.running.runner import cache_location, run_plan
 
     plan, console = make_plan(load_job(job, overrides)), Console(stderr=True, quiet=not progress)
     return load(str(run_plan(plan, out, cache_location(cache), console, address, in_process=not (ray or address))))

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 from tokenizers import Encoding, Tokenizer
 
-from sigmavortex.models.int8_models import Int8Generator, Int8Network
+from sigmavortex.models.int8.engines import Int8Generator, Int8Network
 from sigmavortex.models.sources import fetch
 from sigmavortex.settings.models import ModelSpec
 
@@ -42,7 +42,7 @@ def run_texts(model: Network, texts: Sequence[str] | Sequence[tuple[str, str]], 
 def network(spec: ModelSpec, threads: int) -> Network:
     if spec.precision == "int8":
         return Int8Network(spec, fetch(spec), threads)
-    from sigmavortex.models.torch_models import TorchNetwork
+    from sigmavortex.models.torch.networks import TorchNetwork
 
     return TorchNetwork(spec, fetch(spec), threads)
 
@@ -50,6 +50,6 @@ def network(spec: ModelSpec, threads: int) -> Network:
 def generator(spec: ModelSpec, threads: int) -> Generator:
     if spec.precision == "int8":
         return Int8Generator(spec, fetch(spec), threads)
-    from sigmavortex.models.torch_models import TorchGenerator
+    from sigmavortex.models.torch.networks import TorchGenerator
 
     return TorchGenerator(spec, fetch(spec), threads)

@@ -18,7 +18,7 @@ _CLASSES = {
     "nli": ("cross_encoders", "Nli"),
     "reranker": ("cross_encoders", "Reranker"),
 }
-_SERVED_CLASSES = {"encoder": ("served_encoder", "ServedEncoder"), "reader": ("served_reader", "ServedReader")}
+_SERVED_CLASSES = {"encoder": ("served.encoder", "ServedEncoder"), "reader": ("served.reader", "ServedReader")}
 
 
 def usable_cores() -> int:

@@ -10,7 +10,8 @@ from huggingface_hub import hf_hub_download, list_repo_files, snapshot_download,
 from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 
 from sigmavortex.errors import InputError
-from sigmavortex.models import int8_models, spacy_source
+from sigmavortex.models import spacy_source
+from sigmavortex.models.int8 import engines as int8_models
 from sigmavortex.settings.models import EncoderSpec, ModelSpec, ReaderSpec
 
 Spec = TypeVar("Spec", bound=ModelSpec)
@@ -144,7 +145,7 @@ def _precision(spec: ModelSpec, config: dict[str, Any], on_gpu: bool) -> str:
 
 
 def _server_settings(spec: ModelSpec) -> dict[str, Any]:
-    from sigmavortex.models import server_source  # the client is slow to import
+    from sigmavortex.models.served import probing as server_source  # the client is slow to import
 
     if isinstance(spec, EncoderSpec):
         return server_source.encoder_settings(spec) | _prefixes(spec)

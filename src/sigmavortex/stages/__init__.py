@@ -1,1 +1,1 @@
-"""The eight stages and the baselines, over blocks of questions. No Ray, no model code, no files."""
+"""The eight stages. What both profiles share is here, and `paper/` and `calibrated/` hold the rest."""

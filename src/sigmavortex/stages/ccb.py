@@ -7,8 +7,8 @@ import pyarrow.compute as pc
 
 from sigmavortex.index.parts import parse_part
 from sigmavortex.settings.configuration import Settings
-from sigmavortex.stages import tve
 from sigmavortex.stages.block import Block
+from sigmavortex.stages.paper import tve
 from sigmavortex.stages.pool import Pool, gather
 from sigmavortex.stages.rfg import window_cosines
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from sigmavortex.index.fields import terms
 from sigmavortex.index.ranking import Hits, View
+from sigmavortex.plugins import steps as plugins
 from sigmavortex.records import unpack_vectors
 from sigmavortex.settings.configuration import Settings
-from sigmavortex.stages import tve
 from sigmavortex.stages.block import Block
-from sigmavortex.stages.plugins import steps as plugins
+from sigmavortex.stages.paper import tve
 from sigmavortex.stages.pool import Pool, gather
 
 _HYDE = "Write a paragraph from an encyclopedia that answers the question.\n\nQuestion: {question}\nParagraph:"

@@ -1,0 +1,1 @@
+"""Stored model calls and searches, and pruning them."""

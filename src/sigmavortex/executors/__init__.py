@@ -1,0 +1,1 @@
+"""Where work runs: the queues in front of the models, in this process or on Ray."""

@@ -1,0 +1,1 @@
+"""The Ray executor. No other package imports Ray."""

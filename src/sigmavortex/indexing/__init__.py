@@ -1,0 +1,1 @@
+"""Building, naming and importing the index of a corpus."""

@@ -1,0 +1,1 @@
+"""Users' own functions: finding their source, shipping it to the workers, and calling them."""

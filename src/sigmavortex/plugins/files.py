@@ -1,0 +1,117 @@
+"""Reading a plug-in's source, and that of the user's modules which it imports, into its settings."""
+
+import ast
+import inspect
+import sys
+from collections.abc import Iterator
+from functools import lru_cache
+from importlib.util import decode_source, find_spec, resolve_name
+from pathlib import Path
+
+from sigmavortex.errors import InputError
+from sigmavortex.plugins.loading import opened
+from sigmavortex.results import schemas
+from sigmavortex.results.grid import SHARES
+from sigmavortex.settings.configuration import Settings
+from sigmavortex.settings.plugins import Plugin, Source
+
+_ARGUMENTS = {"stage": ("query", "candidates"), "retriever": ("query",), "metric": ("row",)}
+_TAKEN = {*schemas.QUERIES.names, *schemas.STAGES, *schemas.DROPPED_BY, *SHARES, "kept", "passed"}
+_NEVER_OWN = {*sys.stdlib_module_names, "sigmavortex"}
+
+
+def with_code(settings: Settings, folder: Path) -> Settings:
+    """With each plug-in's source, which is run once here so that a mistake shows before any heavy work."""
+    if not settings.plugins:
+        return settings
+    return settings.model_copy(update={"plugins": tuple(_found(plugin, folder) for plugin in settings.plugins)})
+
+
+def _found(plugin: Plugin, folder: Path) -> Plugin:
+    if plugin.name in _TAKEN:
+        raise InputError(f"A plug-in cannot be called {plugin.name!r}, which is a stage or a column already.")
+    plugin = plugin.model_copy(update={"code": _one_copy(_sources(plugin.path.partition(":")[0], folder.absolute()))})
+    with opened(plugin) as function:
+        arguments = _ARGUMENTS[plugin.kind]
+        try:
+            inspect.signature(function).bind(*arguments, **plugin.parameters)
+        except TypeError as error:
+            call = ", ".join([*arguments, *(f"{name}=..." for name in plugin.parameters)])
+            raise InputError(f"As a {plugin.kind} it is called with ({call}): {error}.") from None
+    return plugin
+
+
+@lru_cache(maxsize=32)
+def _one_copy(code: tuple[Source, ...]) -> tuple[Source, ...]:
+    """So that a task carries the text once, however many configurations it has."""
+    return code
+
+
+def _sources(module: str, folder: Path) -> tuple[Source, ...]:
+    """The module and all that it imports from the folder or, if it is installed, from its own package."""
+    top = module.partition(".")[0]
+    roots = {} if top in _NEVER_OWN or _source(module, folder) else _installed(top)
+
+    def source_of(name: str) -> Source | None:
+        own = name.partition(".")[0]
+        return None if own in _NEVER_OWN else _source(name, roots.get(own, folder))
+
+    if source_of(module) is None:
+        raise InputError(f"There is no Python file for the plug-in module {module!r}, in {folder} or installed.")
+    found: dict[str, Source] = {}
+    waiting = [module]
+    while waiting:
+        if (name := waiting.pop()) in found or not (source := source_of(name)):
+            continue
+        found[name] = source
+        waiting += _imports(source)
+        while name := name.rpartition(".")[0]:
+            if source_of(name):
+                waiting.append(name)
+            else:  # a folder without an __init__.py
+                path = Path(roots.get(name.partition(".")[0], folder), *name.split("."), "__init__.py")
+                found[name] = Source(name, str(path), "", True)
+    return tuple(sorted(found.values()))
+
+
+def _installed(top: str) -> dict[str, Path]:
+    """The folder that holds the top-level module."""
+    spec = find_spec(top) if top != "__main__" else None
+    place = spec and next(iter(spec.submodule_search_locations or [spec.origin or ""]), None)
+    return {top: Path(place).parent} if place else {}
+
+
+def _source(module: str, root: Path) -> Source | None:
+    place = Path(root, *module.split("."))
+    for path in (place / "__init__.py", place.with_suffix(".py")):
+        if path.is_file():
+            try:
+                return Source(module, str(path), decode_source(path.read_bytes()), path.parent == place)
+            except (SyntaxError, UnicodeError) as error:
+                raise InputError(f"{path} is not Python source in UTF-8: {error}") from None
+    return None
+
+
+@lru_cache(maxsize=256)
+def _imports(source: Source) -> tuple[str, ...]:
+    try:
+        nodes = ast.walk(ast.parse(source.text, source.path))
+        package = source.module if source.is_package else source.module.rpartition(".")[0]
+        return tuple(name for node in nodes for name in _named_by(node, package) if name)
+    except (SyntaxError, ImportError, ValueError) as error:
+        raise InputError(f"{source.path} cannot be imported: {error}") from None
+
+
+def _named_by(node: ast.AST, package: str) -> Iterator[str]:
+    """Every name that may be a module, also inside functions."""
+    match node:
+        case ast.Import(names=aliases):
+            yield from (alias.name for alias in aliases)
+        case ast.ImportFrom(module=module, names=aliases, level=level):
+            yield (base := resolve_name("." * level + (module or ""), package))
+            yield from (f"{base}.{alias.name}" for alias in aliases)
+        case ast.Call(
+            func=ast.Name(id="import_module") | ast.Attribute(attr="import_module"),
+            args=[ast.Constant(value=str(name)), *_],
+        ):
+            yield resolve_name(name, package)

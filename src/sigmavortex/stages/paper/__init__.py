@@ -1,0 +1,1 @@
+"""The `paper` profile: the stages as they were published."""

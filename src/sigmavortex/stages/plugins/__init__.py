@@ -1,1 +1,0 @@
-"""Running a user's own stages, retriever and metrics."""
