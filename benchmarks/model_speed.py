@@ -22,7 +22,7 @@ from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.models import sources
 from sigmavortex.models.host import ModelHost, usable_cores
 from sigmavortex.models.parser import features
-from sigmavortex.records import PASSAGE_SEPARATOR
+from sigmavortex.model_io import PASSAGE_SEPARATOR
 from sigmavortex.settings.models import EncoderSpec, ModelSpec, NliSpec, ParserSpec
 
 Work = Callable[[Sequence[Any]], Any]

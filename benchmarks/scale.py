@@ -86,7 +86,7 @@ def stand_in_for_models(job: str, step: str) -> None:
     from sigmavortex.indexing import building as indexing
     from sigmavortex.indexing.named_index import corpus_location
     from sigmavortex.models.sources import dimension
-    from sigmavortex.records import CAUSAL_SIZE, SYNTACTIC_SIZE
+    from sigmavortex.model_io import CAUSAL_SIZE, SYNTACTIC_SIZE
     from sigmavortex.storage import Location
 
     plan, folder, random = planned(job, []).placed(0), Path(job).parent, np.random.default_rng(0)

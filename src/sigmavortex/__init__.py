@@ -1,5 +1,6 @@
 """Batch evaluation of retrieval-augmented QA, and the same stages on one's own documents."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -8,16 +9,19 @@ if TYPE_CHECKING:
     from sigmavortex.library.pipeline import Pipeline
     from sigmavortex.library.result import Result
     from sigmavortex.library.runs import Run, load, run
-    from sigmavortex.plugins.query import Query
+    from sigmavortex.plugins.query import Answer, Query
+
+if sys.platform == "win32":  # here, as locks and Ray's start-up would fail later with less to go on
+    raise ImportError("sigmavortex runs on Linux and macOS. On Windows, install it in WSL.")
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Pipeline", "Query", "Result", "Run", "load", "run"]
+__all__ = ["Answer", "InputError", "Pipeline", "Query", "Result", "Run", "load", "run"]
 
 # Imported on first use, so that the package and `--help` load at once.
 _MODULES = {
     "InputError": "errors",
     "Pipeline": "library.pipeline",
-    "Query": "plugins.query",
+    **dict.fromkeys(["Answer", "Query"], "plugins.query"),
     "Result": "library.result",
     **dict.fromkeys(["Run", "load", "run"], "library.runs"),
 }

@@ -8,6 +8,10 @@ class InputError(Exception):
     """Something the user gave cannot be used. The message names the cause and, where there is one, the fix."""
 
 
+class ModelStopped(InputError):
+    """A model can serve nothing more, whatever it is asked. It is no fault of the code that happened to call it."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     """An error for a misspelt name, with the nearest known one."""
     names = sorted(known)

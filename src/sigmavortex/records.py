@@ -1,16 +1,10 @@
 """Questions and passages, whatever file they came from."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from sigmavortex.hashing import fingerprint
 
-PASSAGE_SEPARATOR = "\n\n"
-# The lengths of the two arms that a parse gives.
-SYNTACTIC_SIZE, CAUSAL_SIZE = 64, 32
 
 
 class Passage(NamedTuple):
@@ -50,15 +44,3 @@ class Question:
     answerable: bool = True
     type: str | None = None
     hops: int | None = None
-
-
-@dataclass(frozen=True)
-class Failure:
-    """What a model returns for an input that it could not serve. It is never cached."""
-
-    reason: str
-
-
-def unpack_vectors(packed: Sequence[bytes]) -> np.ndarray:
-    """Models return each vector as float32 bytes."""
-    return np.frombuffer(b"".join(packed), np.float32).reshape(len(packed), -1)

@@ -1,13 +1,15 @@
 """Folders on a disk, on S3 or wherever else fsspec reaches, with writes that are whole or absent."""
 
+import io
 import json
 import os
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import fsspec
 import pyarrow as pa
@@ -82,8 +84,8 @@ class Location:
             paths = self.fs.ls(self.url, detail=False)
         except (FileNotFoundError, NotADirectoryError):
             return []
-        own = self.url.rpartition("://")[2]
-        names = sorted(path.rpartition("/")[2] for path in paths if path != own)
+        itself = self.url.rpartition("://")[2]
+        names = sorted(path.rpartition("/")[2] for path in paths if path != itself)
         return [self / name for name in names if not name.startswith(".")]
 
     def remove(self) -> None:
@@ -94,9 +96,15 @@ class Location:
         return self.fs.cat_file(self.url)
 
     def write_bytes(self, data: bytes | memoryview, durable: bool = False) -> None:
-        """`durable` is for a file that could not be made again if a power cut left it empty."""
+        with self.writing(durable) as file:
+            file.write(data)
+
+    @contextmanager
+    def writing(self, durable: bool = False) -> Iterator[BinaryIO]:
+        """A file that appears once it is whole. `durable` is for one that could not be made again after a power cut."""
         if not self.is_local:
-            self.fs.pipe_file(self.url, bytes(data))  # object stores publish an object only when it is whole
+            yield (buffer := io.BytesIO())
+            self.fs.pipe_file(self.url, buffer.getvalue())  # object stores publish an object only when it is whole
             return
         target = Path(self.url)
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -104,7 +112,7 @@ class Location:
         partial = target.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
         try:
             with partial.open("wb") as file:
-                file.write(data)
+                yield file
                 if durable:
                     file.flush()
                     os.fsync(file.fileno())

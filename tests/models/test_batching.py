@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from sigmavortex.models.batching import length_batches
 from sigmavortex.models.prompt_fitting import fit_passages
 from sigmavortex.models.torch.networks import in_batches
-from sigmavortex.records import PASSAGE_SEPARATOR, Failure
+from sigmavortex.model_io import PASSAGE_SEPARATOR, Failure
 from sigmavortex.settings.models import EncoderSpec
 
 

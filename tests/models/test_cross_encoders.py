@@ -7,7 +7,7 @@ from transformers import DebertaV2Config, DebertaV2ForSequenceClassification
 
 from sigmavortex.models import sources
 from sigmavortex.models.int8.unpadded_deberta import UnpaddedDeberta, is_supported
-from sigmavortex.records import Failure
+from sigmavortex.model_io import Failure
 from sigmavortex.settings.models import NliSpec, RerankerSpec
 
 PREMISE = "Fritz Lang directed Metropolis in Germany in 1927."

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from sigmavortex.hashing import text_key
-from sigmavortex.records import CAUSAL_SIZE, SYNTACTIC_SIZE
+from sigmavortex.model_io import CAUSAL_SIZE, SYNTACTIC_SIZE
 from sigmavortex.settings.models import ParserSpec
 
 

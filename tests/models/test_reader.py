@@ -1,7 +1,7 @@
 import msgpack
 import pytest
 
-from sigmavortex.records import PASSAGE_SEPARATOR, Failure
+from sigmavortex.model_io import PASSAGE_SEPARATOR, Failure
 from sigmavortex.settings.models import ReaderSpec
 
 SMALL = ReaderSpec(name="google/flan-t5-small", max_input_tokens=96)

@@ -12,7 +12,7 @@ from sigmavortex.errors import InputError
 from sigmavortex.models import sources
 from sigmavortex.models.host import ModelHost
 from sigmavortex.models.served import server
-from sigmavortex.records import Failure
+from sigmavortex.model_io import Failure
 from sigmavortex.settings.models import EncoderSpec, ReaderSpec
 
 KEY = "sk-not-a-real-key"

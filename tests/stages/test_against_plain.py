@@ -11,7 +11,7 @@ from sigmavortex.jobs.job_file import load_job
 from sigmavortex.jobs.plan import make_plan
 from sigmavortex.jobs.systems import domain_presets, settings_of
 from sigmavortex.pipeline.evaluation import evaluate
-from sigmavortex.records import SYNTACTIC_SIZE, unpack_vectors
+from sigmavortex.model_io import SYNTACTIC_SIZE, unpack_vectors
 from sigmavortex.results.schemas import STAGES
 from sigmavortex.running.calibration import calibrate
 from sigmavortex.running.runner import build_indices, ready

@@ -10,7 +10,7 @@ from drivers import assert_same_tables
 from sigmavortex.errors import InputError
 from sigmavortex.jobs.job_file import load_job
 from sigmavortex.jobs.plan import make_plan
-from sigmavortex.records import unpack_vectors
+from sigmavortex.model_io import unpack_vectors
 from sigmavortex.results.run_folder import RunFolder
 
 ENCODER = "encoder sentence-transformers/all-MiniLM-L6-v2"

@@ -11,7 +11,7 @@ from rich.console import Console
 from sigmavortex.commands.running import planned
 from sigmavortex.errors import InputError
 from sigmavortex.models.host import ModelHost
-from sigmavortex.records import Failure
+from sigmavortex.model_io import Failure
 from sigmavortex.results.run_folder import RunFolder
 from sigmavortex.running import runner
 from sigmavortex.storage import Location

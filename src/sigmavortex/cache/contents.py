@@ -9,15 +9,15 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sigmavortex.cache.shelf import MODEL_RECORD, SEGMENT, shelves_folder
-from sigmavortex.indexing.building import indices_folder
+from sigmavortex.cache.folders import indices_folder, shelves_folder
+from sigmavortex.cache.shelf import CLAIMS, MODEL_RECORD
 from sigmavortex.storage import PARTIAL, Location, copies_folder
 
 LEFTOVERS = "leftovers"
 _HASH = "[0-9a-f]{32}"
 _UNFINISHED = rf"\.{_HASH}{re.escape(PARTIAL)}"
-_CALLS = rf"(?P<name>[a-z_]+-[0-9a-f]{{16,24}})/([\w-]+/)?({_HASH}{re.escape(SEGMENT)}|{re.escape(MODEL_RECORD)}"
-_INDICES = r"(?P<name>[0-9a-f]{16}-(in|by)-\d+)/([\w-]+/)?(\d{5,}\.arrow|index\.json"
+_CALLS = rf"(?P<name>[a-z_]+-[0-9a-f]{{16,24}})/([\w-]+/)?(\d+-\d+-{_HASH}\.calls|{CLAIMS}|{re.escape(MODEL_RECORD)}"
+_INDICES = r"(?P<name>[0-9a-f]{16}-(in|by)-\d+)/([\w-]+/)?(\d{5}[\d-]*\.(arrow|refused)|index\.json"
 # An unfinished file any younger may belong to a live run.
 _SECONDS_TO_FINISH = 3600
 
@@ -36,19 +36,20 @@ class Item(NamedTuple):
 def contents(cache: Location, with_copies: bool = False) -> list[Item]:
     """The largest first. `with_copies` adds this machine's copies of remote indices."""
     places = [(shelves_folder(cache), _CALLS, ""), (indices_folder(cache), _INDICES, "index-")]
-    places += [(copies_folder(), f"(?P<name>)({_HASH}", "copies")] * with_copies
-    found: dict[str, list[tuple[Location, int, float]]] = defaultdict(list)
+    if with_copies:
+        places.append((copies_folder(), f"(?P<name>)({_HASH}(/[^/]+)?", "copies"))
+    files_by_name: dict[str, list[tuple[Location, int, float]]] = defaultdict(list)
     for folder, pattern, prefix in places:
-        own = re.compile(f"{pattern}|(?P<unfinished>{_UNFINISHED}))")
+        our_files = re.compile(f"{pattern}|(?P<unfinished>{_UNFINISHED}))")
         for path, size, written in _files(folder):
-            if not (match := own.fullmatch(path)):
+            if not (match := our_files.fullmatch(path)):
                 continue
             if not match["unfinished"]:
-                found[prefix + match["name"]].append((folder / path, size, written))
+                files_by_name[prefix + match["name"]].append((folder / path, size, written))
             elif time.time() - written > _SECONDS_TO_FINISH:
-                found[LEFTOVERS].append((folder / path, size, written))
+                files_by_name[LEFTOVERS].append((folder / path, size, written))
     items = []
-    for name, entries in found.items():
+    for name, entries in files_by_name.items():
         files, sizes, times = zip(*entries, strict=True)
         items.append(Item(name, _about(name, files), list(files), sum(sizes), max(times)))
     return sorted(items, key=lambda item: (-item.size, item.name))
@@ -82,4 +83,4 @@ def _about(name: str, files: Iterable[Location]) -> str:
             return "{name}, {precision}".format_map(record.read_json())
         if record:
             return f"{record.read_json()['starts'][-1]:,} passages"
-    return {LEFTOVERS: "of runs that were killed", "copies": "of remote indices"}.get(name, "")
+    return {LEFTOVERS: "of runs that were killed", "copies": "of remote indices and plug-ins' files"}.get(name, "")

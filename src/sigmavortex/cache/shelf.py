@@ -1,96 +1,192 @@
 """The cache of model calls and searches, keyed by the content of their inputs.
 
-A shelf holds one callee's entries, in segments that never change. A segment is named by the hash of its bytes, so a
-damaged one is seen and counts as a miss, and any number of runs can add to a shelf at once.
+A shelf holds the entries of one method of one model, in segments that never change. So any number of runs can add to a
+shelf at once, on a disk or on S3. Small segments are merged into larger ones as they pile up.
 """
 
+import errno
+import fcntl
+import math
 import threading
 import time
-from collections import OrderedDict
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, BinaryIO
 
 import msgpack
 import xxhash
 
+from sigmavortex.cache.folders import shelves_folder
+from sigmavortex.cache.segment import NAME, Entry, Segment, prefixes_of
 from sigmavortex.storage import Location
 
-# A packed output, and the seconds that it cost.
-Entry = tuple[bytes, float]
-SEGMENT = ".msgpack"
 # Beside a model's shelves: which model they are of.
 MODEL_RECORD = "model.json"
-_BYTES_HELD = 128 << 20
-# A listing shows what other runs have added. A large shelf's may take no more than this share of the time.
-_SECONDS_BETWEEN_LISTINGS, _SHARE_SPENT_LISTING = 5, 0.02
-
-
-def shelves_folder(cache: Location) -> Location:
-    return cache / "calls-1"
+CLAIMS = "claims"
+# New entries are written together after this long, so it is all that a killed run can lose.
+_SECONDS_UNWRITTEN = 0.5
+# A listing shows what other runs have added.
+_SECONDS_BETWEEN_LISTINGS = 2
+# So many segments of about one size become one. Those over the largest size stay as they are.
+_MERGED_AT_ONCE, _SMALLEST_BYTES, _LARGEST_MERGED_BYTES = 8, 8 << 10, 32 << 20
 
 
 def key_of(value: Any) -> bytes:
     return xxhash.xxh3_128_digest(msgpack.packb(value))
 
 
-def segment_name(data: bytes) -> str:
-    return f"{xxhash.xxh3_128_hexdigest(data)}{SEGMENT}"
-
-
 class Shelf:
+    """Safe to use from many threads."""
+
     def __init__(self, folder: Location) -> None:
         self._folder = folder
-        self._segment_of: dict[bytes, str] = {}
-        self._seen: set[str] = set()
-        self._next_listing = float("-inf")
-        # The segments read last, with their sizes.
-        self._held: OrderedDict[str, tuple[dict[bytes, Entry], int]] = OrderedDict()
-        self._held_bytes = 0
-        self._lock = threading.Lock()
+        self._segments: dict[str, Segment] = {}
+        self._listed_at = float("-inf")
+        self._unwritten: dict[bytes, Entry] = {}
+        self._claimed: set[bytes] = set()
+        self._timer: threading.Timer | None = None
+        self._write_error: OSError | None = None
+        self._lock, self._writing = threading.RLock(), threading.Lock()
 
-    def get(self, keys: Sequence[bytes]) -> dict[bytes, Entry]:
+    def get(self, keys: Sequence[bytes], look_again: bool = False) -> dict[bytes, Entry]:
+        """The entries that it holds. `look_again` is sure to see what other runs have just written."""
         with self._lock:
-            if time.monotonic() > self._next_listing and any(key not in self._segment_of for key in keys):
+            entries = {key: self._unwritten[key] for key in keys if key in self._unwritten}
+            if look_again or time.monotonic() > self._listed_at + _SECONDS_BETWEEN_LISTINGS:
                 self._list()
-            known = sorted((self._segment_of[key], key) for key in keys if key in self._segment_of)
-            return {key: entry for name, key in known if (entry := self._segment(name).get(key))}
+            if not self._search(keys, entries):
+                self._list()
+                self._search(keys, entries)
+            return entries
 
     def put(self, entries: Mapping[bytes, Entry]) -> None:
-        if not entries:
-            return
-        data = msgpack.packb(entries)
-        name = segment_name(data)
-        (self._folder / name).write_bytes(data)
+        """They can be read at once, and are written within a moment. Raises if the last ones could not be written."""
         with self._lock:
-            self._forget(name)  # it may have replaced a damaged one
-            self._seen.add(name)
-            self._segment_of.update(dict.fromkeys(entries, name))
+            self._unwritten.update(entries)
+            if error := self._write_error:
+                self._write_error = None
+                raise error
+            if entries and not self._timer:
+                self._timer = threading.Timer(_SECONDS_UNWRITTEN, self._flush_in_background)
+                self._timer.start()
+
+    def flush(self) -> None:
+        with self._writing:
+            with self._lock:
+                entries, timer, self._timer = dict(self._unwritten), self._timer, None
+            if timer:
+                timer.cancel()
+            if not entries:
+                return
+            segment = Segment.write(self._folder, entries)
+            with self._lock:
+                self._segments[segment.file.name] = segment
+                for key in entries:
+                    del self._unwritten[key]
+                self.release(entries)
+            self._compact()
+
+    def claim(self, key: bytes) -> bool:
+        """Whether this process may make the entry, and no other run is paying for it just now.
+
+        A claim lasts until the entry is written or the claim is released, and the system frees it if its holder dies.
+        """
+        if not self._folder.is_local:
+            return True
+        with self._lock:
+            try:
+                fcntl.lockf(self._claims, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, _place_in_claims(key))
+            except OSError as error:
+                return error.errno not in (errno.EACCES, errno.EAGAIN)  # some file systems have no locks
+            self._claimed.add(key)
+            return True
+
+    def release(self, keys: Iterable[bytes]) -> None:
+        with self._lock:
+            for key in self._claimed.intersection(keys):
+                self._claimed.remove(key)
+                fcntl.lockf(self._claims, fcntl.LOCK_UN, 1, _place_in_claims(key))
+
+    @cached_property
+    def _claims(self) -> BinaryIO:
+        """An empty file. A claim is a lock on one of its bytes."""
+        Path(self._folder.url).mkdir(parents=True, exist_ok=True)
+        return Path(self._folder.url, CLAIMS).open("ab")
+
+    def _search(self, keys: Sequence[bytes], entries: dict[bytes, Entry]) -> bool:
+        """Adds what the segments hold to `entries`. False if one has gone, as it does when another run merges it."""
+        missing = [key for key in keys if key not in entries]
+        prefixes, all_there = prefixes_of(missing), True
+        for segment in self._segments.values():
+            if not missing:
+                break
+            known = len(entries)
+            try:
+                entries.update(segment.find(missing, prefixes))
+            except OSError as error:
+                if not _is_gone(error):
+                    raise
+                all_there = False
+            if len(entries) > known:
+                missing = [key for key in missing if key not in entries]
+                prefixes = prefixes_of(missing)
+        return all_there or not missing
 
     def _list(self) -> None:
-        start = time.monotonic()
-        files = self._folder.children()
-        pause = max((time.monotonic() - start) / _SHARE_SPENT_LISTING, _SECONDS_BETWEEN_LISTINGS)
-        for file in files:
-            if file.name not in self._seen and file.name.endswith(SEGMENT):
-                self._segment_of.update(dict.fromkeys(self._segment(file.name), file.name))
-                self._seen.add(file.name)
-        self._next_listing = time.monotonic() + pause
+        files = (file for file in self._folder.children() if NAME.fullmatch(file.name))
+        self._segments = {file.name: self._segments.get(file.name) or Segment(file) for file in files}
+        self._listed_at = time.monotonic()
 
-    def _segment(self, name: str) -> dict[bytes, Entry]:
-        if name not in self._held:
-            self._held[name] = self._read(name)
-            self._held_bytes += self._held[name][1]
-            while self._held_bytes > _BYTES_HELD and len(self._held) > 1:
-                self._forget(next(iter(self._held)))
-        self._held.move_to_end(name)
-        return self._held[name][0]
-
-    def _forget(self, name: str) -> None:
-        self._held_bytes -= self._held.pop(name, ({}, 0))[1]
-
-    def _read(self, name: str) -> tuple[dict[bytes, Entry], int]:
+    def _flush_in_background(self) -> None:
         try:
-            data = (self._folder / name).read_bytes()
-        except FileNotFoundError:  # pruned meanwhile
-            return {}, 0
-        return (msgpack.unpackb(data), len(data)) if name == segment_name(data) else ({}, 0)
+            self.flush()
+        except OSError as error:
+            self._write_error = error
+
+    def _compact(self) -> None:
+        while small := self._ready_to_merge():
+            try:
+                merged = Segment.merge(self._folder, small)
+            except OSError as error:
+                if _is_gone(error):  # another run was first
+                    return
+                raise
+            with self._lock:
+                self._segments[merged.file.name] = merged
+                for segment in small:
+                    self._segments.pop(segment.file.name, None)
+                    segment.file.remove()
+
+    def _ready_to_merge(self) -> list[Segment]:
+        by_size: dict[int, list[Segment]] = defaultdict(list)
+        with self._lock:
+            for segment in self._segments.values():
+                if segment.size < _LARGEST_MERGED_BYTES:
+                    by_size[int(math.log(max(segment.size / _SMALLEST_BYTES, 1), _MERGED_AT_ONCE))].append(segment)
+        return next((alike[:_MERGED_AT_ONCE] for alike in by_size.values() if len(alike) >= _MERGED_AT_ONCE), [])
+
+
+class Shelves:
+    """The shelves of one cache, as one process sees them."""
+
+    def __init__(self, cache: Location) -> None:
+        self.folder = shelves_folder(cache)
+        self._open: dict[str, Shelf] = {}
+
+    def __getitem__(self, name: str) -> Shelf:
+        return self._open.get(name) or self._open.setdefault(name, Shelf(self.folder / name))
+
+    def flush(self) -> None:
+        for shelf in list(self._open.values()):
+            shelf.flush()
+
+
+def _place_in_claims(key: bytes) -> int:
+    return int.from_bytes(key[:7], "little")
+
+
+def _is_gone(error: OSError) -> bool:
+    """NFS reports a file that another machine removed as stale."""
+    return isinstance(error, FileNotFoundError) or error.errno == errno.ESTALE

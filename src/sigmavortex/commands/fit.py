@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from sigmavortex.commands.running import Address, Cache, InProcess, Overrides, planned
+from sigmavortex.commands.running import Address, Cache, InProcess, Overrides, Workers, planned
 from sigmavortex.errors import InputError
 from sigmavortex.terminal import plain
 
@@ -27,6 +27,7 @@ def fit(
     cache: Cache = None,
     address: Address = None,
     in_process: InProcess = False,
+    workers: Workers = None,
 ) -> None:
     """Fit the calibrated profile's weights on a job's gold passages, and print how they cross-validate."""
     from rich.console import Console
@@ -34,14 +35,15 @@ def fit(
     from rich.text import Text
 
     from sigmavortex.fitting import fit as fitting
-    from sigmavortex.running.runner import cache_location, open_executor
+    from sigmavortex.cache.folders import cache_location
+    from sigmavortex.executors.opening import Where, open_executor
     from sigmavortex.storage import Location
 
     target, store = Location.of(out), cache_location(cache)
     if target.exists() and (target.fs.isdir(target.url) or b'"judges"' not in target.read_bytes()):
         raise InputError(f"{target} exists and holds no weights. Give --out the name of a new file.")
     plan = fitting.for_fitting(planned(job, overrides))
-    with open_executor(store, address, in_process) as executor:
+    with open_executor(store, Where(address, in_process, workers)) as executor:
         weights = fitting.fit(plan, executor, store, Console(stderr=True), answers)
     target.write_bytes(weights.as_text().encode())
     for switches, datasets in weights.about["cross_validation"].items():

@@ -15,7 +15,8 @@ JobName = Annotated[
     str,
     typer.Argument(
         metavar="JOB",
-        help="A job file, or a built-in job: demo, benchmark, ablation, sigma_sweep, pr_curves, worked_cases, cluster.",
+        help="A job file, or a built-in job: demo, benchmark, ablation, sigma_sweep, pr_curves, worked_cases, cluster, "
+        "flashrag.",
     ),
 ]
 Overrides = Annotated[
@@ -36,6 +37,10 @@ Address = Annotated[
     str | None, typer.Option(metavar="RAY_ADDRESS", help="Join this Ray cluster. Default: start one on loopback.")
 ]
 InProcess = Annotated[bool, typer.Option("--in-process", help="Run without Ray, as the library does.")]
+Workers = Annotated[
+    int | None,
+    typer.Option(min=1, metavar="N", help="The cores to use here, or the workers on a cluster. Default: all."),
+]
 # A run that finished with failed rows.
 EXIT_FAILED_ROWS = 3
 
@@ -56,22 +61,29 @@ def run(
     cache: Cache = None,
     address: Address = None,
     in_process: InProcess = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the plan and its size, and run nothing.")] = False,
+    workers: Workers = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check the job, print its size and cost, and call no model.")] = False,
 ) -> None:
     """Run a job into a folder of Parquet tables and a report. The same command resumes an unfinished run."""
     from rich.console import Console
 
     plan, console = planned(job, overrides), Console()
-    if dry_run:
-        from sigmavortex.running.preview import describe
 
-        typer.echo(plain(describe(plan.placed(0))))
+    from sigmavortex.cache.folders import cache_location
+    from sigmavortex.executors.opening import Where
+
+    where = Where(address, in_process, workers)
+    if dry_run:
+        from sigmavortex.running.preview import describe, resolve_without_calls
+
+        typer.echo(plain(describe(resolve_without_calls(plan, where))))
         return
-    from sigmavortex.running.runner import cache_location, run_plan
+
+    from sigmavortex.running.runner import run_plan
 
     command = shlex.join(["sigmavortex", *sys.argv[1:]])
     try:
-        location = run_plan(plan, out, cache_location(cache), Console(stderr=True), address, in_process, command)
+        location = run_plan(plan, out, cache_location(cache), Console(stderr=True), where, command)
     except KeyboardInterrupt:
         typer.echo("Interrupted. Run the same command to resume.", err=True)
         raise
@@ -81,7 +93,7 @@ def run(
     finished = RunFolder(location)
     print_summary(finished, console)
     typer.echo(plain(f"Wrote {location}" + (". Open report.html there." if plan.job.report else "")))
-    if finished.info["failed"]:
+    if finished.record.failed:
         raise typer.Exit(EXIT_FAILED_ROWS)
 
 

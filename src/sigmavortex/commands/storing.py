@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from sigmavortex.commands.running import Address, Cache, InProcess, JobName, Overrides, planned
+from sigmavortex.commands.running import Address, Cache, InProcess, JobName, Overrides, Workers, planned
 from sigmavortex.errors import InputError, unknown
 from sigmavortex.terminal import plain
 
@@ -18,33 +18,51 @@ def index(
     out: Annotated[str, typer.Option(metavar="DIR", help="The index's folder, local or s3://, for `index.path`.")],
     overrides: Overrides = None,
     embeddings: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A .npy of the encoder's vectors, a row per corpus row.")
+        Path | None, typer.Option(metavar="FILE", help="The encoder's vectors, one for each corpus row: a .npy, a flat FAISS index or a memmap.")
     ] = None,
     cache: Cache = None,
     address: Address = None,
     in_process: InProcess = False,
+    workers: Workers = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the index's size, and build nothing.")] = False,
 ) -> None:
     """Index a job's corpora once, for many jobs. The same command resumes, or adds what other systems need."""
     from rich.console import Console
 
     plan = planned(job, overrides)
+    from sigmavortex.cache.folders import cache_location
+    from sigmavortex.executors import opening
     from sigmavortex.indexing import index_job
     from sigmavortex.running import preview
-    from sigmavortex.running.runner import cache_location, open_executor
     from sigmavortex.storage import Location
 
     target, store = Location.of(out), cache_location(cache)
-    plan = index_job.into(plan, target)
-    vectors = index_job.importable(plan, embeddings) if embeddings else None
+    plan = index_job.with_index_folder(plan, target)
+    vectors = index_job.open_embeddings(plan, embeddings) if embeddings else None
     if dry_run:
-        typer.echo(plain("\n".join(preview.index_sizes(plan.placed(0)))))
+        typer.echo(plain("\n".join(preview.index_sizes(plan.resolve_models(ask_servers=False)))))
         return
-    with open_executor(store, address, in_process) as executor:
+    with opening.open_executor(store, opening.Where(address, in_process, workers)) as executor:
         folders = index_job.build_named(plan, executor, store, Console(stderr=True), vectors)
     for name, folder in folders.items():
         typer.echo(plain(f"{name}: {folder.size:,} passages, shards: {len(folder.shards):,}"))
     typer.echo(plain(f"Wrote {target}. Use it with index.path={target}"))
+
+
+def fetch(job: JobName, overrides: Overrides = None) -> None:
+    """Download a job's models and data sets, so that it can run on machines without internet."""
+    plan = planned(job, overrides).resolve_models(ask_servers=False)
+
+    from sigmavortex.models import resolving
+
+    for dataset in plan.datasets:
+        typer.echo(plain(f"data set {dataset.name}: {len(dataset.questions):,} questions"))
+    for model in plan.models:
+        if model.is_loaded_here:
+            # The int8 form needs no download, and a machine with a GPU has no use for it.
+            resolving.prepare(model.model_copy(update={"precision": "fp32"}))
+            typer.echo(plain(f"{model.label}: revision {model.revision}"))
+    typer.echo("Machines that share $HF_HOME and $SIGMAVORTEX_HOME with this one can run it with HF_HUB_OFFLINE=1.")
 
 
 def cache(
@@ -64,7 +82,7 @@ def cache(
     from rich.filesize import decimal
 
     from sigmavortex.cache.contents import LEFTOVERS, contents, remove
-    from sigmavortex.running.runner import cache_location
+    from sigmavortex.cache.folders import cache_location
 
     store = cache_location(cache)
     if cache and not store.exists():

@@ -1,35 +1,22 @@
-"""What a run needs of the place where it runs, and the one that is this process."""
+"""What a run needs of the place where it runs."""
 
-from collections import Counter
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, TypeVar
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from itertools import islice
+from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
-
-from sigmavortex.executors.broker import Broker
-from sigmavortex.executors.gpu_places import gpu_places
-from sigmavortex.index.dense import Nearest
-from sigmavortex.index.folder import IndexFolder
-from sigmavortex.index.shard import ShardCall, ShardHost
-from sigmavortex.index.sharded import Scatter, ShardedIndex
-from sigmavortex.models.host import ModelHost, has_gpu, usable_cores
+from sigmavortex.executors.gpu_places import SearchShare
+from sigmavortex.executors.queues import Activity
+from sigmavortex.index.dense import Scan, Span
 from sigmavortex.settings.models import ModelSpec
-from sigmavortex.stages.block import Calls
 from sigmavortex.storage import Location
 
 Result = TypeVar("Result")
-
-
-@dataclass(frozen=True)
-class Services:
-    """What every task is given."""
-
-    calls: Calls
-    scatter: Scatter
-
-    def index(self, folder: IndexFolder) -> ShardedIndex:
-        return ShardedIndex(folder, self.scatter)
+# A second task keeps a worker's core busy while the first waits for a model.
+TASKS_PER_WORKER = 2
+# A cluster may grow while long tasks run.
+SECONDS_BETWEEN_LOOKS = 10
 
 
 class Resources(NamedTuple):
@@ -38,66 +25,70 @@ class Resources(NamedTuple):
     gpus: int
 
 
-class Executor(Protocol):
+class Executor(ABC):
     # Whether the models run on this machine.
     is_local: bool
 
+    @abstractmethod
     def resources(self) -> Resources: ...
 
-    def map(self, function: Callable[..., Result], tasks: Iterable[tuple[Any, ...]]) -> Iterator[Result]:
-        """`function(services, *task)` for each task, in any order. Tasks are drawn only as workers come free."""
+    @abstractmethod
+    def workers(self) -> int:
+        """How many tasks can compute at the same moment."""
 
-    def use_models(self, models: Sequence[ModelSpec], for_search: float = 0) -> None:
-        """Told the placed models, and search's share of each GPU, before the first task. Raises if they never fit."""
+    @abstractmethod
+    def use_models(self, models: Sequence[ModelSpec], search: SearchShare = SearchShare()) -> None:  # noqa: B008
+        """Told the placed models before the first task. Raises if they can never fit."""
 
-    def use_shards(self, shards: int) -> None:
-        """Told the largest number of shards in any index before the first is searched."""
+    @abstractmethod
+    def use_shards(self, shards: int, passages: int) -> None:
+        """Told the size of the largest index before the first search."""
 
-    def served(self) -> Counter[str]: ...
+    @abstractmethod
+    def submit(self, function: Callable[..., Result], *arguments: Any) -> Future[Result]:
+        """Runs `function(services, *arguments)` as a strand of a worker."""
 
+    @abstractmethod
+    def call_queues(self, method: str, *arguments: Any) -> Future[Any]: ...
+
+    @abstractmethod
     def check_shared(self, file: Location) -> None:
         """Raises if any node cannot see the file."""
 
+    @abstractmethod
+    def close(self) -> None: ...
 
-def on_gpu(vectors: np.ndarray) -> Nearest:
-    from sigmavortex.models.torch.search import GpuVectors  # torch is slow to import
+    def map(
+        self, function: Callable[..., Result], tasks: Iterable[tuple[Any, ...]], at_once: int = 0
+    ) -> Iterator[Result]:
+        """The result of each task, in any order. Enough run at once for the cores, or `at_once` if that is more."""
+        waiting = iter(tasks)
+        running: set[Future[Result]] = set()
+        try:
+            while True:
+                room = max(at_once, TASKS_PER_WORKER * self.workers()) - len(running)
+                running.update(self.submit(function, *task) for task in islice(waiting, max(room, 0)))
+                if not running:
+                    return
+                done, running = wait(running, SECONDS_BETWEEN_LOOKS, FIRST_COMPLETED)
+                yield from (future.result() for future in done)
+        finally:
+            for abandoned in running:
+                abandoned.cancel()
 
-    return GpuVectors(vectors).search
+    def expect(self, models: Sequence[ModelSpec]) -> None:
+        """Lets these load ahead of their first call, unless the cache may hold all that they will be asked."""
+        self.call_queues("expect", models)
+
+    def flush(self) -> None:
+        """Returns once every reply so far is stored."""
+        self.call_queues("flush").result()
+
+    def activity(self) -> Future[list[Activity]]:
+        return self.call_queues("activity")
 
 
-class InProcess:
-    """Models and shards as plain objects: no Ray, and nothing to wait for at the start."""
+def scan_on_gpu(spans: Sequence[Span], is_demanded: bool) -> Scan | None:
+    from sigmavortex.models.torch.search import on_gpu  # torch is slow to import
 
-    is_local = True
-
-    def __init__(self, cache: Location) -> None:
-        self.broker = Broker(cache, lambda spec: [ModelHost(spec).run])
-        self._shards = ShardHost()
-        self.services = Services(self.broker, self._scatter)
-
-    def _scatter(self, calls: list[ShardCall]) -> list[tuple[Any, float]]:
-        return [(self._shards.run(call)[0], 0.0) for call in calls]
-
-    def resources(self) -> Resources:
-        return Resources(1, usable_cores(), int(has_gpu()))
-
-    def map(self, function: Callable[..., Result], tasks: Iterable[tuple[Any, ...]]) -> Iterator[Result]:
-        return (function(self.services, *task) for task in tasks)
-
-    def use_models(self, models: Sequence[ModelSpec], for_search: float = 0) -> None:
-        alone = [model.model_copy(update={"replicas": 1}) for model in models]
-        gpu_places(alone, self.resources().gpus, can_grow=False, for_search=for_search)
-        if for_search:
-            self._shards = ShardHost(on_gpu)
-
-    def use_shards(self, shards: int) -> None:
-        """One host serves them all."""
-
-    def served(self) -> Counter[str]:
-        return self.broker.served()
-
-    def check_shared(self, file: Location) -> None:
-        """There is no other node."""
-
-    def close(self) -> None:
-        self.broker.close()
+    return on_gpu(spans, is_demanded)

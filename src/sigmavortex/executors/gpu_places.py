@@ -4,13 +4,34 @@ Ray would pack fractions onto the first GPU with room: a model's replicas would 
 the model that starts last could find no room at all.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from sigmavortex.errors import InputError
-from sigmavortex.settings.models import ModelSpec
+from sigmavortex.settings.models import GPU_STEPS, ModelSpec
 
-# Ray counts a GPU in this many steps.
-_STEPS = 10_000
+# Search books this much of each GPU unless it is told otherwise. Shares decide placement and do not limit memory.
+_TOKEN_SHARE = 0.01
+# A CPU scans fewer passages than this in less time than torch takes to start.
+_FEWEST_FOR_A_GPU = 50_000
+
+
+class SearchShare(NamedTuple):
+    """Exact search's share of every GPU. If the job does not demand it, it takes a GPU where that helps and fits."""
+
+    share: float = 0
+    is_demanded: bool = False
+
+    @classmethod
+    def of(cls, demanded: float | None, models: Iterable[ModelSpec], gpus: int) -> "SearchShare":
+        if demanded is not None:
+            return cls(demanded, bool(demanded))
+        # Models that fill a GPU by the job's own word keep it.
+        has_room = sum(model.gpus or 0 for model in models) <= 1 - _TOKEN_SHARE
+        return cls(_TOKEN_SHARE if gpus and has_room else 0)
+
+    def is_worth_it(self, passages: int) -> bool:
+        return self.is_demanded or (self.share > 0 and passages >= _FEWEST_FOR_A_GPU)
 
 
 def gpu_places(models: Sequence[ModelSpec], gpus: int, can_grow: bool, for_search: float = 0) -> dict[str, list[int]]:
@@ -22,7 +43,7 @@ def gpu_places(models: Sequence[ModelSpec], gpus: int, can_grow: bool, for_searc
     wanting = sorted((model for model in models if model.gpus and not model.served), key=lambda model: -_share(model))
     if for_search and not gpus and not can_grow:
         raise InputError("index.gpus asks for search on a GPU, and this machine has none.")
-    whole = _STEPS - round(for_search * _STEPS)
+    whole = GPU_STEPS - round(for_search * GPU_STEPS)
     free = [whole] * gpus
     places: dict[str, list[int]] = {model.key: [] for model in wanting}
 
@@ -35,11 +56,11 @@ def gpu_places(models: Sequence[ModelSpec], gpus: int, can_grow: bool, for_searc
         places[model.key].append(gpu)
 
     # Every model's first replica comes before any second, so the first GPUs to arrive can run the whole job.
-    for model in wanting + [each for each in wanting for _ in range((each.replicas or 1) - 1)]:
-        if _share(model) > _STEPS:
-            raise InputError(f"A replica uses one GPU at most. Lower {model.kind}.gpus, and raise its `replicas`.")
+    for model in wanting + [model for model in wanting for _ in range((model.replicas or 1) - 1)]:
+        if _share(model) > GPU_STEPS:
+            raise InputError(f"A replica uses one GPU at most. Lower {model.called}.gpus, and raise its `replicas`.")
         if _share(model) > whole:
-            raise InputError(f"{model.kind}.gpus and index.gpus add up to more than one GPU. Lower either.")
+            raise InputError(f"{model.called}.gpus and index.gpus add up to more than one GPU. Lower either.")
         if can_grow and not with_room(model, apart=True):
             free.append(whole)
         if not (fitting := with_room(model, apart=True) or with_room(model, apart=False)):
@@ -55,4 +76,4 @@ def gpu_places(models: Sequence[ModelSpec], gpus: int, can_grow: bool, for_searc
 
 
 def _share(model: ModelSpec) -> int:
-    return round((model.gpus or 0) * _STEPS)
+    return round((model.gpus or 0) * GPU_STEPS)

@@ -1,4 +1,4 @@
-"""Model calls by model: those that the work asked for, and those that were not saved by sharing or the cache."""
+"""Model calls by model key: those that the work asked for, and those that neither sharing nor the cache saved."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -12,8 +12,3 @@ class Tally:
     def add(self, other: "Tally") -> None:
         self.asked.update(other.asked)
         self.computed.update(other.computed)
-
-    def by_model(self) -> dict[str, dict[str, int]]:
-        return {
-            label: {"asked": asked, "computed": self.computed[label]} for label, asked in sorted(self.asked.items())
-        }

@@ -8,16 +8,16 @@ import numpy as np
 from scipy.stats import mannwhitneyu
 
 from sigmavortex.errors import InputError
-from sigmavortex.executors.executor import Services
+from sigmavortex.executors.services import Services
 from sigmavortex.fitting.learning import FOLDS, learn_logistic
 from sigmavortex.fitting.scorers import HeldOut
 from sigmavortex.jobs.configs import Config
-from sigmavortex.pipeline.evaluation import CALIBRATED
+from sigmavortex.pipeline.evaluation import Progress, run_steps
 from sigmavortex.running.rows import Origin, RowWriter
 from sigmavortex.stages import reading
 from sigmavortex.stages.block import QuestionsFailed
-from sigmavortex.stages.calibrated.confidence import answer_features, confidence
-from sigmavortex.stages.calibrated.steps import as_pool
+from sigmavortex.stages.calibrated.fv import answer_features, confidence
+from sigmavortex.stages.calibrated.tve import as_pool
 
 _FIGURES = ("recall_at_5", "context_recall", "context_size")
 _RIGHT_FROM_F1 = 0.5
@@ -35,16 +35,15 @@ class Checked(NamedTuple):
 
 def check(services: Services, held_out: HeldOut, config: Config, origin: Origin, reads: Sequence[int]) -> Checked:
     """`config` has σ off. `reads` are the numbers of the questions to answer."""
-    batch, settings = held_out.batch, config.settings
-    block, pool = batch.block(services), as_pool(held_out.findings)
-    for step in CALIBRATED.steps[1:]:
-        pool = step.run(block, pool, settings)
+    batch, recipe = held_out.batch, config.recipe
+    block, _ = batch.block_and_gold(services)
+    pool = run_steps(block, recipe, recipe.choosing[1:], Progress(as_pool(held_out.findings), "held out")).pool
     numbers = np.array([number for number in reads if pool.sizes[number]], int)
     try:
-        pool = reading.read(block, pool, settings, numbers)
+        pool = reading.read(block, pool, recipe.all_settings, numbers)
     except QuestionsFailed as error:
         raise InputError(f"The reader failed: {min(error.reasons.values())}. Run again to resume.") from error
-    rows = RowWriter(block, origin).queries(config, pool).to_pydict()
+    rows = RowWriter(block, batch.questions, origin).queries(config, pool).to_pydict()
     described = answer_features(block, pool, numbers) if len(numbers) else []
     answers = [(each, rows["f1"][at] >= _RIGHT_FROM_F1) for at, each in zip(numbers, described, strict=True)]
     return Checked(batch.number, batch.dataset, batch.fold, {name: rows[name] for name in _FIGURES}, answers)

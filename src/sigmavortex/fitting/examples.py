@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sigmavortex.executors.executor import Services
+from sigmavortex.executors.services import Services
+from sigmavortex.stages.calibrated.weights import turns
+from sigmavortex.stages.corpus import IndexedCorpus
 from sigmavortex.index.folder import IndexFolder
 from sigmavortex.records import Question
 from sigmavortex.settings.configuration import Settings
@@ -31,8 +33,10 @@ class Batch(NamedTuple):
     per_question: bool
     questions: list[Question]
 
-    def block(self, services: Services) -> Block:
-        return Block(self.questions, services.index(self.folder), services.calls, per_question=self.per_question)
+    def block_and_gold(self, services: Services) -> tuple[Block, list[tuple[int, ...]]]:
+        """The gold is each question's corpus rows."""
+        corpus = IndexedCorpus(services.index(self.folder), services, self.per_question)
+        return corpus.block(self.questions), corpus.rows_of(question.gold_ids for question in self.questions)
 
 
 class Examples(NamedTuple):
@@ -63,8 +67,8 @@ class Surveyed(NamedTuple):
 
 def lessons(services: Services, batch: Batch, settings: Settings) -> Lessons:
     """Examples for `first`, and for `step` from chains of gold passages. A whole chain teaches when to stop."""
-    block = batch.block(services)
-    spiral, gold = Spiral(block, settings), [block.rows_of(each.gold_ids) for each in batch.questions]
+    block, gold = batch.block_and_gold(services)
+    spiral = Spiral(block, settings)
 
     def labels(owner: int, chain: Chain = ()) -> np.ndarray:
         found = np.isin(spiral.pools[owner].rows, gold[owner]).astype(np.int8)
@@ -80,7 +84,7 @@ def lessons(services: Services, batch: Batch, settings: Settings) -> Lessons:
     first = Examples.of(batch.fold, [spiral.own_features(each) for each in owners], [labels(each) for each in owners])
     steps: list[Examples] = []
     chains: list[list[Chain]] = [[()] for _ in owners]
-    for _ in range(settings.turns):
+    for _ in range(turns(settings)):
         chains = [longer(owner, own) for owner, own in enumerate(chains)]
         if flat := [(owner, chain) for owner, own in enumerate(chains) for chain in own]:
             steps.append(Examples.of(batch.fold, spiral.turn(flat), [labels(*each) for each in flat]))
@@ -89,7 +93,6 @@ def lessons(services: Services, batch: Batch, settings: Settings) -> Lessons:
 
 def surveyed(services: Services, batch: Batch, settings: Settings, first: str, step: str) -> Surveyed:
     """The search as it runs on new questions, given judges that never saw this batch's fold."""
-    block = batch.block(services)
-    surveys = survey(block, settings, Trees(first), Trees(step), settings.turns)
-    gold = (block.rows_of(each.gold_ids) for each in batch.questions)
+    block, gold = batch.block_and_gold(services)
+    surveys = survey(block, settings, Trees(first), Trees(step), turns(settings))
     return Surveyed(batch, surveys, [np.isin(each.rows, own) for each, own in zip(surveys, gold, strict=True)])

@@ -10,19 +10,19 @@ from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.errors import InputError
 from sigmavortex.executors.executor import Executor
 from sigmavortex.executors.progress import bar
-from sigmavortex.executors.tally import Tally
 from sigmavortex.fitting.checking import Checked, check, figures, fit_confidence
 from sigmavortex.fitting.examples import Batch
 from sigmavortex.fitting.learning import FOLDS
 from sigmavortex.fitting.scorers import HeldOut, fit_judges
 from sigmavortex.hashing import text_key
 from sigmavortex.index.folder import IndexFolder
-from sigmavortex.jobs import variants
+from sigmavortex.datasets import variants
 from sigmavortex.jobs.configs import Config
 from sigmavortex.jobs.plan import Plan
 from sigmavortex.records import Question
 from sigmavortex.running.rows import Origin
-from sigmavortex.running.runner import build_indices, ready
+from sigmavortex.indexing.building import build_indices
+from sigmavortex.indexing.placing import prepare_plan
 from sigmavortex.stages.calibrated.files import weights_of
 from sigmavortex.stages.calibrated.null import fold_of
 from sigmavortex.stages.calibrated.weights import Weights, switches
@@ -69,8 +69,8 @@ def _teaching(spec: DatasetSpec, plan: Plan) -> dict[str, list[Question]]:
 
 def fit(plan: Plan, executor: Executor, cache: Location, console: Console, answers: int) -> Weights:
     """`plan` comes from `for_fitting`. With a reader, `confidence` is fitted on that many answers."""
-    plan = ready(plan, executor)
-    batches = as_batches(plan, build_indices(plan, executor, cache, console, Tally()))
+    plan = prepare_plan(plan, executor)
+    batches = as_batches(plan, build_indices(plan, executor, cache, console).folders)
     fullest = plan.configs[0].settings
     confidence, judges, validated = weights_of(fullest).confidence, {}, {}
     about: dict[str, Any] = {"encoder": fullest.encoder.name}

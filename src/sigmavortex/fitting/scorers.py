@@ -14,7 +14,7 @@ from sigmavortex.fitting.learning import Learned, learn_trees
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.stages.calibrated.findings import Finding, conclude, evidence_features, probabilities
 from sigmavortex.stages.calibrated.trees import Trees
-from sigmavortex.stages.calibrated.weights import Judges, switches
+from sigmavortex.stages.calibrated.weights import Judges, switches, turns
 
 
 class HeldOut(NamedTuple):
@@ -50,7 +50,7 @@ def _learn_from_gold(
     taught.sort(key=lambda each: each.number)
     steps = [examples for each in taught for examples in each.steps]
     first = learn_trees([each.first for each in taught], learning.FIRST)
-    return first, learn_trees(steps, learning.STEP) if settings.turns else None
+    return first, learn_trees(steps, learning.STEP) if turns(settings) else None
 
 
 def learn_from_searches(

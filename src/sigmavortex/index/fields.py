@@ -2,10 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
-from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 
+import pyarrow as pa
 import Stemmer
 
 from sigmavortex.hashing import text_key
@@ -13,25 +13,17 @@ from sigmavortex.index.link_fields import name_keys, title_keys
 from sigmavortex.records import Passage
 
 _TOKEN = re.compile(r"\w\w+")
-
-
-class Field(NamedTuple):
-    keys: Callable[[Passage], Counter[int]]
-    # Raised whenever `keys` changes, so that stored postings are built again.
-    version: int = 1
-
-
-@cache
-def _english() -> tuple[frozenset[str], Any]:
-    from bm25s.stopwords import STOPWORDS_EN
-
-    return frozenset(STOPWORDS_EN), Stemmer.Stemmer("english", 0)
+# Lucene's list, which bm25s uses too.
+_STOP_WORDS = frozenset(
+    """a an and are as at be but by for if in into is it no not of on or such that the their then there these they this
+    to was will with""".split()  # noqa: SIM905
+)
+_STEMMER = Stemmer.Stemmer("english", 0)
 
 
 @lru_cache(maxsize=1 << 18)
 def _term(word: str) -> int | None:
-    stopwords, stemmer = _english()
-    return None if word in stopwords else text_key(stemmer.stemWord(word))
+    return None if word in _STOP_WORDS else text_key(_STEMMER.stemWord(word))
 
 
 def terms(text: str) -> list[int]:
@@ -43,4 +35,20 @@ def _passage_terms(passage: Passage) -> Counter[int]:
     return Counter(terms(passage.content))
 
 
-FIELDS = {"terms": Field(_passage_terms), "titles": Field(title_keys, 2), "names": Field(name_keys, 2)}
+FIELDS: dict[str, Callable[[Passage], Counter[int]]] = {
+    "terms": _passage_terms,
+    "titles": title_keys,
+    "names": name_keys,
+}
+
+
+def field_table(field: str, passages: Sequence[Passage]) -> pa.Table:
+    """A row for each passage."""
+    counted = list(map(FIELDS[field], passages))
+    return pa.table(
+        {
+            "keys": pa.array([list(counts) for counts in counted], pa.large_list(pa.int64())),
+            "counts": pa.array([list(counts.values()) for counts in counted], pa.large_list(pa.int32())),
+            "length": pa.array([counts.total() for counts in counted], pa.int32()),
+        }
+    )

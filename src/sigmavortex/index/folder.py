@@ -38,18 +38,18 @@ class IndexFolder:
         return range(len(self.starts) - 1)
 
     def file(self, part: str, shard: int) -> Location:
-        return _file(self.location, dict(self.stand_ins).get(part, part), shard)
+        return self.location / dict(self.stand_ins).get(part, part) / f"{shard:05}.arrow"
 
     def count(self, shards: Iterable[int]) -> int:
         """The passages in these shards."""
         return sum(self.starts[shard + 1] - self.starts[shard] for shard in shards)
 
-    def with_vectors(self, vectors_keys: Mapping[str, str], parts: Iterable[Part]) -> "IndexFolder":
-        """The index as it is with other vectors for some encoders. Its searches are cached apart."""
-        if not vectors_keys:
+    def with_stand_ins(self, stored_keys: Mapping[str, str], parts: Iterable[Part]) -> "IndexFolder":
+        """The index as it is with other vectors or parses for some models. Its searches are cached apart."""
+        if not stored_keys:
             return self
-        stand_ins = tuple((part.name, part.made_from(vectors_keys).name) for part in parts)
-        return replace(self, corpus=fingerprint(self.corpus, vectors_keys), stand_ins=stand_ins)
+        stand_ins = tuple((part.name, part.made_from(stored_keys).name) for part in parts)
+        return replace(self, corpus=fingerprint(self.corpus, stored_keys), stand_ins=stand_ins)
 
     def lacks(self, part: Part) -> list[int]:
         """The shards whose file of this part is absent or cut short."""
@@ -77,20 +77,22 @@ class IndexFolder:
         passages: Iterable[Passage],
         sizes: Iterable[int],
         notes: Callable[[], dict[str, int]] = dict,
+        on_shard: Callable[["IndexFolder"], object] = id,
     ) -> "IndexFolder":
-        """Streams the passages into shards of the given sizes, holding one shard at a time."""
-        starts, text_bytes, stream = [0], 0, iter(passages)
+        """Streams the passages into shards of the given sizes, holding one shard at a time.
+
+        `on_shard` is given the folder so far after each shard, so that work on that shard can start.
+        """
+        folder, stream = cls(location, corpus, (0,), 0), iter(passages)
         for shard, size in enumerate(sizes):
             if not (held := list(islice(stream, size))):
                 break
-            table = pa.table([*zip(*held, strict=True), [text_key(each.document) for each in held]], schema=_SCHEMA)
-            write_part(_file(location, PASSAGES.name, shard), table)
-            starts.append(starts[-1] + len(held))
-            text_bytes += table.nbytes
-        manifest: dict[str, Any] = {"corpus": corpus, "starts": starts, "text_bytes": text_bytes, "notes": notes()}
-        (location / "index.json").write_json({"format_version": FORMAT_VERSION} | manifest)
-        return cls(location, corpus, tuple(starts), text_bytes, tuple(manifest["notes"].items()))
-
-
-def _file(location: Location, part: str, shard: int) -> Location:
-    return location / part / f"{shard:05}.arrow"
+            documents = [text_key(passage.document) for passage in held]
+            table = pa.table([*zip(*held, strict=True), documents], schema=_SCHEMA)
+            write_part(folder.file(PASSAGES.name, shard), table)
+            starts = (*folder.starts, folder.size + len(held))
+            folder = replace(folder, starts=starts, text_bytes=folder.text_bytes + table.nbytes)
+            on_shard(folder)
+        manifest: dict[str, Any] = {"corpus": corpus, "starts": folder.starts, "text_bytes": folder.text_bytes}
+        (location / "index.json").write_json({"format_version": FORMAT_VERSION, **manifest, "notes": notes()})
+        return replace(folder, notes=tuple(notes().items()))

@@ -3,24 +3,29 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from sigmavortex.hashing import fingerprint
-from sigmavortex.index.fields import FIELDS
-from sigmavortex.settings.configuration import Settings
 from sigmavortex.settings.models import EncoderSpec, ParserSpec
+from sigmavortex.settings.stages import Search
+from sigmavortex.source_code import source_key
 from sigmavortex.storage import Location
 
 
 @dataclass(frozen=True)
 class Part:
-    """
-    passages: id, title, text, document    vectors: vector (the semantic arm)     parse: arms, entities, verbs
-    arms: vector (all three arms)          field: keys, counts, by passage        postings: key, rows, counts, by key
-    approximate: a serialised FAISS index over `source`
+    """The kinds, and their columns:
+
+    passages: id, title, text, document.
+    vectors: vector, the encoder's.
+    parse: arms, entities, verbs.
+    arms: vector, all three arms side by side.
+    field: keys, counts and length, with a row for each passage.
+    postings: key, rows and counts, with a row for each key.
+    approximate: a serialised FAISS index over `source`.
     """
 
     kind: Literal["passages", "vectors", "parse", "arms", "field", "postings", "approximate"]
@@ -29,63 +34,83 @@ class Part:
     field: str | None = None
     factory: str | None = None
     source: "Part | None" = None
-    # Stands for the encoder's key where its vectors were imported, or made in another precision.
+    # These stand for the models' keys where what is stored was imported, or made by another precision or release.
     vectors_key: str | None = None
+    parse_key: str | None = None
 
     @cached_property
     def name(self) -> str:
         if self.kind == "passages":
             return self.kind
-        models = [self.vectors_key or (self.encoder and self.encoder.key), self.parser and self.parser.key]
-        field = self.field and (self.field, FIELDS[self.field].version)
+        models = [
+            self.vectors_key or (self.encoder and self.encoder.key),
+            self.parse_key or (self.parser and self.parser.key),
+        ]
+        field = self.field and (self.field, source_key("sigmavortex.index.fields", "sigmavortex.index.postings"))
         return f"{self.kind}-{fingerprint(models, field, self.factory, self.source and self.source.name)[:16]}"
 
-    def made_from(self, vectors_keys: Mapping[str, str]) -> "Part":
-        """The same part, over the vectors that stand in for some encoders' own. `vectors_keys` is by encoder key."""
-        key = vectors_keys.get(self.encoder.key) if self.encoder else None
-        return replace(self, vectors_key=key, source=self.source and self.source.made_from(vectors_keys))
+    @property
+    def sources(self) -> list["Part"]:
+        """The parts that it is made from, apart from the passages."""
+        if self.kind == "postings":
+            return [Part("field", field=self.field)]
+        if self.kind == "arms":
+            return [Part("vectors", self.encoder), Part("parse", parser=self.parser)]
+        return [self.source] if self.source else []
+
+    def with_sources(self) -> list["Part"]:
+        """All that must be built for it, each after those that it is made from."""
+        return [*(part for source in self.sources for part in source.with_sources()), self]
+
+    def made_from(self, stored_keys: Mapping[str, str]) -> "Part":
+        """The same part, over what stands in for some models' own output. `stored_keys` is by model key."""
+        return replace(
+            self,
+            vectors_key=stored_keys.get(self.encoder.key) if self.encoder else None,
+            parse_key=stored_keys.get(self.parser.key) if self.parser else None,
+            source=self.source and self.source.made_from(stored_keys),
+        )
 
 
 PASSAGES = Part("passages")
 
 
-def semantic_part(settings: Settings) -> Part:
-    return Part("vectors", settings.encoder)
+def vectors_part(encoder: EncoderSpec) -> Part:
+    return Part("vectors", encoder)
 
 
-def parse_part(settings: Settings) -> Part:
-    return Part("parse", parser=settings.parser)
+def parse_part(parser: ParserSpec) -> Part:
+    return Part("parse", parser=parser)
 
 
-def searched_part(settings: Settings) -> Part:
-    """With TVE's weights on the query, one part serves every weighting."""
-    with_arms = settings.parses and settings.tve.enabled
-    return Part("arms", settings.encoder, settings.parser) if with_arms else semantic_part(settings)
+def postings_part(field: str) -> Part:
+    return Part("postings", field=field)
 
 
-def approximate_part(settings: Settings) -> Part | None:
-    factory = settings.search.factory
-    return Part("approximate", factory=factory, source=searched_part(settings)) if factory else None
+class SearchSpace(NamedTuple):
+    """Which vectors are searched, and whether exactly."""
 
+    vectors: Part
+    how: Search = Search()
 
-def needed_parts(settings: Settings) -> list[Part]:
-    """Each after those it is made from."""
-    parts = [Part(kind, field=field) for field in settings.fields for kind in ("field", "postings")]
-    if settings.encodes:
-        parse = parse_part(settings) if settings.parses else None
-        parts += filter(None, [semantic_part(settings), parse, searched_part(settings), approximate_part(settings)])
-    return list(dict.fromkeys(parts))
+    @property
+    def approximate(self) -> Part | None:
+        return Part("approximate", factory=self.how.factory, source=self.vectors) if self.how.factory else None
+
+    @property
+    def needed_part(self) -> Part:
+        return self.approximate or self.vectors
 
 
 def write_part(file: Location, table: pa.Table) -> None:
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_file(sink, table.schema) as writer:
+    with file.writing() as sink, pa.ipc.new_file(sink, table.schema) as writer:
         writer.write_table(table.combine_chunks())
-    file.write_bytes(memoryview(sink.getvalue()))
 
 
-def read_part(file: Location) -> pa.RecordBatch:
-    return pa.ipc.open_file(pa.memory_map(str(file.on_this_machine()))).get_batch(0)
+def read_part(file: Location, keep_copy: bool = True) -> pa.RecordBatch:
+    """A remote file is copied to this machine, unless it is read only once."""
+    source = pa.memory_map(str(file.on_this_machine())) if keep_copy or file.is_local else file.read_bytes()
+    return pa.ipc.open_file(source).get_batch(0)
 
 
 def is_whole(file: Location) -> bool:

@@ -13,7 +13,7 @@ from sigmavortex.index.ranking import Hits, View
 _SORTING_COST = 16
 
 
-class Query(NamedTuple):
+class WeightedKeys(NamedTuple):
     keys: np.ndarray
     weights: np.ndarray
 
@@ -25,10 +25,10 @@ def invert(field: pa.RecordBatch) -> pa.Table:
     offsets = np.append(starts, len(keys))
     rows = pc.list_parent_indices(field["keys"]).to_numpy().astype(np.int32)[order]
     counts = field["counts"].flatten().to_numpy()[order]
-    lists = {name: pa.LargeListArray.from_arrays(offsets, each) for name, each in (("rows", rows), ("counts", counts))}
+    lists = {name: pa.LargeListArray.from_arrays(offsets, values) for name, values in (("rows", rows), ("counts", counts))}
     # A last key that no word has: a lookup never runs off the end, and the table is never empty.
     end = pa.table(
-        {"key": [np.iinfo(np.int64).max]} | {name: pa.array([[]], each.type) for name, each in lists.items()}
+        {"key": [np.iinfo(np.int64).max]} | {name: pa.array([[]], values.type) for name, values in lists.items()}
     )
     return pa.concat_tables([pa.table({"key": distinct} | lists), end])
 
@@ -47,7 +47,7 @@ class Postings:
     def frequencies(self, keys: np.ndarray) -> np.ndarray:
         return self._spans(keys)[1]
 
-    def match(self, queries: Sequence[Query], k: int, views: Sequence[View], k1: float, b: float, mean: float) -> Hits:
+    def match(self, queries: Sequence[WeightedKeys], k: int, views: Sequence[View], k1: float, b: float, mean: float) -> Hits:
         """Σ weight · count / (count + k1 · (1 − b + b · length / mean)), for the passages that hold any key."""
         hits = Hits.empty(len(queries), k)
         for number, (query, view) in enumerate(zip(queries, views, strict=True)):
@@ -58,8 +58,8 @@ class Postings:
             rows, counts = self._rows[at], self._counts[at]
             damping = k1 * (1 - b + b * self._lengths[rows] / mean)
             rows, scores = self._summed(rows, np.repeat(query.weights, sizes) * counts / (counts + damping))
-            found = view.visible(rows)
-            hits.put(number, found, scores if found is rows else scores[np.searchsorted(rows, found)])
+            visible = view.visible(rows)
+            hits.put(number, visible, scores if visible is rows else scores[np.searchsorted(rows, visible)])
         return hits
 
     def _summed(self, rows: np.ndarray, gains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -48,8 +48,10 @@ class Hits(NamedTuple):
         return Hits(np.where(self.rows >= 0, self.rows + start, -1), self.scores)
 
 
-def merge(shards: list[Hits]) -> Hits:
-    """The best of all shards. They come in row order, so a stable sort breaks ties by row."""
-    rows, scores = (np.concatenate(arrays, axis=1) for arrays in zip(*shards, strict=True))
-    best = np.argsort(-scores, axis=1, kind="stable")[:, : shards[0].rows.shape[1]]
+def merge(pieces: list[Hits]) -> Hits:
+    """The best of the hits in several parts of the corpus."""
+    if len(pieces) == 1:
+        return pieces[0]
+    rows, scores = (np.concatenate(arrays, axis=1) for arrays in zip(*pieces, strict=True))
+    best = np.lexsort((rows, -scores), axis=1)[:, : pieces[0].rows.shape[1]]
     return Hits(np.take_along_axis(rows, best, 1), np.take_along_axis(scores, best, 1))

@@ -1,50 +1,35 @@
-"""One shard's answers, in the corpus's row numbers."""
+"""Lookups in one shard, in the corpus's row numbers."""
 
-import time
-from collections.abc import Callable, Sequence
-from functools import cache, cached_property, lru_cache, partial
+from collections.abc import Sequence
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from sigmavortex.errors import InputError
-from sigmavortex.index import dense
+from sigmavortex.index.dense import Span
 from sigmavortex.index.folder import IndexFolder
-from sigmavortex.index.parts import PASSAGES, Part, as_matrix, read_part
-from sigmavortex.index.postings import Postings, Query
+from sigmavortex.index.parts import PASSAGES, Part, as_matrix, postings_part, read_part
+from sigmavortex.index.postings import Postings, WeightedKeys
 from sigmavortex.index.ranking import Hits, View
-from sigmavortex.settings.stages import Search
-
-# Makes a shard's vectors ready for exact search.
-Exact = Callable[[np.ndarray], dense.Nearest]
+from sigmavortex.model_io import unit_length
 
 
-class ShardCall(NamedTuple):
+class Lookup(NamedTuple):
+    """A call of one of a shard's methods."""
+
     folder: IndexFolder
     shard: int
     method: str
     arguments: tuple[Any, ...]
 
 
-class ShardHost:
-    """Serves any shard of any index, opening it on first use. It holds no state that a restart could lose."""
-
-    def __init__(self, exact: Exact = dense.flat) -> None:
-        self._shard = lru_cache(maxsize=1024)(partial(Shard, exact))
-
-    def run(self, call: ShardCall) -> tuple[Any, float]:
-        start = time.thread_time()
-        return getattr(self._shard(call.folder, call.shard), call.method)(*call.arguments), time.thread_time() - start
-
-
 class Shard:
-    def __init__(self, exact: Exact, folder: IndexFolder, number: int) -> None:
+    def __init__(self, folder: IndexFolder, number: int) -> None:
         self._folder, self._number = folder, number
         self._start, self._stop = folder.starts[number : number + 2]
-        self._part, self._postings = cache(self._read), cache(self._open_postings)
-        self._exact = cache(lambda name: exact(as_matrix(self._part(name)["vector"])))
-        self._approximate = cache(lambda name: dense.faiss.deserialize_index(self._part(name)[0].to_numpy()))
+        self.part, self._postings = cache(self._read), cache(self._open_postings)
 
     def _read(self, name: str) -> pa.RecordBatch:
         file = self._folder.file(name, self._number)
@@ -57,31 +42,25 @@ class Shard:
         return part
 
     def _open_postings(self, field: str) -> Postings:
-        lengths = self._part(Part("field", field=field).name)["length"].to_numpy()
-        return Postings(self._part(Part("postings", field=field).name), lengths)
+        lengths = self.part(Part("field", field=field).name)["length"].to_numpy()
+        return Postings(self.part(postings_part(field).name), lengths)
 
-    def _own(self, views: Sequence[View]) -> list[View]:
+    def _within(self, views: Sequence[View]) -> list[View]:
         return [view.within(self._start, self._stop) for view in views]
 
-    def search(
-        self, part: str, queries: np.ndarray, k: int, views: Sequence[View], approximate: str | None, how: Search
-    ) -> Hits:
-        if approximate:
-            nearest = dense.tuned(self._approximate(approximate), how.nprobe, how.ef_search).search
-        else:
-            nearest = self._exact(part)
-        vectors = as_matrix(self._part(part)["vector"])
-        return dense.search(vectors, queries, k, self._own(views), nearest, not approximate).shifted(self._start)
+    def span(self, part: str) -> Span:
+        return Span(self._start, as_matrix(self.part(part)["vector"]))
 
-    def count_over(self, part: str, queries: np.ndarray, thresholds: np.ndarray, views: Sequence[View]) -> np.ndarray:
-        """For each query, how many of the passages that it may see score at or over each rising threshold."""
-        scores = queries @ as_matrix(self._part(part)["vector"]).T
-        rows = np.arange(scores.shape[1])
-        visible = (np.sort(own[view.visible(rows)]) for own, view in zip(scores, self._own(views), strict=True))
-        return np.array([len(own) - np.searchsorted(own, thresholds) for own in visible])
+    def count_over(self, part: Part, queries: np.ndarray, thresholds: np.ndarray, views: Sequence[View]) -> np.ndarray:
+        """[queries, thresholds]: how many passages that a query may see have at least each rising cosine to it."""
+        vectors = self.span(part.name).vectors
+        cosines = queries @ (vectors if part.encoder and part.encoder.gives_unit_vectors else unit_length(vectors)).T
+        rows = np.arange(len(vectors))
+        seen = (np.sort(row[view.visible(rows)]) for row, view in zip(cosines, self._within(views), strict=True))
+        return np.array([len(rising) - np.searchsorted(rising, thresholds) for rising in seen])
 
-    def match(self, field: str, queries: Sequence[Query], k: int, views: Sequence[View], *bm25: float) -> Hits:
-        return self._postings(field).match(queries, k, self._own(views), *bm25).shifted(self._start)
+    def match(self, field: str, queries: Sequence[WeightedKeys], k: int, views: Sequence[View], *bm25: float) -> Hits:
+        return self._postings(field).match(queries, k, self._within(views), *bm25).shifted(self._start)
 
     def frequencies(self, field: str, keys: np.ndarray) -> np.ndarray:
         return self._postings(field).frequencies(keys)
@@ -90,19 +69,19 @@ class Shard:
         return self._postings(field).total_length
 
     def take(self, part: str, columns: list[str], rows: np.ndarray) -> pa.RecordBatch:
-        return self._part(part).select(columns).take(rows - self._start)
+        return self.part(part).select(columns).take(rows - self._start)
 
     @cached_property
     def _ids(self) -> tuple[np.ndarray, np.ndarray]:
-        """Sorted, and their rows."""
-        ids = np.array(self._part(PASSAGES.name)["id"].cast(pa.binary()).to_pylist(), bytes)
+        """The passages' ids, sorted, and their rows."""
+        ids = np.array(self.part(PASSAGES.name)["id"].cast(pa.binary()).to_pylist(), bytes)
         order = np.argsort(ids).astype(np.int32)
         return ids[order], order
 
     def locate(self, ids: np.ndarray) -> dict[str, int]:
-        """`ids` are UTF-8 bytes."""
-        own, rows = self._ids
-        at = np.minimum(np.searchsorted(own, ids), len(own) - 1)
-        held = own[at] == ids
-        found = zip(ids[held].tolist(), rows[at[held]].tolist(), strict=True)
-        return {key.decode(): row + self._start for key, row in found}
+        """The row of each id that the shard holds. `ids` are UTF-8 bytes."""
+        sorted_ids, rows = self._ids
+        places = np.minimum(np.searchsorted(sorted_ids, ids), len(sorted_ids) - 1)
+        held = sorted_ids[places] == ids
+        located = zip(ids[held].tolist(), rows[places[held]].tolist(), strict=True)
+        return {key.decode(): row + self._start for key, row in located}

@@ -1,56 +1,53 @@
 """A corpus as one thing to search and fetch from, however it is sharded and wherever the shards are."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
 
 from sigmavortex.index.folder import IndexFolder
-from sigmavortex.index.parts import Part, as_matrix
-from sigmavortex.index.postings import Query
+from sigmavortex.index.host import SearchRequest
+from sigmavortex.index.parts import PASSAGES, Part, SearchSpace, as_matrix, vectors_part
+from sigmavortex.index.postings import WeightedKeys
 from sigmavortex.index.ranking import Hits, View, merge
-from sigmavortex.index.shard import ShardCall
-from sigmavortex.settings.stages import Bm25, Search
+from sigmavortex.index.shard import Lookup
+from sigmavortex.model_io import unit_length
+from sigmavortex.records import Passage
+from sigmavortex.settings.models import EncoderSpec
+from sigmavortex.settings.stages import Bm25
 
-# Gives each call's result, and the processor seconds that it took in another process.
-Scatter = Callable[[list[ShardCall]], list[tuple[Any, float]]]
+
+class Shards(Protocol):
+    """The way to the shards' hosts."""
+
+    def look_up(self, lookups: list[Lookup]) -> list[Any]: ...
+
+    def search(self, request: SearchRequest, queries: np.ndarray, views: Sequence[View]) -> tuple[Hits, float]:
+        """The hits in the whole corpus, and the processor seconds that they cost."""
 
 
 class ShardedIndex:
-    def __init__(self, folder: IndexFolder, scatter: Scatter) -> None:
+    def __init__(self, folder: IndexFolder, shards: Shards) -> None:
         self.folder, self.size = folder, folder.size
-        self.seconds_elsewhere = 0.0
-        self._scatter = scatter
-        self.mean_length = cache(lambda field: max(sum(self._all("total_length", field)), 1) / self.size)
+        self._shards = shards
+        self.mean_length = cache(lambda field: max(sum(self._in_all("total_length", field)), 1) / self.size)
 
-    def _run(self, calls: list[ShardCall]) -> list[Any]:
-        results, seconds = zip(*self._scatter(calls), strict=True)
-        self.seconds_elsewhere += sum(seconds)
-        return list(results)
+    def _in_all(self, method: str, *arguments: Any) -> list[Any]:
+        return self._shards.look_up([Lookup(self.folder, shard, method, arguments) for shard in self.folder.shards])
 
-    def _all(self, method: str, *arguments: Any) -> list[Any]:
-        return self._run([ShardCall(self.folder, shard, method, arguments) for shard in self.folder.shards])
-
-    def search(
-        self,
-        part: Part,
-        queries: np.ndarray,
-        k: int,
-        views: Sequence[View],
-        approximate: Part | None = None,
-        how: Search | None = None,
-    ) -> Hits:
-        queries = np.ascontiguousarray(queries, np.float32)
-        return merge(self._all("search", part.name, queries, k, views, approximate and approximate.name, how))
+    def search(self, space: SearchSpace, queries: np.ndarray, k: int, views: Sequence[View]) -> tuple[Hits, float]:
+        """The top k by inner product for [queries, dimensions], and the processor seconds that they cost."""
+        request = SearchRequest(self.folder, space, k)
+        return self._shards.search(request, np.ascontiguousarray(queries, np.float32), views)
 
     def count_over(self, part: Part, queries: np.ndarray, thresholds: np.ndarray, views: Sequence[View]) -> np.ndarray:
-        return np.sum(self._all("count_over", part.name, queries, thresholds, views), axis=0)
+        return np.sum(self._in_all("count_over", part, queries, thresholds, views), axis=0)
 
     def frequencies(self, field: str, keys: np.ndarray) -> np.ndarray:
         """How many passages of the whole corpus hold each key."""
-        return np.sum(self._all("frequencies", field, np.asarray(keys, np.int64)), axis=0)
+        return np.sum(self._in_all("frequencies", field, np.asarray(keys, np.int64)), axis=0)
 
     def idf(self, field: str, keys: np.ndarray) -> np.ndarray:
         """Lucene's: log(1 + (N − df + ½) / (df + ½))."""
@@ -63,16 +60,16 @@ class ShardedIndex:
         keys = np.fromiter((key for query in queries for key in query), np.int64)
         weights = np.fromiter((weight for query in queries for weight in query.values()), float) * self.idf(field, keys)
         ends = np.cumsum([len(query) for query in queries], dtype=int)
-        weighted = list(map(Query, np.split(keys, ends)[:-1], np.split(weights, ends)[:-1]))
-        return merge(self._all("match", field, weighted, k, views, bm25.k1, bm25.b, self.mean_length(field)))
+        weighted = list(map(WeightedKeys, np.split(keys, ends)[:-1], np.split(weights, ends)[:-1]))
+        return merge(self._in_all("match", field, weighted, k, views, bm25.k1, bm25.b, self.mean_length(field)))
 
     def take(self, part: Part, columns: list[str], rows: np.ndarray) -> tuple[pa.RecordBatch, np.ndarray]:
         """The distinct rows of a part, and where among them each of `rows` is. Padding (−1) gets row 0's values."""
         distinct, places = np.unique(np.maximum(rows, 0).astype(np.int64), return_inverse=True)
-        pieces = np.split(distinct, np.searchsorted(distinct, self.folder.starts[1:-1]))
-        wanted = [(shard, own) for shard, own in enumerate(pieces) if len(own)] or [(0, distinct)]
-        calls = [ShardCall(self.folder, shard, "take", (part.name, columns, own)) for shard, own in wanted]
-        return pa.concat_batches(self._run(calls)), places.reshape(np.shape(rows))
+        by_shard = np.split(distinct, np.searchsorted(distinct, self.folder.starts[1:-1]))
+        wanted = [(shard, held) for shard, held in enumerate(by_shard) if len(held)] or [(0, distinct)]
+        lookups = [Lookup(self.folder, shard, "take", (part.name, columns, held)) for shard, held in wanted]
+        return pa.concat_batches(self._shards.look_up(lookups)), places.reshape(np.shape(rows))
 
     def values(self, part: Part, column: str, rows: np.ndarray) -> np.ndarray:
         """One column in the shape of `rows`, with a further axis if it holds vectors."""
@@ -80,8 +77,18 @@ class ShardedIndex:
         is_vector = pa.types.is_fixed_size_list(batch[0].type)
         return (as_matrix(batch[0]) if is_vector else batch[0].to_numpy(zero_copy_only=False))[places]
 
+    def unit_vectors(self, encoder: EncoderSpec, rows: np.ndarray) -> np.ndarray:
+        """The passages' vectors for cosines: in the shape of `rows`, with a further axis."""
+        vectors = self.values(vectors_part(encoder), "vector", rows)
+        return vectors if encoder.gives_unit_vectors else unit_length(vectors)
+
+    def passages(self, rows: np.ndarray) -> list[Passage]:
+        batch, places = self.take(PASSAGES, ["id", "title", "text"], rows)
+        distinct = list(map(Passage, *batch.to_pydict().values()))
+        return [distinct[place] for place in places.tolist()]
+
     def locate(self, ids: Iterable[str]) -> dict[str, int]:
         """The row of each id that the corpus holds."""
         wanted = np.array(sorted({key.encode() for key in ids}), bytes)
-        shards = self._all("locate", wanted) if len(wanted) else []
-        return {key: row for found in shards for key, row in found.items()}
+        by_shard = self._in_all("locate", wanted) if len(wanted) else []
+        return {key: row for located in by_shard for key, row in located.items()}

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 from rich.filesize import decimal
 
-from sigmavortex.index.dense import bytes_per_vector
 from sigmavortex.index.parts import Part
-from sigmavortex.models.sources import dimension
-from sigmavortex.records import CAUSAL_SIZE, SYNTACTIC_SIZE
+from sigmavortex.models.encoder import dimension
+from sigmavortex.model_io import CAUSAL_SIZE, SYNTACTIC_SIZE
 
 _ARMS = SYNTACTIC_SIZE + CAUSAL_SIZE
 # Bytes for each byte of text, by passage and by key, as measured on HotpotQA's paragraphs.
@@ -53,10 +52,12 @@ def _searched(parts: Sequence[Part]) -> list[Part]:
 
 def _size(part: Part, passages: int, text_bytes: int) -> int:
     if part.field:
-        return int(text_bytes * _FIELD_SHARES.get(part.field, (1, 1))[part.kind == "postings"])
+        return int(text_bytes * _FIELD_SHARES.get(part.field, (1, 1))[1 if part.kind == "postings" else 0])
     if part.source and part.factory:
+        from sigmavortex.index.approximate import bytes_per_vector  # FAISS is slow to import
+
         return passages * bytes_per_vector(_width(part.source), part.factory)
-    return passages * 4 * _width(part) + int(text_bytes * _ENTITY_SHARE * (part.kind == "parse"))
+    return passages * 4 * _width(part) + (int(text_bytes * _ENTITY_SHARE) if part.kind == "parse" else 0)
 
 
 def _width(part: Part) -> int:

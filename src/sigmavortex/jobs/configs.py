@@ -1,8 +1,10 @@
-"""A job's configurations: each system at each point of its sweep, and at each step of its ablations."""
+"""A job's configurations: config system at config point of its sweep, and at config step of its ablations."""
 
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -11,13 +13,13 @@ from sigmavortex.errors import InputError, unknown
 from sigmavortex.hashing import fingerprint
 from sigmavortex.jobs import sweeps
 from sigmavortex.jobs.job import Job, SystemEntry
-from sigmavortex.jobs.options import check_system
+from sigmavortex.jobs.checks import check_plugin_names
+from sigmavortex.pipeline.recipe import PROFILES, Recipe
 from sigmavortex.jobs.systems import settings_of, system_layer
 from sigmavortex.plugins.files import with_code
 from sigmavortex.results.schemas import CONFIGS, STAGES
 from sigmavortex.settings.base import flatten
 from sigmavortex.settings.configuration import Settings
-from sigmavortex.stages.calibrated.files import with_files_read
 
 _SHOWN = {stage: "σ" if stage == "sigma" else stage.upper() for stage in STAGES}
 _OFF = {"enabled": False}
@@ -34,52 +36,63 @@ class Config:
     step: str | None = None
     baseline_id: str | None = None
 
+    @cached_property
+    def recipe(self) -> Recipe:
+        return Recipe(self.settings)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The recipe is quicker to make again than to send to a worker."""
+        return {name: value for name, value in vars(self).items() if name != "recipe"}
+
 
 def expand(job: Job) -> tuple[list[Config], list[str]]:
     """The configurations, and notes on those left out."""
-    found: dict[str, Config] = {}
+    by_label: dict[str, Config] = {}
     ids: set[str] = set()
     skipped: dict[str, None] = {}
     for entry in job.systems:
         for config in _of_system(job, entry):
-            if config.settings.needs_reader and config.settings.reader is None:
+            if config.recipe.lacks_reader:
                 skipped[config.system] = None
-            elif config.label not in found:
+            elif config.label not in by_label:
                 config = replace(config, id=fingerprint(config.id, config.label)[:12]) if config.id in ids else config
-                found[config.label] = config
+                by_label[config.label] = config
                 ids.add(config.id)
-                sweeps.check_size(len(found))
-            elif found[config.label].settings != config.settings:
+                sweeps.check_size(len(by_label))
+            elif by_label[config.label].settings != config.settings:
                 raise InputError(f"Two systems are called {config.label!r}. Give one another `name`, and a `base`.")
     notes = [f"Left out, as they need a reader: {', '.join(skipped)}."] if skipped else []
-    if not found:
+    if not by_label:
         raise InputError(f"Nothing is left to run. {notes[0]}")
-    return _with_baselines(list(found.values()), job.baseline), notes
+    return _with_baselines(list(by_label.values()), job.baseline), notes
 
 
 def _of_system(job: Job, entry: SystemEntry) -> Iterator[Config]:
-    layers = [
-        system_layer(entry.base or entry.name, job.folder),
-        job.models,
-        {"plugins": job.plugins},
-        job.set,
-        entry.set,
-    ]
+    base = system_layer(entry.base or entry.name, job.folder)
+    layers = [base, job.models, {"plugins": job.plugins}, job.set, entry.set]
     kinds = (job.ablation if entry.ablation is None else entry.ablation) or []
     for point in sweeps.points((job.sweep if entry.sweep is None else entry.sweep) or []):
         label = " ".join([entry.name, *(f"{name}={_shown(value)}" for name, value in point.items())])
-        whole = with_files_read(settings_of([*layers, point], f"System {label}"), job.folder)
-        whole = with_code(whole, job.folder)
-        check_system(whole, f"System {label}")
+        whole = _checked(settings_of([*layers, point], f"System {label}", job.folder), job.folder, f"System {label}")
         steps: list[Any] = [(kind, step, settings) for kind in kinds for step, settings in _ablated(whole, kind)]
         for kind, step, settings in steps or [(None, None, whole)]:
             config_id = fingerprint(entry.name, step, settings.identity())[:12]
             yield Config(config_id, entry.name, f"{label} {step}" if step else label, settings, point, kind, step)
 
 
+def _checked(settings: Settings, folder: Path, place: str) -> Settings:
+    """The settings with what the files that they name hold."""
+    check_plugin_names(settings)
+    try:
+        Recipe(settings).check()
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+    return with_code(PROFILES[settings.profile].with_files(settings, folder), folder)
+
+
 def _shown(value: Any) -> str:
     if isinstance(value, dict):
-        return ",".join(_shown(each) if name == "name" else f"{name}:{_shown(each)}" for name, each in value.items())
+        return ",".join(_shown(inner) if name == "name" else f"{name}:{_shown(inner)}" for name, inner in value.items())
     return value if isinstance(value, str) else json.dumps(value, default=str)
 
 
@@ -87,13 +100,14 @@ def _ablated(whole: Settings, kind: str) -> list[tuple[str, Settings]]:
     """Nothing for a system without stages. A stage that is off keeps its parameters, so every row has one m."""
     stages = []
     for stage in STAGES:
-        stages += [stage] * getattr(whole, stage).enabled
-        stages += [plugin.name for plugin in whole.own("stage") if plugin.after == stage]
+        if getattr(whole, stage).enabled:
+            stages.append(stage)
+        stages += [plugin.name for plugin in whole.enabled_plugins("stage") if plugin.after == stage]
     shown = {stage: _SHOWN.get(stage, stage) for stage in stages}
 
     def without(off: list[str]) -> Settings:
         built_in = {name: getattr(whole, name).model_copy(update=_OFF) for name in off if name in STAGES}
-        plugins = tuple(each.model_copy(update=_OFF) if each.name in off else each for each in whole.plugins)
+        plugins = tuple(plugin.model_copy(update=_OFF) if plugin.name in off else plugin for plugin in whole.plugins)
         return whole.model_copy(update=built_in | {"plugins": plugins})
 
     if not stages:
@@ -105,7 +119,7 @@ def _ablated(whole: Settings, kind: str) -> list[tuple[str, Settings]]:
 
 
 def _with_baselines(configs: list[Config], baseline: str | None) -> list[Config]:
-    """An ablation's rows are tested against its first; all others against the baseline system, at their own point."""
+    """An ablation's rows are tested against its first; all others against the baseline system, at their by_name point."""
     systems = [config.system for config in configs]
     if baseline and baseline not in systems:
         raise unknown("baseline system", baseline, set(systems))
@@ -127,21 +141,21 @@ def _with_baselines(configs: list[Config], baseline: str | None) -> list[Config]
 def configs_table(configs: list[Config]) -> pa.Table:
     about = [
         (
-            each.id,
-            each.system,
-            each.label,
-            each.ablation,
-            each.step,
-            list(each.point),
-            each.baseline_id,
-            each.settings.prompted,
+            config.id,
+            config.system,
+            config.label,
+            config.ablation,
+            config.step,
+            list(config.point),
+            config.baseline_id,
+            config.recipe.is_prompted,
         )
-        for each in configs
+        for config in configs
     ]
     table = pa.table(list(map(list, zip(*about, strict=True))), schema=CONFIGS)
     parameters = [_parameters(config) for config in configs]
-    for name in dict.fromkeys(name for own in parameters for name in own):
-        values = [own.get(name) for own in parameters]
+    for name in dict.fromkeys(name for by_name in parameters for name in by_name):
+        values = [by_name.get(name) for by_name in parameters]
         try:
             column = pa.array(values)
         except (pa.ArrowException, OverflowError):  # values of several types

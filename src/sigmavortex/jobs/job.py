@@ -54,8 +54,8 @@ class IndexOptions(Group):
     path: str | None = None
     shard_size: Count = 100_000
     shards: Annotated[int, Field(ge=1, le=10_000)] | None = None
-    # The share of every GPU that exact search takes. 0: it runs on the CPU.
-    gpus: Annotated[float, Field(ge=0, le=1)] = 0
+    # The share of every GPU that exact search books. 0: it runs on the CPU. None: on GPUs where the vectors fit.
+    gpus: Annotated[float, Field(ge=0, le=1)] | None = None
 
 
 class Job(Variation):
@@ -73,6 +73,8 @@ class Job(Variation):
     plugins: dict[str, Any] = {}
     # Whether to write the `candidates` table. None: unless there is a sweep or an ablation.
     candidates: bool | None = None
+    # Whether to write the `traces` table. None: for methods always, and for other systems as `candidates` is.
+    traces: bool | None = None
     # Whether to count every passage over each z, for σ curves with no cap on the window. It scores the whole corpus.
     curves: bool = False
     report: bool = True

@@ -76,7 +76,7 @@ def _set_parameter(job: dict[str, Any], key: str, value: Any, section: str) -> N
     def without(values: Any) -> Any:
         if not isinstance(values, dict):
             return values
-        return {name: each for name, each in values.items() if name != key and not name.startswith(f"{key}.")}
+        return {name: given for name, given in values.items() if name != key and not name.startswith(f"{key}.")}
 
     for owner in (job, *(entry for entry in listed(job.get("systems")) if isinstance(entry, dict))):
         owner["set"] = without(owner.get("set") or {})

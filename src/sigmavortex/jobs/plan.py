@@ -3,27 +3,27 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
-from sigmavortex import __version__
+from sigmavortex.datasets import variants
 from sigmavortex.datasets.loading import Dataset, load_dataset, load_questions
 from sigmavortex.errors import InputError
 from sigmavortex.hashing import fingerprint
-from sigmavortex.jobs import variants
+from sigmavortex.index.parts import Part
+from sigmavortex.jobs.checks import check_together
 from sigmavortex.jobs.configs import Config, expand
 from sigmavortex.jobs.job import Job
-from sigmavortex.jobs.options import check_together
-from sigmavortex.models.sources import resolve
+from sigmavortex.jobs.model_settling import settle_models
 from sigmavortex.records import Question
 from sigmavortex.results.statistics import POOLED
-from sigmavortex.settings.configuration import Settings
-from sigmavortex.settings.models import ModelSpec
+from sigmavortex.settings.models import ModelSpec, ReaderSpec
+from sigmavortex.source_code import package_key
 
 _CONFIGS_PER_TASK = 256
 
 
-class Piece(NamedTuple):
+class Work(NamedTuple):
     """One task's work, and the name of the part that it writes."""
 
     name: str
@@ -41,93 +41,101 @@ class Plan:
     questions: dict[str, dict[str, list[Question]]]
     configs: list[Config]
     notes: list[str]
-    # By data set and encoder key: the key of the vectors that a named index holds in place of the encoder's own.
+    # By data set and model key: the key of what a named index holds in place of the model's own vectors or parses.
     stand_ins: dict[str, dict[str, str]] = field(default_factory=dict)
 
     @cached_property
     def models(self) -> list[ModelSpec]:
-        return list({spec.key: spec for each in self.configs for spec in each.settings.models().values()}.values())
+        """Each model once, under the first of its roles."""
+        by_key: dict[str, ModelSpec] = {}
+        for config in self.configs:
+            for spec in config.recipe.models.values():
+                by_key.setdefault(spec.key, spec)
+        return list(by_key.values())
+
+    @cached_property
+    def model_labels(self) -> dict[str, str]:
+        """By model key. Models of one role and name are numbered."""
+        labels, seen = {}, Counter[str]()
+        for model in self.models:
+            seen[model.label] += 1
+            labels[model.key] = model.label if seen[model.label] == 1 else f"{model.label} ({seen[model.label]})"
+        return labels
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        """Those of the index that any configuration needs, each after those that it is made from."""
+        return list({part.name: part for config in self.configs for part in config.recipe.parts}.values())
+
+    @property
+    def _is_varied(self) -> bool:
+        return any(config.point or config.ablation for config in self.configs)
 
     @property
     def writes_candidates(self) -> bool:
-        varied = any(config.point or config.ablation for config in self.configs)
-        return not varied if self.job.candidates is None else self.job.candidates
+        return not self._is_varied if self.job.candidates is None else self.job.candidates
 
-    @property
+    @cached_property
+    def traced_ids(self) -> frozenset[str]:
+        """The configurations that get rows in `traces`."""
+        traces_all = not self._is_varied if self.job.traces is None else self.job.traces
+        traces_methods = self.job.traces is not False
+        return frozenset(config.id for config in self.configs if traces_all or (traces_methods and config.recipe.has_method))
+
+    @cached_property
     def block_size(self) -> int:
-        return self.job.block_size or (32 if any(model.kind == "reader" for model in self.models) else 128)
+        return self.job.block_size or (32 if any(isinstance(model, ReaderSpec) for model in self.models) else 128)
 
     @property
     def rows(self) -> int:
-        return len(self.configs) * sum(len(own) for each in self.questions.values() for own in each.values())
+        return len(self.configs) * sum(len(asked) for by_variant in self.questions.values() for asked in by_variant.values())
 
     @cached_property
     def identity(self) -> str:
         """All that decides a run's rows and parts. Two runs with one identity can fill one folder."""
-        data = [(each.name, each.fingerprint, list(self.questions[each.name])) for each in self.datasets]
-        guests = [astuple(question) for each in self.questions.values() for question in each.get("foreign", [])]
-        configs = [(each.label, each.baseline_id, each.settings.identity()) for each in self.configs]
-        approximate = any(each.settings.search.factory for each in self.configs)
-        sharding = self.job.index.model_dump(exclude={"gpus"}) if approximate else None
-        layout: list[object] = [self.block_size, self.writes_candidates, self.job.curves, sharding]
-        layout += [self.stand_ins] if self.stand_ins else []
-        return fingerprint(__version__, data, guests, configs, [model.key for model in self.models], layout)
+        data = [(dataset.name, dataset.fingerprint, list(self.questions[dataset.name])) for dataset in self.datasets]
+        foreign = [astuple(question) for by_variant in self.questions.values() for question in by_variant.get("foreign", [])]
+        configs = [(config.label, config.baseline_id, config.settings.identity()) for config in self.configs]
+        is_approximate = any(config.settings.search.factory for config in self.configs)
+        sharding = self.job.index.model_dump(exclude={"gpus"}) if is_approximate else None
+        layout = [self.block_size, self.writes_candidates, self.job.traces, self.job.curves, sharding, self.stand_ins]
+        return fingerprint(package_key(), data, foreign, configs, layout)
 
-    def pieces(self) -> Iterator[Piece]:
-        """They depend on the job alone, never on the workers."""
+    def work(self) -> Iterator[Work]:
+        """The tasks depend on the job alone, never on the workers."""
         for number, dataset in enumerate(self.datasets):
             for variant, questions in self.questions[dataset.name].items():
                 for start in range(0, len(questions), self.block_size):
                     for first in range(0, len(self.configs), _CONFIGS_PER_TASK):
                         name = f"{number:02}-{variant}-{start:07}-{first:05}.parquet"
                         block = questions[start : start + self.block_size]
-                        yield Piece(name, dataset, variant, block, self.configs[first : first + _CONFIGS_PER_TASK])
+                        yield Work(name, dataset, variant, block, self.configs[first : first + _CONFIGS_PER_TASK])
 
-    def with_index(self, path: str) -> "Plan":
+    def with_index_path(self, path: str) -> "Plan":
         index = self.job.index.model_copy(update={"path": path})
         return replace(self, job=self.job.model_copy(update={"index": index}))
 
-    def placed(self, gpus: int) -> "Plan":
+    def resolve_models(self, gpus: int = 0, for_search: float = 0, ask_servers: bool = True) -> "Plan":
         """With every model's revision, precision and share of a GPU settled."""
-        settings = settle_models([config.settings for config in self.configs], gpus, self.job.index.gpus)
-        return replace(self, configs=[replace(c, settings=own) for c, own in zip(self.configs, settings, strict=True)])
-
-
-def settle_models(configurations: list[Settings], gpus: int, for_search: float = 0) -> list[Settings]:
-    """Where there are GPUs, every network gets an equal share of each, unless its `gpus` says otherwise."""
-    specs = {spec for settings in configurations for spec in settings.models().values()}
-    networks = [spec for spec in specs if spec.kind != "parser" and not spec.served]
-    room = min(gpus * (1 - for_search) - sum(spec.gpus or 0 for spec in networks), 1 - for_search)
-    sharing = [spec for spec in networks if spec.gpus is None and room > 0]
-
-    @cache
-    def settled(spec: ModelSpec) -> ModelSpec:
-        # Rounded down, as Ray counts in steps of 1/10,000 and the shares must fit.
-        share = room * 10_000 // len(sharing) / 10_000 if spec in sharing else spec.gpus
-        return resolve(spec.model_copy(update={"gpus": share}), on_gpu=bool(share))
-
-    return [
-        settings.model_copy(update={role: settled(spec) for role, spec in settings.models().items()})
-        for settings in configurations
-    ]
+        settled = settle_models([config.recipe for config in self.configs], gpus, for_search, ask_servers)
+        pairs = zip(self.configs, settled, strict=True)
+        return replace(self, configs=[replace(config, settings=settings) for config, settings in pairs])
 
 
 def make_plan(job: Job) -> Plan:
-    """Its models are not yet settled: see `Plan.placed`."""
+    """Its models are checked, but not yet settled: see `Plan.resolve_models`."""
     configs, notes = expand(job)
-    specs, guests = ([spec.resolved(job.folder) for spec in each] for each in (job.datasets, job.foreign))
+    specs, foreign = ([spec.resolved(job.folder) for spec in entries] for entries in (job.datasets, job.foreign))
     for name, count in Counter(spec.name for spec in specs).items():
         if count > 1 or name == POOLED:
             raise InputError(f"The name {name!r} is taken. Give each data set a `name` of its own.")
-    settle_models([config.settings for config in configs], 0)
+    settle_models([config.recipe for config in configs], gpus=0, for_search=0, ask_servers=False)
     datasets = [load_dataset(spec) for spec in specs]
-    sources = {spec.name: load_questions(spec) for spec in guests} or {each.name: each.questions for each in datasets}
-    wanted = [*job.variants, *["foreign"] * bool(guests)]
     for dataset in datasets:
         if not dataset.questions:
             raise InputError(f"Data set {dataset.name!r} has no questions.")
-        if not dataset.gold_match and any(config.settings.retriever == "oracle" for config in configs):
-            raise InputError(f"The oracle reads gold passages, and data set {dataset.name!r} names none.")
     check_together([config.settings for config in configs], datasets)
+    sources = {spec.name: load_questions(spec) for spec in foreign} or {data.name: data.questions for data in datasets}
+    wanted = [*job.variants, "foreign"] if foreign else job.variants
     questions = {dataset.name: variants.by_variant(dataset, wanted, sources) for dataset in datasets}
-    return Plan(job.model_copy(update={"datasets": specs, "foreign": guests}), datasets, questions, configs, notes)
+    return Plan(job.model_copy(update={"datasets": specs, "foreign": foreign}), datasets, questions, configs, notes)

@@ -1,18 +1,21 @@
 """Settings from layers: defaults, then a domain preset, a system's file, and whatever a job changes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from sigmavortex.datasets.spec import locate
 from sigmavortex.errors import InputError, unknown
 from sigmavortex.jobs.job_file import find_file
-from sigmavortex.jobs.yaml_files import read_mapping, validated
+from sigmavortex.jobs.yaml_files import MAX_BYTES, read_mapping, validated
 from sigmavortex.locations import BUILTIN
-from sigmavortex.settings.base import Stage
+from sigmavortex.settings.base import Stage, flatten
 from sigmavortex.settings.configuration import MODEL_ROLES, Settings
 
 Layer = Mapping[str, Any]
+_SWITCHES = {name for name, group in Settings() if isinstance(group, Stage)}
 
 
 @cache
@@ -25,7 +28,7 @@ def system_layer(name: str, folder: Path = Path()) -> Layer:
     return read_mapping(find_file("system", name, "stages", folder))
 
 
-def settings_of(layers: Sequence[Layer], place: str) -> Settings:
+def settings_of(layers: Sequence[Layer], place: str, folder: Path = Path()) -> Settings:
     """Later layers win. Keys may be dotted; `sdc: false` is short for `sdc.enabled: false`."""
     domain = next((layer["domain"] for layer in reversed(layers) if "domain" in layer), "general")
     if str(domain) not in domain_presets():
@@ -33,30 +36,50 @@ def settings_of(layers: Sequence[Layer], place: str) -> Settings:
     values: dict[str, Any] = {}
     for layer in (domain_presets()[domain], *layers):
         for key, value in layer.items():
-            _merge(values, key.split("."), value, top=True)
+            for name, given in _with_prompt_files(key, value, folder):
+                _merge(values, name.split("."), given, top=True)
     settings = validated(Settings, values, place)
     if settings.search.factory:
-        from sigmavortex.index.dense import check_factory
+        from sigmavortex.index.approximate import check_factory
 
         check_factory(settings.search.factory)
     return settings
 
 
+def _with_prompt_files(key: str, value: Any, folder: Path) -> Iterator[tuple[str, Any]]:
+    """`prompt.NAME: {file: PATH}` stands for the text of that file, less its last line break."""
+    if key.partition(".")[0] != "prompt":
+        yield key, value
+        return
+    for name, given in flatten({key: value}).items():
+        if name.count(".") == 2 and name.endswith(".file"):
+            path = locate(Path(str(given)), folder)
+            if not path.is_file() or path.stat().st_size > MAX_BYTES:
+                raise InputError(f"`{name}` should name a text file of at most {MAX_BYTES:,} bytes, and {path} is not one.")
+            try:
+                yield name.removesuffix(".file"), path.read_text("utf-8-sig").removesuffix("\n")
+            except UnicodeError:
+                raise InputError(f"{path} is not text in UTF-8.") from None
+        else:
+            yield name, given
+
+
 def _merge(values: dict[str, Any], path: list[str], value: Any, top: bool = False) -> None:
     key, *rest = path
     is_model = top and key in MODEL_ROLES
-    if top and not rest and isinstance(value, bool) and isinstance(getattr(Settings(), key, None), Stage):
+    if top and not rest and isinstance(value, bool) and key in _SWITCHES:
         rest = ["enabled"]
     if is_model and not rest:
         # Another model takes nothing from the one before, such as its revision or its server.
-        values[key] = {"name": value} if isinstance(value, str) else dict(value) if isinstance(value, dict) else value
+        values[key] = {"name": value} if isinstance(value, str) else deepcopy(value) if isinstance(value, dict) else value
     elif rest or isinstance(value, dict):
         if is_model and values.get(key, {}) is None:
             return
         inner = values.setdefault(key, {})
         if not isinstance(inner, dict):
             raise InputError(f"`{key}` is {inner!r}, so it has no parameters to set.")
-        for inner_path, each in [(rest, value)] if rest else [(name.split("."), each) for name, each in value.items()]:
-            _merge(inner, inner_path, each)
+        entries = [(rest, value)] if rest else [(name.split("."), given) for name, given in value.items()]
+        for inner_path, given in entries:
+            _merge(inner, inner_path, given)
     else:
         values[key] = value

@@ -19,6 +19,8 @@ class _Loader(yaml.SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
         for key, _ in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise yaml.MarkedYAMLError(problem="a key should be a plain name", problem_mark=key.start_mark)
             if (name := str(key.value)) in seen:
                 raise yaml.MarkedYAMLError(problem=f"the key {name!r} is given twice", problem_mark=key.start_mark)
             seen.add(name)
@@ -50,7 +52,7 @@ def _check_size(root: yaml.Node | None, place: str) -> None:
         if count > MAX_VALUES or depth > MAX_NESTING:
             raise InputError(f"{place} is over the limit of {MAX_VALUES:,} values or {MAX_NESTING} levels.")
         if isinstance(node, yaml.CollectionNode):
-            children = [each[1] for each in node.value] if isinstance(node, yaml.MappingNode) else node.value
+            children = [inner for pair in node.value for inner in pair] if isinstance(node, yaml.MappingNode) else node.value
             waiting += [(child, depth + 1) for child in children]
 
 
@@ -68,13 +70,13 @@ def validated(model: type[Model], values: Any, place: str, also_known: tuple[str
         return model.model_validate(values)
     except ValidationError as error:
         # A misspelt key is the likely cause of a missing one.
-        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
         path = [str(part) for part in first["loc"]]
         if first["type"] == "extra_forbidden":
-            names = _keys_at(model, first["loc"][:-1]) + list(also_known) * (len(path) == 1)
+            names = _keys_at(model, first["loc"][:-1]) + (list(also_known) if len(path) == 1 else [])
             known = [".".join([*path[:-1], name]) for name in names]
             raise InputError(f"{place}: {unknown('key', '.'.join(path), known)}") from None
-        given = "" if first["type"] == "missing" else f", not {str(first['input'])[:80]!r}"
+        given = "" if first["type"] == "missing" or isinstance(first["input"], dict) else f", not {str(first['input'])[:80]!r}"
         raise InputError(f"{place}: `{'.'.join(path)}`: {first['msg'].removeprefix('Value error, ')}{given}.") from None
 
 

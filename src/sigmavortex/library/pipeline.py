@@ -1,51 +1,55 @@
 """Questions on one's own documents: a job's configuration, index and stages, in this process."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from types import EllipsisType
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 from rich.console import Console
 
+from sigmavortex.cache.folders import cache_location
 from sigmavortex.datasets.corpus import Corpus
 from sigmavortex.datasets.documents import read_documents
 from sigmavortex.datasets.loading import Dataset
 from sigmavortex.errors import InputError
-from sigmavortex.executors.executor import InProcess
-from sigmavortex.executors.tally import Tally
-from sigmavortex.index.sharded import ShardedIndex
+from sigmavortex.executors.in_process import InProcess
+from sigmavortex.executors.services import Services
+from sigmavortex.indexing.building import build_indices
+from sigmavortex.indexing.placing import prepare_plan
+from sigmavortex.jobs.checks import check_together
 from sigmavortex.jobs.configs import Config, expand
 from sigmavortex.jobs.job import Job
 from sigmavortex.jobs.job_file import load_job
-from sigmavortex.jobs.options import check_together
 from sigmavortex.jobs.plan import Plan
-from sigmavortex.library.function_reader import PROMPTS, FunctionCalls, FunctionSettings, Llm
+from sigmavortex.library.function_reader import PROMPTS, FunctionCalls, FunctionSpec, Llm
 from sigmavortex.library.result import Result
-from sigmavortex.models.sources import resolve
-from sigmavortex.pipeline.evaluation import choose_context
+from sigmavortex.models import resolving
+from sigmavortex.pipeline.evaluation import Outcome, choose_context, evaluate
 from sigmavortex.records import Question
-from sigmavortex.results import schemas, views
+from sigmavortex.results import views
 from sigmavortex.running.calibration import calibrate
 from sigmavortex.running.rows import Origin, RowWriter
-from sigmavortex.running.runner import build_indices, cache_location, ready
-from sigmavortex.running.tasks import served_and_failed
 from sigmavortex.settings.base import flatten
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.stages import expansion, fv
 from sigmavortex.stages.block import Block, QuestionsFailed
+from sigmavortex.stages.corpus import IndexedCorpus
 from sigmavortex.stages.paper import sigma
 from sigmavortex.stages.pool import Pool
+from sigmavortex.stages.reading import passages_at
 from sigmavortex.text import words
+
+Value = TypeVar("Value")
 
 _NAME = "corpus"
 _ORIGIN = Origin(_NAME, "original", "squad", None)
-_BLOCK_SIZE = 32
+_BLOCK_SIZE, _BLOCKS_AT_ONCE = 32, 32
 
 
 class Pipeline:
@@ -85,7 +89,7 @@ class Pipeline:
             raise
 
     def __repr__(self) -> str:
-        return f"Pipeline({self._index.size:,} passages, system={self._config.system!r})"
+        return f"Pipeline({self._folder.size:,} passages, system={self._config.system!r})"
 
     def __enter__(self) -> Self:
         return self
@@ -103,12 +107,8 @@ class Pipeline:
 
     def query_batch(self, questions: Iterable[str]) -> list[Result]:
         """In order, with the models' calls batched. A question that a model cannot serve has the status `failed`."""
-        results: dict[int, Result] = {}
-        for block in self._blocks(questions):
-            for served, outcome in served_and_failed(block, self._config):
-                found = self._results(served, outcome if isinstance(outcome, list) else outcome.pool)
-                results |= {int(each.row["query_id"]): each for each in found}
-        return [results[number] for number in sorted(results)]
+        by_block = self._on_blocks(questions, lambda block, asked: list(self._results(block, asked)))
+        return sorted((result for results in by_block for result in results), key=lambda result: int(result.row["query_id"]))
 
     def using(
         self, system: str | Path | None = None, domain: str | None = None, settings: Mapping[str, Any] | None = None
@@ -121,21 +121,21 @@ class Pipeline:
 
     def analyse(self, question: str) -> expansion.Analysis:
         """Its intent, entities and sub-questions."""
-        settings = self._with_model("parser")
-        with _plain_failures():
-            return expansion.analyse(next(self._blocks([question])), settings)[0]
+        parser = self._with_model("parser").parser
+        return self._on_blocks([question], lambda block, _: expansion.analyse(block, parser))[0][0]
 
     def compare_answers(self, result: Result, answers: Sequence[str]) -> pd.DataFrame:
         """FV's scores of each answer against the result's context, the best grounded first."""
         if not result.has_evidence or not answers or isinstance(answers, str):
             raise InputError("Comparing takes a result that has evidence, and a list of answers.")
-        own = self._config.settings
-        settings = self._with_model("nli") if own.fv.use_nli else own
-        claims = [(result.context, answer) for answer in answers]
-        with _plain_failures():
-            scores = fv.grounding(next(self._blocks([result.question])), settings, claims, [0] * len(claims))
+        settings = self._with_model("nli") if self._config.settings.fv.use_nli else self._config.settings
+        claims = [fv.Claim(0, result.context, answer) for answer in answers]
+        [(scores, errors)] = self._on_blocks([result.question], lambda block, _: fv.grounding(block, settings, claims))
+        if errors:
+            raise InputError(f"{errors[0]}.")
         overlaps = {f"rouge_{n}": [views.rouge_n(answer, result.context, n) for answer in answers] for n in (1, 2)}
-        table = pd.DataFrame({"answer": answers, **overlaps, **scores, "accepted": scores["delta_r"] <= own.fv.delta})
+        is_accepted = scores["delta_r"] <= settings.fv.delta
+        table = pd.DataFrame({"answer": answers, **overlaps, **scores, "accepted": is_accepted})
         return table.sort_values("delta_r", kind="stable", ignore_index=True)
 
     def compare_with_top_k(self, question: str, k: int = 5) -> pd.DataFrame:
@@ -151,7 +151,7 @@ class Pipeline:
 
     def fit_tau(self, questions: Iterable[str], acceptance: float = 0.72) -> float:
         """The `sdc.tau` at which this share of the candidates that reach SDC pass it. No reader is called."""
-        chosen = list(self._chosen(questions))
+        chosen = self._chosen(questions)
         if not chosen:
             raise InputError("Fitting τ needs at least one question.")
         return views.fit_tau(pd.concat(chosen), acceptance, self._config.settings.sdc.threshold)
@@ -168,65 +168,98 @@ class Pipeline:
         if config.settings.retriever == "oracle":
             raise InputError("The oracle reads gold passages, and questions asked here name none.")
         if callable(llm):
-            config = replace(config, settings=FunctionSettings.model_construct(**dict(config.settings)))
+            reader = FunctionSpec(stop=config.settings.reader.stop if config.settings.reader else ())
+            config = replace(config, settings=config.settings.model_copy(update={"reader": reader}))
         return job, config
 
     def _prepare(self, job: Job, config: Config) -> None:
         check_together([config.settings], [self._dataset])
-        plan = ready(Plan(job, [self._dataset], {_NAME: {}}, [config], []), self._executor)
-        [self._config], services = plan.configs, self._executor.services
-        folder = build_indices(plan, self._executor, self._cache, self._console, Tally())[_NAME]
-        self._index, settings = services.index(folder), self._config.settings
+        plan = prepare_plan(Plan(job, [self._dataset], {_NAME: {}}, [config], []), self._executor)
+        built = build_indices(plan, self._executor, self._cache, self._console)
+        [self._config], self._folder = plan.configs, built.folders[_NAME]
         # The cosines between passages of different documents. None where the corpus is too small to have any.
-        self.noise_floor = _noise_floor(self._index, settings)
-        calibration = calibrate(services, folder, [settings], {"original": []}, False)
-        self._calibrations = calibration.values
-        self._calls: Any = FunctionCalls(services.calls, self._llm) if callable(self._llm) else services.calls
+        self.noise_floor = self._executor.submit(self._noise_floor).result()
+        measured = self._executor.submit(calibrate, self._folder, plan.configs, {"original": []}, False).result()
+        self._calibrations = measured.calibrations
         skipped = [f"Skipped {kind.replace('_', ' ')}: {count:,}." for kind, count in self._dataset.notes.items()]
         # What was skipped in the corpus, and what the calibration has to say.
-        self.notes: list[str] = skipped + calibration.notes
+        self.notes: list[str] = skipped + built.notes + measured.notes
+
+    def _noise_floor(self, services: Services) -> sigma.NoiseFloor | None:
+        settings = self._config.recipe.all_settings
+        if not settings.encodes:
+            return None
+        try:
+            return sigma.NoiseFloor.of(sigma.unrelated_cosines(services.index(self._folder), settings))
+        except InputError as error:
+            if self._config.recipe.profile.gates_passages and settings.sigma.threshold is not None:
+                raise InputError(f"{error} Add documents, or use the `calibrated` system, which needs no floor.") from None
+            return None
 
     def _with_model(self, role: str) -> Settings:
         """With that model resolved, also where the system itself does not use it."""
         settings = self._config.settings
-        if role in settings.models():
+        if role in self._config.recipe.models:
             return settings
-        return settings.model_copy(update={role: resolve(getattr(settings, role), on_gpu=False)})
+        return settings.model_copy(update={role: resolving.resolve(getattr(settings, role), on_gpu=False)})
 
-    def _blocks(self, questions: Iterable[str]) -> Iterator[Block]:
+    def _on_blocks(self, questions: Iterable[str], work: Callable[[Block, list[Question]], Value]) -> list[Value]:
+        """The result for each block of the questions, in their order."""
         if isinstance(questions, str):
             raise InputError("This takes a list of questions. For one, use `query`.")
         asked = [Question(str(number), check_question(text)) for number, text in enumerate(questions)]
-        for start in range(0, len(asked), _BLOCK_SIZE):
-            yield Block(asked[start : start + _BLOCK_SIZE], self._index, self._calls, self._calibrations)
 
-    def _chosen(self, questions: Iterable[str]) -> Iterator[pd.DataFrame]:
+        def run(services: Services, start: int) -> tuple[int, Value]:
+            calls = FunctionCalls(services, self._llm) if callable(self._llm) else services
+            corpus = IndexedCorpus(services.index(self._folder), calls, calibrations=self._calibrations)
+            chosen = asked[start : start + _BLOCK_SIZE]
+            return start, work(corpus.block(chosen), chosen)
+
+        starts = range(0, len(asked), _BLOCK_SIZE)
+        try:
+            done = dict(self._executor.map(run, ((start,) for start in starts), _BLOCKS_AT_ONCE))
+        except QuestionsFailed as error:
+            raise InputError(f"A model failed on a question: {min(error.reasons.values())}.") from None
+        self._executor.flush()
+        return [done[start] for start in starts]
+
+    def _chosen(self, questions: Iterable[str]) -> list[pd.DataFrame]:
         """Each block's candidates before any reading, with their titles and texts."""
-        for block in self._blocks(questions):
-            with _plain_failures():
-                candidates, texts = self._candidates(block, choose_context(block, self._config.settings))
-            yield candidates.join(texts, "passage_id")
 
-    def _candidates(self, block: Block, pool: Pool) -> tuple[pd.DataFrame, pd.DataFrame]:
+        def choose(block: Block, asked: list[Question]) -> pd.DataFrame:
+            pool = choose_context(block, self._config.recipe)
+            return self._candidates(RowWriter(block, asked, _ORIGIN), pool).join(_texts(block, pool), "passage_id")
+
+        return self._on_blocks(questions, choose)
+
+    def _candidates(self, writer: RowWriter, pool: Pool) -> pd.DataFrame:
         # A profile whose gate judges whole questions records no z for single passages.
         if (floor := self.noise_floor) and "z" not in pool.scores and "cos_sem" in pool.scores:
             pool = pool.scored(z=(pool.scores["cos_sem"] - floor.mean) / floor.std)
-        texts = pd.DataFrame(block.passages(np.unique(pool.rows[pool.rows >= 0])), None, schemas.PASSAGES.names)
-        return RowWriter(block, _ORIGIN).candidates(self._config, pool).to_pandas(), texts.set_index("passage_id")
+        return writer.candidates(self._config, pool).to_pandas()
 
-    def _results(self, block: Block, outcome: Pool | list[str]) -> Iterator[Result]:
-        writer, parameters = RowWriter(block, _ORIGIN), flatten(self._config.settings.identity())
-        if isinstance(outcome, list):
-            rows = writer.failed(self._config, outcome)
-            candidates, texts = self._candidates(block, Pool.of(np.full((len(block), 1), -1)))
-        else:
-            if callable(self._llm) and self._config.settings.profile == "calibrated":
-                outcome = outcome.noted(confidence=None)  # it rests on a log-probability, which a function lacks
-            rows = writer.queries(self._config, outcome)
-            candidates, texts = self._candidates(block, outcome)
-        for row in rows.to_pylist():
-            own = candidates[candidates["query_id"] == row["query_id"]]
-            yield Result.of(row, own, texts.loc[own["passage_id"]], parameters)
+    def _results(self, whole: Block, asked: list[Question]) -> Iterator[Result]:
+        config, parameters = self._config, flatten(self._config.settings.identity())
+        for numbers, outcome in whole.without_failures(partial(evaluate, recipe=config.recipe, asked=Counter())):
+            block = whole.subset(numbers)
+            writer = RowWriter(block, [asked[number] for number in numbers], _ORIGIN)
+            if isinstance(outcome, Outcome):
+                (pool, traced), rows = outcome, writer.queries(config, outcome.pool)
+            else:
+                pool, traced, rows = Pool.of(np.full((len(block), 1), -1)), [], writer.failed(config, outcome)
+            candidates, stored = self._candidates(writer, pool), _texts(block, pool)
+            traces = writer.traces(config, traced).to_pandas()
+            for row, context in zip(rows.to_pylist(), passages_at(block, pool, pool.context), strict=True):
+                scored, steps = (table[table["query_id"] == row["query_id"]] for table in (candidates, traces))
+                texts = stored.loc[scored["passage_id"]]
+                for passage in context:  # as the reader saw it, which may be cut or rewritten
+                    texts.loc[passage.id] = passage.title, passage.text
+                yield Result.of(row, scored, texts, parameters, steps)
+
+
+def _texts(block: Block, pool: Pool) -> pd.DataFrame:
+    passages = block.passages(np.unique(pool.rows[pool.rows >= 0]))
+    return pd.DataFrame(passages, None, ["passage_id", "title", "text"]).set_index("passage_id")
 
 
 def check_question(text: str) -> str:
@@ -236,22 +269,5 @@ def check_question(text: str) -> str:
     return " ".join(text.encode(errors="replace").decode().split())
 
 
-def _noise_floor(index: ShardedIndex, settings: Settings) -> sigma.NoiseFloor | None:
-    try:
-        return sigma.NoiseFloor.of(sigma.unrelated_cosines(index, settings)) if settings.encodes else None
-    except InputError as error:
-        if settings.profile == "paper" and settings.sigma.threshold is not None:
-            raise InputError(f"{error} Add documents, or use the `calibrated` system, which needs no floor.") from None
-        return None
-
-
 def _changes(domain: str | None, settings: Mapping[str, Any] | None) -> dict[str, Any]:
     return dict(settings or {}) | ({"domain": domain} if domain else {})
-
-
-@contextmanager
-def _plain_failures() -> Iterator[None]:
-    try:
-        yield
-    except QuestionsFailed as error:
-        raise InputError(f"A model failed on a question: {min(error.reasons.values())}.") from None

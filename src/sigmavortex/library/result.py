@@ -9,7 +9,8 @@ from scipy.special import ndtr
 
 from sigmavortex.datasets.documents import file_of
 from sigmavortex.errors import InputError
-from sigmavortex.records import PASSAGE_SEPARATOR, Passage
+from sigmavortex.model_io import PASSAGE_SEPARATOR
+from sigmavortex.records import Passage
 from sigmavortex.results import views
 from sigmavortex.results.explanation import print_explanation
 
@@ -65,16 +66,18 @@ class Result:
     row: dict[str, Any] = field(repr=False, compare=False)
     candidates: pd.DataFrame = field(repr=False, compare=False)
     settings: dict[str, Any] = field(repr=False, compare=False)
+    # Its rows of `traces`: each search and reader call in order.
+    traces: pd.DataFrame = field(repr=False, compare=False)
     _texts: pd.DataFrame = field(repr=False, compare=False)
 
     @classmethod
-    def of(cls, query: views.Row, candidates: pd.DataFrame, texts: pd.DataFrame, settings: views.Row) -> "Result":
+    def of(cls, query: views.Row, candidates: pd.DataFrame, texts: pd.DataFrame, settings: views.Row, traces: pd.DataFrame) -> "Result":
         """`texts` has `title` and `text`, indexed by passage id."""
         row = {name: _plain(value) for name, value in query.items()}
         row["attempts"] = row["attempts"] and int(row["attempts"])
         scores = candidates.set_index("passage_id").reindex(row["context_ids"] or [])
-        passages = [_evidence(own) for own in scores.join(texts).reset_index().to_dict("records")]
-        support = [_support(each, passages) for each in views.sentence_support(row, settings).to_dict("records")]
+        passages = [_evidence(scored) for scored in scores.join(texts).reset_index().to_dict("records")]
+        support = [_support(entry, passages) for entry in views.sentence_support(row, settings).to_dict("records")]
         return cls(
             **{name: row[name] for name in ("question", "status", *_SCALARS)},
             has_evidence=bool(passages),
@@ -83,13 +86,14 @@ class Result:
             row=row,
             candidates=candidates.join(texts, "passage_id").reset_index(drop=True),
             settings=dict(settings),
+            traces=traces.reset_index(drop=True),
             _texts=texts,
         )
 
     @property
     def context(self) -> str:
         """The passages as one text."""
-        return PASSAGE_SEPARATOR.join(Passage(each.id, each.title, each.text).content for each in self.passages)
+        return PASSAGE_SEPARATOR.join(Passage(shown.id, shown.title, shown.text).content for shown in self.passages)
 
     @property
     def grounding(self) -> float | None:
@@ -97,7 +101,7 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """What `sigmavortex ask --json` prints."""
-        shown = {each.name: getattr(self, each.name) for each in fields(self) if each.repr}
+        shown = {member.name: getattr(self, member.name) for member in fields(self) if member.repr}
         lists = {"passages": list(map(asdict, self.passages)), "support": list(map(asdict, self.support))}
         return shown | lists | {"citations": self.row.get("citations")}
 

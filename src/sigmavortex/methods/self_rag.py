@@ -1,14 +1,15 @@
-"""Self-RAG, prompted: decide whether to retrieve, answer from each passage alone, and keep the best-critiqued."""
+"""Self-RAG (Asai et al., 2024): decide whether to retrieve, answer from each passage alone, and keep the best answer.
+
+The paper trains a model to write its judgments as tokens, and searches over segments with a beam. Here the job's reader
+is asked yes or no about one whole answer.
+"""
 
 import math
 
-import numpy as np
+import pandas as pd
 
-from sigmavortex.methods.grading import chance_of_yes, grade, relevance, window_texts
-from sigmavortex.settings.configuration import Settings
-from sigmavortex.stages.block import Block
-from sigmavortex.stages.pool import Pool
-from sigmavortex.stages.reading import around_context, read_passages
+from sigmavortex import Answer, Query
+from sigmavortex.methods.verdicts import RELEVANT, chance_of_yes
 
 # Asked whether it needs a reference, a small reader says no to most questions that it then gets wrong.
 _DECIDE = (
@@ -16,31 +17,30 @@ _DECIDE = (
     "Reply yes or no."
 )
 _SUPPORTED = (
-    "\n\nDoes the passage support this answer? Reply yes or no.\nQuestion: {question}\nAnswer: {answer}\nReply:"
+    "{{context}}\n\nDoes the passage support this answer? Reply yes or no.\nQuestion: {question}\nAnswer: {answer}\nReply:"
 )
 _USEFUL = "Is this a useful answer to the question? Reply yes or no.\n\nQuestion: {question}\nAnswer: {answer}\nReply:"
 
 
-def run(block: Block, pool: Pool, settings: Settings) -> Pool:
-    """Leaves the winning passage as the window, or none where the reader is to answer from memory."""
-    own, reader = settings.self_rag, settings.reader
-    if not own.enabled or reader is None:
-        return pool
-    decisions = block.ask(reader, "read", [(_DECIDE.format(question=text), 1) for text in block.texts])
-    retrieves = np.array([chance_of_yes(reply) for reply in decisions]) > own.retrieve_above
-    pool = pool.noted(from_memory=~retrieves & (pool.sizes > 0)).keep(retrieves[:, None], "grade")
+def self_rag(
+    query: Query, retrieve_above: float = 0.2, relevance: float = 1.0, support: float = 1.0, utility: float = 0.5
+) -> Answer:
+    def grade(prompt: str, passage: pd.DataFrame | None = None) -> float:
+        return chance_of_yes(query.generate(prompt, passage, max_new_tokens=1, system=False))
 
-    texts, owners = window_texts(block, pool)
-    frames = [around_context(settings.prompt.with_context, block.texts[owner]) for owner in owners]
-    replies = read_passages(block, settings, frames, texts, owners, reader.max_new_tokens)
-    cases = [{"question": block.texts[owner], "answer": reply[0]} for owner, reply in zip(owners, replies, strict=True)]
-    supported = grade(block, settings, [("", _SUPPORTED.format(**case)) for case in cases], texts, owners)
-    useful = block.ask(reader, "read", [(_USEFUL.format(**case), 1) for case in cases], owners)
-    critique = np.zeros(pool.filled.shape)
-    critique[pool.filled] = (
-        np.array([math.exp((logprob or 0) / ((tokens or 0) + 1)) for _, logprob, _, tokens in replies])
-        + own.relevance * relevance(block, settings, texts, owners)
-        + own.support * supported
-        + own.utility * np.array([chance_of_yes(reply) for reply in useful])
-    )
-    return pool.ranked(pool.by(critique)).top(1, "grade")
+    def critiqued(passage: pd.DataFrame) -> tuple[float, Answer]:
+        answer = query.answer(passage)
+        reply, case = answer.reply, {"question": query.text, "answer": answer.text}
+        probability = math.exp((reply.logprob or 0) / (len(reply.tokens) + 1)) if reply else 0
+        return (
+            probability
+            + relevance * grade(RELEVANT.replace("{question}", query.text), passage)
+            + support * grade(_SUPPORTED.format(**case), passage)
+            + utility * grade(_USEFUL.format(**case))
+        ), answer
+
+    if grade(_DECIDE.format(question=query.text)) <= retrieve_above:
+        return query.answer()
+    passages = query.search()
+    critiques = query.map(critiqued, [passages[place : place + 1] for place in range(len(passages))])
+    return max(critiques, key=lambda critique: critique[0])[1] if critiques else Answer(None)

@@ -1,4 +1,4 @@
-"""Encoder, parser, reader and pair scorers: plain classes that know nothing of Ray."""
+"""The models: a file for each kind, and the engines that run them. They know nothing of Ray or the cache."""
 
 import os
 

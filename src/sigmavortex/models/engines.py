@@ -1,55 +1,67 @@
-"""Choosing the engine that a spec's precision calls for."""
+"""The engine that a spec's precision calls for. Engines are slow to import, so each is imported when it is needed."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Protocol
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from tokenizers import Encoding, Tokenizer
 
-from sigmavortex.models.int8.engines import Int8Generator, Int8Network
-from sigmavortex.models.sources import fetch
-from sigmavortex.settings.models import ModelSpec
+from sigmavortex.models import files
+from sigmavortex.models.int8.store import converted
+from sigmavortex.settings.models import ModelSpec, ParserSpec, ReaderSpec
 
-GPU_CHUNK = 512
+if TYPE_CHECKING:
+    from sigmavortex.models.generation import Continuation, PromptFormat
+
+# These overflow in fp16.
+_NEEDS_BF16 = ("t5", "mt5", "umt5", "gemma")
 
 
 class Network(Protocol):
+    """An encoder or a cross-encoder. It may be called from several threads."""
+
     tokenizer: Tokenizer
 
-    def __call__(self, encodings: Sequence[Encoding]) -> np.ndarray:
-        """A row of numbers for each input."""
+    def __call__(self, encodings: Sequence[Encoding], prefix_tokens: int = 0) -> np.ndarray:
+        """[inputs, outputs]. Some encoders leave the first `prefix_tokens` out of their pooling."""
 
 
 class Generator(Protocol):
-    tokenizer: Tokenizer
-    chat_template: str | None
+    """A model that writes text. It may be called from several threads."""
 
-    def __call__(self, prompts: Sequence[Encoding], max_new_tokens: int) -> list[tuple[list[int], float]]:
-        """The greedy continuation of each prompt, and its log-probability."""
+    prompt_format: "PromptFormat"
 
-
-def run_texts(model: Network, texts: Sequence[str] | Sequence[tuple[str, str]], spec: ModelSpec) -> np.ndarray:
-    """A row for each text or pair. A GPU works on one chunk, of like lengths, while the next is tokenised."""
-    order = np.argsort([len("".join(text) if isinstance(text, tuple) else text) for text in texts], kind="stable")
-    size = GPU_CHUNK if spec.gpus else len(texts)
-    chunks = [[texts[index] for index in order[start : start + size]] for start in range(0, len(texts), size)]
-    with ThreadPoolExecutor(1) as thread:
-        rows = [model(encodings) for encodings in thread.map(model.tokenizer.encode_batch_fast, chunks)]
-    return np.concatenate(rows)[np.argsort(order)]
+    def __call__(self, continuations: Sequence["Continuation"]) -> None:
+        """Adds tokens to each until it is done."""
 
 
-def network(spec: ModelSpec, threads: int) -> Network:
+def settled(spec: ModelSpec, on_gpu: bool, on_cpu: str = "int8") -> dict[str, Any]:
+    """The name, revision and precision of a model of the transformers library."""
+    pinned = files.pinned(spec)
+    if spec.precision != "auto":
+        return pinned
+    if not on_gpu:
+        return pinned | {"precision": on_cpu}
+    overflows = isinstance(spec, ReaderSpec) or str(files.read_json(spec).get("model_type")).startswith(_NEEDS_BF16)
+    return pinned | {"precision": "bf16" if overflows else "fp16"}
+
+
+def prepare(spec: ModelSpec) -> None:
+    files.fetch(spec)
     if spec.precision == "int8":
-        return Int8Network(spec, fetch(spec), threads)
-    from sigmavortex.models.torch.networks import TorchNetwork
-
-    return TorchNetwork(spec, fetch(spec), threads)
+        converted(spec)
 
 
-def generator(spec: ModelSpec, threads: int) -> Generator:
-    if spec.precision == "int8":
-        return Int8Generator(spec, fetch(spec), threads)
-    from sigmavortex.models.torch.networks import TorchGenerator
+def engine_modules(spec: ModelSpec) -> list[str]:
+    """The module that runs the model and, for int8, the one that converts it."""
+    if isinstance(spec, ParserSpec):
+        return []
+    family = "generator" if isinstance(spec, ReaderSpec) else "network"
+    names = [f"int8.{family}", f"int8.convert_{family}"] if spec.precision == "int8" else [f"torch.{family}"]
+    return [f"sigmavortex.models.{name}" for name in names]
 
-    return TorchGenerator(spec, fetch(spec), threads)
+
+def load_engine(spec: ModelSpec, threads: int) -> Any:
+    """A `Generator` for a reader, and otherwise a `Network`."""
+    return import_module(engine_modules(spec)[0]).load(spec, threads)

@@ -1,62 +1,62 @@
-"""A model behind one call, loaded on first use. An actor wraps it, and so does the in-process library."""
+"""A local model behind one call, loaded on first use. A Ray actor wraps it, and so does the in-process executor."""
 
-import os
-import shutil
 import threading
 import time
 from collections.abc import Sequence
-from contextlib import nullcontext
-from importlib import import_module
 from typing import Any
 
-from sigmavortex.settings.models import ModelSpec
+import msgpack
 
-_CLASSES = {
-    "encoder": ("encoder", "Encoder"),
-    "parser": ("parser", "Parser"),
-    "reader": ("reader", "Reader"),
-    "nli": ("cross_encoders", "Nli"),
-    "reranker": ("cross_encoders", "Reranker"),
-}
-_SERVED_CLASSES = {"encoder": ("served.encoder", "ServedEncoder"), "reader": ("served.reader", "ServedReader")}
+from sigmavortex.machine import has_nvidia_driver, usable_cores
+from sigmavortex.metering import PROCESSOR, Meter
+from sigmavortex.model_io import Served
+from sigmavortex.models import resolving
+from sigmavortex.settings.models import ModelSpec, ParserSpec
 
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+# One batch is tokenised and another copied back while a third runs.
+_GPU_LANES = 3
 
 
-def has_gpu() -> bool:
-    if not shutil.which("nvidia-smi"):  # spares the import of torch
-        return False
+def usable_gpus() -> int:
+    """Those that torch can use, which may be fewer than the system or Ray lists."""
+    if not has_nvidia_driver():
+        return 0
     import torch
 
-    return bool(torch.cuda.is_available())
+    return int(torch.cuda.device_count()) if torch.cuda.is_available() else 0
 
 
 class ModelHost:
     def __init__(self, spec: ModelSpec) -> None:
-        self._spec = spec
+        self._spec, self._threads = spec, spec.threads or usable_cores()
         self._model: Any = None
-        self._turn = threading.Lock()
+        self._loading = threading.Lock()
+        self._meter = Meter(time.perf_counter) if spec.gpus else PROCESSOR
 
-    def run(self, method: str, inputs: Sequence[Any]) -> tuple[list[Any], float]:
-        """An output for each input, and the seconds that they cost, loading aside.
+    def lanes(self) -> int:
+        """How many calls it works on at once."""
+        if self._spec.precision == "int8":  # whole inputs side by side beat threads inside one
+            return self._threads
+        return _GPU_LANES if self._spec.gpus else 1
 
-        On a CPU that is processor time, which does not grow when other models share the cores; on a GPU or a server it
-        is waiting time. Calls from several threads take turns, except that those to a server overlap.
+    def load(self) -> Any:
+        with self._loading:
+            if self._model is None:
+                with PROCESSOR.measuring():
+                    self._model = resolving.load(self._spec, self._threads)
+            return self._model
+
+    def run(self, method: str, inputs: Sequence[Any]) -> list[Served]:
+        """An output for each input, with its share of the call's seconds, which goes by the input's size.
+
+        On a CPU they are processor time, and on a GPU waiting time. Loading is left out.
         """
         if not inputs:
-            return [], 0.0
-        model = self._loaded()
-        clock = time.perf_counter if self._spec.gpus or self._spec.served else time.process_time
-        with nullcontext() if self._spec.served else self._turn:
-            start = clock()
-            return getattr(model, method)(inputs), clock() - start
-
-    def _loaded(self) -> Any:
-        with self._turn:
-            if self._model is None:
-                module, name = (_SERVED_CLASSES if self._spec.served else _CLASSES)[self._spec.kind]
-                model_class = getattr(import_module(f"sigmavortex.models.{module}"), name)
-                self._model = model_class(self._spec, self._spec.threads or usable_cores())
-            return self._model
+            return []
+        model = self.load()
+        uses_all_threads = self.lanes() == 1 and not isinstance(self._spec, ParserSpec)
+        with self._meter.measuring(self._threads if uses_all_threads else 1) as usage:
+            outputs = getattr(model, method)(inputs)
+        sizes = [len(msgpack.packb(given)) for given in inputs]
+        rate = usage.seconds / sum(sizes)
+        return [Served(output, rate * size) for output, size in zip(outputs, sizes, strict=True)]

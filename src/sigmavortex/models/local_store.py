@@ -1,6 +1,7 @@
 """Folders that a machine makes once and keeps: converted and unpacked models."""
 
-import tempfile
+import shutil
+import uuid
 from collections.abc import Callable
 from pathlib import Path
 
@@ -15,10 +16,16 @@ def made_once(name: str, make: Callable[[Path], object]) -> Path:
     if not target.is_dir():
         target.parent.mkdir(parents=True, exist_ok=True)
         # One lock for all models: two conversions at once would double the peak memory.
-        with FileLock(target.parent / ".lock"), tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as scratch:
+        with FileLock(target.parent / ".lock"):
+            # Under the lock, whatever is in the scratch folder was left by a process that was killed.
+            scratch = target.parent / ".scratch"
+            shutil.rmtree(scratch, ignore_errors=True)
             if not target.is_dir():
-                partial = Path(scratch) / name
-                partial.mkdir()
-                make(partial)
-                partial.rename(target)
+                partial = scratch / uuid.uuid4().hex
+                partial.mkdir(parents=True)
+                try:
+                    make(partial)
+                    partial.rename(target)
+                finally:
+                    shutil.rmtree(scratch, ignore_errors=True)
     return target

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from sigmavortex.hashing import text_key
-from sigmavortex.models.sources import fetch
-from sigmavortex.records import CAUSAL_SIZE, SYNTACTIC_SIZE
+from sigmavortex.models import spacy_source
+from sigmavortex.model_io import CAUSAL_SIZE, SYNTACTIC_SIZE, Parse
 from sigmavortex.settings.models import ModelSpec
 
 _MAX_CHARACTERS = 100_000
@@ -28,6 +28,14 @@ _CONDITIONALS = frozenset({"if", "unless", "whether", "provided", "assuming"})
 _ROOT_BINS = 6
 
 
+def settle(spec: ModelSpec, on_gpu: bool) -> dict[str, Any]:
+    return {"revision": spacy_source.revision(spec.name), "precision": "fp32"}
+
+
+def prepare(spec: ModelSpec) -> None:
+    spacy_source.fetch(spec.name)
+
+
 class Parser:
     def __init__(self, spec: ModelSpec, threads: int) -> None:
         import spacy
@@ -35,10 +43,9 @@ class Parser:
 
         # NumPy's matrix products are about three times as fast as those of the BLIS that spaCy brings.
         with use_ops("numpy", use_blis=False):
-            self._nlp = spacy.load(fetch(spec))
+            self._nlp = spacy.load(spacy_source.fetch(spec.name))
 
-    def parse(self, texts: Sequence[str]) -> list[tuple[bytes, list[int], float]]:
-        """For each text: both unit arms as float32 bytes, the keys of its entities, and causal verbs per token."""
+    def parse(self, texts: Sequence[str]) -> list[Parse]:
         documents = self._nlp.pipe((text[:_MAX_CHARACTERS] for text in texts), batch_size=64)
         return [features(document) for document in documents]
 
@@ -51,7 +58,10 @@ class Parser:
         ]
 
 
-def features(document: Any) -> tuple[bytes, list[int], float]:
+load = Parser
+
+
+def features(document: Any) -> Parse:
     tokens = max(len(document), 1)
     tags = Counter(token.pos_ for token in document)
     labels = Counter(token.dep_ for token in document)
@@ -89,7 +99,7 @@ def features(document: Any) -> tuple[bytes, list[int], float]:
     causal = [*(count / tokens for count in causal_counts), *shares]
     arms = np.concatenate([_unit(syntactic, SYNTACTIC_SIZE), _unit(causal, CAUSAL_SIZE)])
     entities = sorted({text_key(" ".join(entity.text.lower().split())) for entity in document.ents})
-    return arms.tobytes(), entities, len(verbs) / tokens
+    return Parse(arms.tobytes(), entities, len(verbs) / tokens)
 
 
 def _unit(values: list[Any], size: int) -> np.ndarray:

@@ -1,45 +1,88 @@
 """The reader: any seq2seq or chat model."""
 
+import math
 from collections.abc import Sequence
-from itertools import groupby
 from typing import Any
 
-from tokenizers import Encoding
-
-from sigmavortex.models.engines import generator
+from sigmavortex.errors import InputError
+from sigmavortex.model_io import THINK_START, Completion, Failure, FitRequest, Fitted, Messages, ReadRequest, filled
+from sigmavortex.models import engines, files
+from sigmavortex.models.budgets import settle_budgets
+from sigmavortex.models.generation import Continuation
 from sigmavortex.models.prompt_fitting import fit_passages
-from sigmavortex.records import Failure
 from sigmavortex.settings.models import ReaderSpec
+
+# The readers whose int8 form is smoothed. Plain int8 can cost others several points of EM.
+_SMOOTHED = ("t5", "mt5")
+# T5 has no last position, but it gets slow and reads badly far past the length that it was trained on.
+_BUDGET_WITHOUT_LIMIT = 1024
+
+prepare = engines.prepare
+
+
+def settle(spec: ReaderSpec, on_gpu: bool) -> dict[str, Any]:
+    config = files.read_json(spec)
+    is_smoothed = config.get("model_type") in _SMOOTHED and not spec.temperature
+    settled = engines.settled(spec, on_gpu, on_cpu="int8" if is_smoothed else "fp32")
+    if not (architecture := files.architecture(spec)).endswith(("ConditionalGeneration", "CausalLM", "LMHeadModel")):
+        raise InputError(f"{spec.name!r} cannot be the {spec.called}: a {architecture} does not generate text.")
+    text_config = config.get("text_config") or config
+    positions = text_config.get("max_position_embeddings")
+    if config.get("is_encoder_decoder"):
+        budget = min(spec.max_input_tokens or positions or _BUDGET_WITHOUT_LIMIT, positions or math.inf)
+        return settled | {"max_input_tokens": budget, "reasoning_tokens": spec.reasoning_tokens or 0}
+    return settled | settle_budgets(spec, positions or text_config.get("n_positions"), _reasons(spec))
+
+
+def _reasons(spec: ReaderSpec) -> bool:
+    path = files.small_file(spec, "chat_template.jinja")
+    template = path.read_text("utf-8") if path else files.read_json(spec, "tokenizer_config.json").get("chat_template")
+    switches: Any = spec.extra_body.get("chat_template_kwargs") or {}
+    return THINK_START in str(template) and switches.get("enable_thinking", True)
 
 
 class Reader:
     def __init__(self, spec: ReaderSpec, threads: int) -> None:
-        self._budget = spec.max_input_tokens
-        self._generator = generator(spec, threads)
+        self._generator: engines.Generator = engines.load_engine(spec, threads)
+        self._format = self._generator.prompt_format
 
-    def fit(self, requests: Sequence[Sequence[Any]]) -> list[tuple[list[int], int | None] | Failure]:
-        """See `fit_passages`."""
-        return [
-            fit_passages(*request, count=lambda text: len(self._tokens(text)), budget=self._budget)
+    def fit(self, requests: Sequence[FitRequest]) -> list[Fitted | Failure]:
+        """Most prompts fit whole, so those are counted together first."""
+        wholes = [
+            self._format.text(filled(request.messages, request.separator.join(request.passages)), request.extra_body)
             for request in requests
         ]
-
-    def read(self, requests: Sequence[Sequence[Any]]) -> list[tuple[str, float, int, int] | Failure]:
-        """For each (prompt, most new tokens): the reply, its log-probability, and the tokens in and out."""
-        prompts = [self._tokens(prompt) for prompt, _ in requests]
-        replies: list[Any] = [
-            Failure(f"the prompt takes {len(prompt)} tokens, over reader.max_input_tokens ({self._budget})")
-            for prompt in prompts
+        return [
+            Fitted(list(range(len(request.passages)))) if len(ids) <= (request.budget or math.inf) else self._fit(request)
+            for request, ids in zip(requests, self._format.token_ids(wholes), strict=True)
         ]
-        fitting = [index for index, prompt in enumerate(prompts) if len(prompt) <= self._budget]
-        for max_new_tokens, group in groupby(fitting, key=lambda index: requests[index][1]):
-            indices = list(group)
-            outputs = self._generator([prompts[index] for index in indices], max_new_tokens)
-            for index, (ids, logprob) in zip(indices, outputs, strict=True):
-                replies[index] = self._generator.tokenizer.decode(ids).strip(), logprob, len(prompts[index]), len(ids)
-        return replies
 
-    def _tokens(self, prompt: str) -> Encoding:
-        template = self._generator.chat_template
-        text = template.replace("{prompt}", prompt) if template else prompt
-        return self._generator.tokenizer.encode(text, add_special_tokens=not template)
+    def _fit(self, request: FitRequest) -> Fitted | Failure:
+        def count_tokens(messages: Messages) -> int:
+            return len(self._format.token_ids([self._format.text(messages, request.extra_body)])[0])
+
+        return fit_passages(request, count_tokens)
+
+    def read(self, requests: Sequence[ReadRequest]) -> list[Completion | Failure]:
+        prompts = [self._format.text(request.messages, request.extra_body) for request in requests]
+        cases = zip(requests, prompts, self._format.token_ids(prompts), strict=True)
+        continuations = [Continuation(*case, self._format) for case in cases]
+        failures = list(map(_over_budget, continuations))
+        self._generator([reply for reply, failure in zip(continuations, failures, strict=True) if not failure])
+        return [failure or _checked(reply.completion()) for reply, failure in zip(continuations, failures, strict=True)]
+
+
+load = Reader
+
+
+def _over_budget(continuation: Continuation) -> Failure | None:
+    length, budget = len(continuation.prompt_ids), continuation.request.budget
+    if budget and length > budget:
+        return Failure(f"the prompt takes {length} tokens, over reader.max_input_tokens ({budget})")
+    return None if length else Failure("the prompt is empty")
+
+
+def _checked(completion: Completion) -> Completion | Failure:
+    if math.isnan(sum(completion.logprobs)):
+        return Failure("the reader's output is not a number, as happens when fp16 overflows: try precision bf16")
+    return completion

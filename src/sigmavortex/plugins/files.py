@@ -1,7 +1,9 @@
 """Reading a plug-in's source, and that of the user's modules which it imports, into its settings."""
 
 import ast
+import hashlib
 import inspect
+import os
 import sys
 from collections.abc import Iterator
 from functools import lru_cache
@@ -10,13 +12,14 @@ from pathlib import Path
 
 from sigmavortex.errors import InputError
 from sigmavortex.plugins.loading import opened
-from sigmavortex.results import schemas
-from sigmavortex.results.grid import SHARES
+from sigmavortex.plugins.loading import opened
+from sigmavortex.plugins.metrics import takes_query
 from sigmavortex.settings.configuration import Settings
-from sigmavortex.settings.plugins import Plugin, Source
+from sigmavortex.settings.plugins import DataFile, Plugin, Source
 
-_ARGUMENTS = {"stage": ("query", "candidates"), "retriever": ("query",), "metric": ("row",)}
-_TAKEN = {*schemas.QUERIES.names, *schemas.STAGES, *schemas.DROPPED_BY, *SHARES, "kept", "passed"}
+_ARGUMENTS = {"method": ("query",), "stage": ("query", "candidates"), "retriever": ("query",), "metric": ("row",)}
+# A data file travels with every task.
+MAX_FILE_BYTES = 50_000_000
 _NEVER_OWN = {*sys.stdlib_module_names, "sigmavortex"}
 
 
@@ -24,21 +27,38 @@ def with_code(settings: Settings, folder: Path) -> Settings:
     """With each plug-in's source, which is run once here so that a mistake shows before any heavy work."""
     if not settings.plugins:
         return settings
-    return settings.model_copy(update={"plugins": tuple(_found(plugin, folder) for plugin in settings.plugins)})
+    return settings.model_copy(update={"plugins": tuple(_loaded(plugin, folder) for plugin in settings.plugins)})
 
 
-def _found(plugin: Plugin, folder: Path) -> Plugin:
-    if plugin.name in _TAKEN:
-        raise InputError(f"A plug-in cannot be called {plugin.name!r}, which is a stage or a column already.")
-    plugin = plugin.model_copy(update={"code": _one_copy(_sources(plugin.path.partition(":")[0], folder.absolute()))})
+def _loaded(plugin: Plugin, folder: Path) -> Plugin:
+    code = _one_copy(_sources(plugin.path.partition(":")[0], folder.absolute()))
+    plugin = plugin.model_copy(update={"code": code, "files": tuple(_data_files(plugin, folder))})
     with opened(plugin) as function:
         arguments = _ARGUMENTS[plugin.kind]
+        query = {"query": None} if plugin.metric and takes_query(function.func) else {}
         try:
-            inspect.signature(function).bind(*arguments, **plugin.parameters)
+            inspect.signature(function.func).bind(*arguments, **plugin.parameters | query)
         except TypeError as error:
             call = ", ".join([*arguments, *(f"{name}=..." for name in plugin.parameters)])
             raise InputError(f"As a {plugin.kind} it is called with ({call}): {error}.") from None
     return plugin
+
+
+def _data_files(plugin: Plugin, folder: Path) -> Iterator[DataFile]:
+    """The files that its parameters name, beside the job or in the working directory."""
+    for parameter, value in plugin.parameters.items():
+        places = [base / os.path.expanduser(value) for base in (folder, Path())] if isinstance(value, str) else []  # noqa: PTH111
+        if path := next((place for place in places if os.path.isfile(place)), None):  # noqa: PTH113 - any text may come
+            about = path.stat()
+            yield _data_file(parameter, path.absolute(), about.st_size, about.st_ctime_ns)
+
+
+@lru_cache(maxsize=32)
+def _data_file(parameter: str, path: Path, size: int, changed: int) -> DataFile:
+    """Read once for all the points of a sweep. One over the limit is hashed and stays where it is."""
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()[:32]
+    return DataFile(parameter, str(path), digest, path.read_bytes() if size <= MAX_FILE_BYTES else None)
 
 
 @lru_cache(maxsize=32)
@@ -48,30 +68,30 @@ def _one_copy(code: tuple[Source, ...]) -> tuple[Source, ...]:
 
 
 def _sources(module: str, folder: Path) -> tuple[Source, ...]:
-    """The module and all that it imports from the folder or, if it is installed, from its own package."""
+    """The module and all that it imports from the folder or, if it is installed, from its package package."""
     top = module.partition(".")[0]
     roots = {} if top in _NEVER_OWN or _source(module, folder) else _installed(top)
 
     def source_of(name: str) -> Source | None:
-        own = name.partition(".")[0]
-        return None if own in _NEVER_OWN else _source(name, roots.get(own, folder))
+        package = name.partition(".")[0]
+        return None if package in _NEVER_OWN else _source(name, roots.get(package, folder))
 
     if source_of(module) is None:
         raise InputError(f"There is no Python file for the plug-in module {module!r}, in {folder} or installed.")
-    found: dict[str, Source] = {}
+    sources: dict[str, Source] = {}
     waiting = [module]
     while waiting:
-        if (name := waiting.pop()) in found or not (source := source_of(name)):
+        if (name := waiting.pop()) in sources or not (source := source_of(name)):
             continue
-        found[name] = source
+        sources[name] = source
         waiting += _imports(source)
         while name := name.rpartition(".")[0]:
             if source_of(name):
                 waiting.append(name)
             else:  # a folder without an __init__.py
                 path = Path(roots.get(name.partition(".")[0], folder), *name.split("."), "__init__.py")
-                found[name] = Source(name, str(path), "", True)
-    return tuple(sorted(found.values()))
+                sources[name] = Source(name, str(path), "", True)
+    return tuple(sorted(sources.values()))
 
 
 def _installed(top: str) -> dict[str, Path]:

@@ -6,9 +6,9 @@ What runs is then what was hashed, on any node and however often the file is edi
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import lru_cache
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import lru_cache, partial
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
@@ -17,9 +17,11 @@ from pathlib import PurePath
 from types import ModuleType
 from typing import Any
 
-from sigmavortex.errors import InputError
-from sigmavortex.settings.plugins import Plugin, Source
+from sigmavortex.errors import InputError, ModelStopped
+from sigmavortex.settings.plugins import DataFile, Plugin, Source
 from sigmavortex.stages.block import QuestionsFailed
+from sigmavortex.storage import copies_folder
+from sigmavortex.waiting import while_running
 
 # `sys.modules` is the whole process's.
 _TURN = threading.RLock()
@@ -42,7 +44,7 @@ class _Modules(MetaPathFinder, Loader):
 
     @contextmanager
     def importable(self) -> Iterator[None]:
-        """Only meanwhile, so that the program's own modules of these names stay as they are."""
+        """Only while the plug-in runs, so that the program's own modules of these names stay as they are."""
         with _TURN:
             outer = self._taken_out()
             sys.modules.update(self._loaded)
@@ -61,14 +63,25 @@ class _Modules(MetaPathFinder, Loader):
 _modules_of = lru_cache(maxsize=32)(_Modules)
 
 
+def _on_this_machine(file: DataFile) -> str:
+    """The path of a copy of what the file held when the job was planned."""
+    if file.content is None:
+        return file.path
+    copy = copies_folder() / file.digest / PurePath(file.path).name
+    if not copy.exists():
+        copy.write_bytes(file.content)
+    return copy.url
+
+
 @contextmanager
-def opened(plugin: Plugin) -> Iterator[Callable[..., Any]]:
-    """The function, for use inside the block. What it raises becomes one message that names the user's line."""
+def opened(plugin: Plugin) -> Iterator[partial[Any]]:
+    """The function with its parameters, for use within. What it raises becomes one message with the user's line."""
     module, _, function = plugin.path.partition(":")
+    parameters = plugin.parameters | {file.parameter: _on_this_machine(file) for file in plugin.files}
     try:
-        with _modules_of(plugin.code).importable():
-            yield getattr(import_module(module), function)
-    except QuestionsFailed:
+        with while_running(_modules_of(plugin.code).importable) if plugin.code else nullcontext():
+            yield partial(getattr(import_module(module), function), **parameters)
+    except (QuestionsFailed, ModelStopped):
         raise
     except Exception as error:
         paths = {source.path for source in plugin.code}

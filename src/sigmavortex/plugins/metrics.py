@@ -1,31 +1,44 @@
 """A user's own metrics, as further columns of `queries`."""
 
-from collections.abc import Sequence
+import inspect
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from sigmavortex.errors import InputError
 from sigmavortex.plugins.loading import opened
-from sigmavortex.records import Passage
-from sigmavortex.settings.configuration import Settings
+from sigmavortex.plugins.query import Query
+from sigmavortex.plugins.steps import for_each_question
+from sigmavortex.settings.plugins import Plugin
+from sigmavortex.stages.block import Block, QuestionsFailed
+from sigmavortex.stages.step import StepSettings
 
 
-def with_own_metrics(table: pa.Table, settings: Settings, contexts: Sequence[list[Passage]] | None) -> pa.Table:
-    """Without `contexts` the rows have failed, and the columns are null."""
-    rows = table.to_pylist()
-    for plugin in settings.own_metrics:
-        values: list[float | None] = [None] * len(table)
-        if plugin.enabled and contexts is not None:
-            with opened(plugin) as function:
-                values = [
-                    _number(function(row | {"context": context}, **plugin.parameters))
-                    for row, context in zip(rows, contexts, strict=True)
-                ]
-        table = table.append_column(plugin.name, pa.array(values, pa.float64(), from_pandas=True))
-    return table
+def takes_query(function: Any) -> bool:
+    """A metric that has a parameter called `query` can call models through it."""
+    return "query" in list(inspect.signature(function).parameters)[1:]
+
+
+def measure(
+    plugin: Plugin, block: Block, settings: StepSettings, rows: Sequence[Mapping[str, Any]]
+) -> tuple[list[float | None], dict[int, str]]:
+    """A value for each of the block's rows, and why a model failed where one did. The value is then None."""
+    errors: dict[int, str] = {}
+    with opened(plugin) as function:
+        calls_models = takes_query(function.func)
+
+        def value(number: int) -> float | None:
+            query = {"query": Query(block, number, settings)} if calls_models else {}
+            try:
+                return _number(function(dict(rows[number]), **query))
+            except QuestionsFailed as error:
+                errors[number] = f"The metric {plugin.name} failed: {min(error.reasons.values())}"
+                return None
+
+        numbers = range(len(rows))
+        return list(for_each_question(numbers, value).values() if calls_models else map(value, numbers)), errors
 
 
 def _number(value: Any) -> float | None:

@@ -1,71 +1,67 @@
-"""What is measured once per corpus, before any question is evaluated."""
+"""What is measured once for a corpus, before any question is evaluated."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from sigmavortex.errors import InputError
-from sigmavortex.executors.executor import Services
-from sigmavortex.executors.tally import Tally
+from sigmavortex.executors.services import Services
 from sigmavortex.index.folder import IndexFolder
-from sigmavortex.index.parts import approximate_part, searched_part
+from sigmavortex.index.parts import SearchSpace
+from sigmavortex.jobs.configs import Config
 from sigmavortex.records import Question
-from sigmavortex.running.null_measuring import add_null, add_weights
-from sigmavortex.settings.configuration import Settings
-from sigmavortex.stages.block import Block
-from sigmavortex.stages.paper import sigma, tve
+from sigmavortex.stages import retrieval
+from sigmavortex.stages.block import QuestionsFailed
+from sigmavortex.stages.calibrations import CalibrationKey, Calibrations
+from sigmavortex.stages.corpus import IndexedCorpus
+from sigmavortex.stages.paper import sigma
+from sigmavortex.stages.profile import Questions
+from sigmavortex.stages.step import StepSettings
 
 _RECALL_QUESTIONS, _RECALL_DEPTH = 200, 10
 
 
 @dataclass
-class Calibration:
-    # What stages find in `block.calibrations`.
-    values: dict[Hashable, Any] = field(default_factory=dict)
+class Measurements:
+    calibrations: Calibrations
     # The sample behind each noise floor.
-    cosines: dict[Hashable, np.ndarray] = field(default_factory=dict)
+    cosines: dict[CalibrationKey[sigma.NoiseFloor], np.ndarray] = field(default_factory=dict)
     # By search settings: the share of exact search's top 10 that the approximate index finds.
     search_recall: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    tally: Tally = field(default_factory=Tally)
 
 
 def calibrate(
-    services: Services,
-    folder: IndexFolder,
-    configurations: list[Settings],
-    questions: dict[str, list[Question]],
-    per_question: bool,
-) -> Calibration:
-    """`questions` are the data set's, by variant."""
-    found, index = Calibration(), services.index(folder)
-    for settings in configurations:
-        if settings.profile == "calibrated":
-            add_weights(found.values, settings)
-            notes = add_null(found.values, settings, index, services.calls, questions, per_question)
-            found.notes += [note for note in notes if note not in found.notes]
-        elif settings.encodes and (key := sigma.floor_key(settings)) not in found.values:
-            try:
-                found.cosines[key] = sigma.unrelated_cosines(index, settings)
-                found.values[key] = sigma.NoiseFloor.of(found.cosines[key])
-            except InputError:
-                if settings.sigma.threshold is not None:
-                    raise
-        if settings.encodes and settings.search.factory and questions and not per_question:
-            how, vectors = settings.search, f"{searched_part(settings).kind} of {settings.encoder.name}"
-            name = f"{how.factory}, nprobe {how.nprobe}, ef_search {how.ef_search}, {vectors}"
-            if name not in found.search_recall:
-                block = Block(next(iter(questions.values()))[:_RECALL_QUESTIONS], index, services.calls)
-                found.search_recall[name] = recall = _search_recall(block, settings)
-                found.notes.append(f"{name} finds {recall:.1%} of exact search's top {_RECALL_DEPTH}.")
-    return found
+    services: Services, folder: IndexFolder, configs: list[Config], questions: Questions, per_question: bool
+) -> Measurements:
+    corpus = IndexedCorpus(services.index(folder), services, per_question)
+    measured = Measurements(corpus.calibrations)
+    for config in configs:
+        settings = config.recipe.all_settings
+        notes = config.recipe.profile.calibrate(settings, corpus, questions)
+        measured.notes += [note for note in notes if note not in measured.notes]
+        if (key := sigma.floor_key(settings)) in corpus.calibrations and key not in measured.cosines:
+            measured.cosines[key] = sigma.unrelated_cosines(corpus.index, settings)
+        if settings.encodes and settings.search.factory and any(questions.values()) and not per_question:
+            _add_search_recall(measured, corpus, settings, list(next(iter(questions.values()))[:_RECALL_QUESTIONS]))
+    return measured
 
 
-def _search_recall(block: Block, settings: Settings) -> float:
-    queries = tve.search_queries(block, settings, tve.question_vectors(block, settings))
-    arguments = searched_part(settings), queries, max(settings.tve.pool, _RECALL_DEPTH), block.views
-    exact = block.index.search(*arguments).rows[:, :_RECALL_DEPTH]
-    approximate = block.index.search(*arguments, approximate_part(settings), settings.search).rows[:, :_RECALL_DEPTH]
-    return float((exact[:, :, None] == approximate[:, None, :]).any(axis=2)[exact >= 0].mean())
+def _add_search_recall(
+    measured: Measurements, corpus: IndexedCorpus, settings: StepSettings, questions: list[Question]
+) -> None:
+    how, kind = settings.search, "arms" if settings.parses and settings.tve.enabled else "vectors"
+    name = f"{how.factory}, nprobe {how.nprobe}, ef_search {how.ef_search}, {kind} of {settings.encoder.name}"
+    if name in measured.search_recall:
+        return
+    block, depth = corpus.block(questions), max(settings.tve.pool, _RECALL_DEPTH)
+    try:
+        space, queries = retrieval.search_queries(block, settings, retrieval.question_vectors(block, settings.encoder))
+    except QuestionsFailed as error:
+        raise InputError(f"A model failed on a question: {min(error.reasons.values())}.") from error
+    exact, approximate = (
+        block.search(searched, queries, depth).rows[:, :_RECALL_DEPTH] for searched in (SearchSpace(space.vectors), space)
+    )
+    recall = float((exact[:, :, None] == approximate[:, None, :]).any(axis=2)[exact >= 0].mean())
+    measured.search_recall[name] = recall
+    measured.notes.append(f"{name} finds {recall:.1%} of exact search's top {_RECALL_DEPTH}.")

@@ -2,36 +2,38 @@
 
 import platform
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib import metadata
-from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
 from sigmavortex import __version__
 from sigmavortex.errors import InputError
 from sigmavortex.executors.executor import Resources
+from sigmavortex.executors.tally import Tally
+from sigmavortex.index.folder import IndexFolder
 from sigmavortex.jobs.configs import configs_table
 from sigmavortex.jobs.plan import Plan
 from sigmavortex.results import schemas
-from sigmavortex.running.calibration import Calibration
-from sigmavortex.running.tasks import BlockTask
+from sigmavortex.results.derived_files import remove_derived_files
+from sigmavortex.results.run_record import CallCounts, DatasetRecord, RunRecord
+from sigmavortex.running.calibration import Measurements
+from sigmavortex.running.health import Health, count_rows
+from sigmavortex.running.tasks import BLOCK_TABLES, BlockTask
 from sigmavortex.stages.paper.sigma import floor_key
 from sigmavortex.storage import PARTIAL, Location
 
 _PACKAGES = ("ray", "numpy", "pyarrow", "faiss-cpu", "torch", "transformers", "sentence-transformers", "spacy")
 _ENGINES = ("onnxruntime", "ctranslate2", "lightgbm")
 _DERIVED = ("summary", "figures", "tables", "report.html")
-_BY_BLOCK = ("queries", "candidates", "exceedance")
 _LOCK = ".lock"
-_OURS = (*_BY_BLOCK, "passages", "configs", "noise", *_DERIVED)
+_OURS = (*BLOCK_TABLES, "passages", "configs", "noise", *_DERIVED)
 
 
 @contextmanager
@@ -69,87 +71,111 @@ def _check_owner(location: Location, plan: Plan) -> None:
 
 class Output:
     def __init__(self, location: Location, plan: Plan, resources: Resources, command: str | None) -> None:
-        """For a folder that is `claimed`."""
+        """For a folder that is `claimed`. The timings of earlier attempts at the run are added to."""
         self.location, self._plan = location, plan
-        self.record: dict[str, Any] = {
-            "format_version": schemas.FORMAT_VERSION,
-            "name": plan.job.name,
-            "status": "running",
-            "identity": plan.identity,
-            "started": datetime.now(UTC).isoformat(timespec="seconds"),
-            "command": command,
-            "job": plan.job.model_dump(mode="json", exclude={"folder"}),
-            "versions": {"sigmavortex": __version__, "python": platform.python_version()}
+        earlier = RunRecord.model_validate(earlier_record(location) or {})
+        self.record = RunRecord(
+            name=plan.job.name,
+            identity=plan.identity,
+            started=earlier.started or datetime.now(UTC).isoformat(timespec="seconds"),
+            command=command,
+            job=plan.job.model_dump(mode="json", exclude={"folder"}),
+            versions={"sigmavortex": __version__, "python": platform.python_version()}
             | {name: metadata.version(name) for name in (*_PACKAGES, *_ENGINES)},
-            "models": {model.label: model.identity() | {"gpus": model.gpus} for model in plan.models},
-            "datasets": {
-                each.name: {
-                    "fingerprint": each.fingerprint,
-                    "scorer": each.scorer,
-                    "questions": len(each.questions),
-                    "gold_match": each.gold_match,
-                    "notes": dict(each.notes),
-                }
-                for each in plan.datasets
+            models={plan.model_labels[model.key]: model.loaded_identity() | {"gpus": model.gpus} for model in plan.models},
+            datasets={
+                dataset.name: DatasetRecord(
+                    fingerprint=dataset.fingerprint,
+                    scorer=dataset.scorer,
+                    questions=len(dataset.questions),
+                    gold_match=dataset.gold_match,
+                    notes=dict(dataset.notes),
+                )
+                for dataset in plan.datasets
             },
-            "hardware": {"system": platform.platform(), "processor": platform.machine()} | resources._asdict(),
-            "timings": {},
-            "calls": {},
-            "rows": plan.rows,
-            "failed": 0,
-            "notes": list(plan.notes),
-        }
+            hardware={"system": platform.platform(), "processor": platform.machine()} | resources._asdict(),
+            timings=dict(earlier.timings),
+            rows=plan.rows,
+            notes=list(plan.notes),
+        )
+        self._earlier = earlier
         self.save()
         (location / "configs" / "part-0.parquet").write_table(configs_table(plan.configs))
 
     def save(self) -> None:
         _check_owner(self.location, self._plan)
-        (self.location / "run.json").write_json(self.record)
+        self.record.write(self.location)
 
     @contextmanager
     def timed(self, phase: str) -> Iterator[None]:
-        start = time.perf_counter()
+        start, name = time.perf_counter(), f"{phase}_s"
         yield
-        self.record["timings"][f"{phase}_s"] = round(time.perf_counter() - start, 2)
+        self.record.timings[name] = round(self.record.timings.get(name, 0) + time.perf_counter() - start, 2)
 
-    def unfinished(self, tasks: Iterable[BlockTask]) -> list[BlockTask]:
-        """Those with a part that is absent or damaged, or with a failed row. What they wrote is removed."""
-        written = {part for table in _BY_BLOCK for part in (self.location / table).children()}
-        waiting = []
+    def describe_corpora(
+        self, folders: Mapping[str, IndexFolder], measured: Mapping[str, Measurements], notes: list[str]
+    ) -> None:
+        for name, about in self.record.datasets.items():
+            about.passages, about.shards = folders[name].size, len(folders[name].shards)
+            about.search_recall, about.notes = measured[name].search_recall, about.notes | dict(folders[name].notes)
+            if oddities := [f"{kind.replace('_', ' ')}: {count:,}" for kind, count in about.notes.items()]:
+                self.record.notes.append(f"{name}: {'; '.join(oddities)}.")
+            self.record.notes += [f"{name}: {note}" for note in measured[name].notes]
+        self.record.notes += notes
+        self._write_noise(measured)
+        self.save()
+
+    def describe_outcome(self, health: Health, tally: Tally) -> None:
+        self.record.failed = health.total("failed")
+        self.record.notes += health.notes()
+        calls = {
+            label: CallCounts(asked=tally.asked[key], computed=tally.computed[key])
+            for key, label in sorted(self._plan.model_labels.items(), key=lambda labelled: labelled[1])
+            if tally.asked[key]
+        }
+        if self._earlier.finished and self.record.resumed_rows == self.record.rows:  # nothing was left to do
+            calls, self.record.timings = self._earlier.calls, dict(self._earlier.timings)
+        self.record.calls = calls
+
+    def unfinished(self, tasks: Iterable[BlockTask], health: Health) -> list[BlockTask]:
+        """The tasks with a part that is absent or damaged, or with a row to try again. What they wrote is removed."""
+        written = {part for table in BLOCK_TABLES for part in (self.location / table).children()}
+        waiting, counts = [], []
         for task in tasks:
-            parts = [self.location / table / task.part for table in _BY_BLOCK]
-            wanted = [True, task.candidates, any(config.id in task.curves for config in task.configs)]
-            if not all(part in written and _is_sound(part) for part in compress(parts, wanted)):
+            parts = [self.location / table / task.part for table in task.tables]
+            tables = [_read_if_sound(part) if part in written else None for part in parts]
+            queries = tables[-1]
+            if queries is None or any(table is None for table in tables) or queries["error"].null_count < task.rows:
                 waiting.append(task)
                 for part in written.intersection(parts):
                     part.remove()
+            else:
+                counts.append(count_rows(queries))
+        self.record.resumed_rows = self._plan.rows - sum(task.rows for task in waiting)
+        if waiting:
+            remove_derived_files(self.location)
+        for by_config in counts:
+            health.add(by_config)
         return waiting
 
-    def drop_derived(self) -> None:
-        """Whatever was made from rows that are about to change."""
-        for name in _DERIVED:
-            (self.location / name).remove()
-
-    def write_noise(self, calibrations: dict[str, Calibration]) -> None:
+    def _write_noise(self, measured: Mapping[str, Measurements]) -> None:
         rows = []
-        for dataset, calibration in calibrations.items():
-            unwritten = dict(calibration.cosines)
+        for dataset in self.record.datasets:
+            calibrations, unwritten = measured[dataset].calibrations, dict(measured[dataset].cosines)
             for config in self._plan.configs:
-                if config.settings.encodes and (floor := calibration.values.get(key := floor_key(config.settings))):
-                    rows.append(
-                        {"dataset": dataset, "config_id": config.id, "cosines": unwritten.pop(key, None)}
-                        | floor._asdict()
-                    )
+                key = floor_key(config.settings)
+                if config.recipe.all_settings.encodes and (floor := calibrations.get(key)):
+                    about = {"dataset": dataset, "config_id": config.id, "cosines": unwritten.pop(key, None)}
+                    rows.append(about | floor._asdict())
         (self.location / "noise" / "part-0.parquet").write_table(pa.Table.from_pylist(rows, schemas.NOISE))
 
 
-def _is_sound(part: Location) -> bool:
+def _read_if_sound(part: Location) -> pa.Table | None:
     data = part.read_bytes()  # apart, so that a store's hiccup is never taken for damage
     try:
-        table = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True).read(use_threads=False)
+        return pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True).read(use_threads=False)
     except (OSError, pa.ArrowException):
-        return False
-    return "status" not in table.column_names or not pc.any(pc.equal(table["status"], "failed")).as_py()
+        return None
 
 
 def earlier_record(location: Location) -> dict[str, Any] | None:

@@ -1,40 +1,80 @@
-"""A plan and its size, in words."""
+"""A dry run: a plan and its size in words, and all that can be checked without calling a model."""
 
-from sigmavortex.indexing.building import parts_for
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sigmavortex.datasets.loading import Dataset
+from sigmavortex.executors.gpu_places import gpu_places
+from sigmavortex.executors.opening import Where
 from sigmavortex.indexing.estimate import estimate
+from sigmavortex.indexing.named_index import encoders_of, index_path, open_named, vectors_meant_for
+from sigmavortex.indexing.placing import search_share
 from sigmavortex.jobs.plan import Plan
+from sigmavortex.model_io import BYTES_PER_TOKEN
+from sigmavortex.models.host import usable_gpus
+from sigmavortex.running.reader_costs import describe_costs
 
 _MOST_LABELS = 40
 # A stored passage's id, document key and offsets.
 _BYTES_BESIDE_TEXT = 40
 
 
-def index_sizes(plan: Plan) -> list[str]:
-    """A line for each data set. It streams through the corpus."""
-    parts, options, lines = parts_for(config.settings for config in plan.configs), plan.job.index, []
-    for dataset in plan.datasets:
+class CorpusSize(NamedTuple):
+    passages: int
+    text_bytes: int
+
+    @classmethod
+    def of(cls, plan: Plan, dataset: Dataset, is_built: bool) -> "CorpusSize":
+        """It streams through the corpus, unless a named index knows."""
+        if is_built and (path := index_path(plan)):
+            folder = open_named(path, dataset)
+            return cls(folder.size, folder.text_bytes)
         passages = text_bytes = 0
         for passage in dataset.passages():
             passages += 1
             text_bytes += len(passage.content.encode()) + _BYTES_BESIDE_TEXT
+        return cls(passages, text_bytes)
+
+    @property
+    def tokens_per_passage(self) -> float:
+        return (self.text_bytes / self.passages - _BYTES_BESIDE_TEXT) / BYTES_PER_TOKEN
+
+
+def resolve_without_calls(plan: Plan, where: Where) -> Plan:
+    """Raises if the models could not be placed. A cluster's GPUs are not known until it is joined."""
+    gpus = 0 if where.address else usable_gpus()
+    search = search_share(plan, gpus)
+    plan = plan.resolve_models(gpus, search.share, ask_servers=False)
+    models = [model.model_copy(update={"replicas": 1}) for model in plan.models] if where.in_process else plan.models
+    gpu_places(models, gpus, can_grow=bool(where.address), for_search=search.share)
+    return plan
+
+
+def index_sizes(plan: Plan, sizes: dict[str, CorpusSize] | None = None) -> Iterator[str]:
+    """A line for each data set."""
+    options = plan.job.index
+    for dataset in plan.datasets:
+        passages, text_bytes = sizes[dataset.name] if sizes else CorpusSize.of(plan, dataset, is_built=False)
         shard_size = -(-passages // options.shards) if options.shards else options.shard_size
-        lines.append(f"{dataset.name}: {estimate(parts, passages, text_bytes, shard_size)}.")
-    return lines
+        yield f"{dataset.name}: {estimate(plan.parts, passages, text_bytes, shard_size)}."
 
 
 def describe(plan: Plan) -> str:
+    sizes = {dataset.name: CorpusSize.of(plan, dataset, is_built=True) for dataset in plan.datasets}
+    if path := index_path(plan):
+        for dataset in plan.datasets:
+            for encoder in encoders_of(plan):
+                if not encoder.served:  # a server's prefixes are settled when it is asked
+                    vectors_meant_for(open_named(path, dataset).location, encoder)
     lines = ["Data sets"]
     for dataset in plan.datasets:
-        counts = ", ".join(f"{len(own):,} {variant}" for variant, own in plan.questions[dataset.name].items())
+        counts = ", ".join(f"{len(asked):,} {variant}" for variant, asked in plan.questions[dataset.name].items())
         lines.append(f"  {dataset.name}: {counts} questions")
-    lines += ["Indices", *(f"  {line}" for line in index_sizes(plan))]
-    lines += ["Models", *(f"  {model.label}" for model in plan.models), f"Configurations: {len(plan.configs):,}"]
+    lines += ["Indices", *(f"  {line}" for line in index_sizes(plan, sizes))]
+    lines += ["Models", *(f"  {label}" for label in plan.model_labels.values()), f"Configurations: {len(plan.configs):,}"]
     lines += [f"  {config.label}" for config in plan.configs[:_MOST_LABELS]]
     if len(plan.configs) > _MOST_LABELS:
         lines.append(f"  and {len(plan.configs) - _MOST_LABELS:,} more")
-    lines.append(f"Rows: {plan.rows:,}, in {sum(1 for _ in plan.pieces()):,} tasks")
-    if reading := sum(config.settings.reader is not None for config in plan.configs):
-        lines.append(
-            f"Rows with a reader: {plan.rows * reading // len(plan.configs):,}. Identical prompts are read once."
-        )
+    lines.append(f"Rows: {plan.rows:,}, in {sum(1 for _ in plan.work()):,} tasks")
+    lines += describe_costs(plan, {name: size.tokens_per_passage for name, size in sizes.items()})
     return "\n".join(lines + plan.notes)

@@ -1,48 +1,38 @@
 """Running a plan from start to finish. Running it again is how one resumes."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+import math
+from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 
 from sigmavortex.errors import InputError
-from sigmavortex.executors.executor import Executor, InProcess, Services
+from sigmavortex.executors import opening
+from sigmavortex.executors.executor import Executor
+from sigmavortex.executors.opening import Where
 from sigmavortex.executors.progress import bar
-from sigmavortex.executors.ray.startup import ray_session
-from sigmavortex.executors.tally import Tally
+from sigmavortex.executors.replicas import requests_at_once
+from sigmavortex.executors.services import Services
+
 from sigmavortex.index.folder import IndexFolder
-from sigmavortex.indexing import building as indexing
-from sigmavortex.indexing.named_index import bound
+from sigmavortex.indexing.building import build_indices
+from sigmavortex.indexing.placing import prepare_plan
 from sigmavortex.jobs.plan import Plan
-from sigmavortex.locations import home
-from sigmavortex.models.sources import prepare
-from sigmavortex.running.calibration import Calibration, calibrate
+from sigmavortex.running.calibration import Measurements, calibrate
+from sigmavortex.running.health import Health
 from sigmavortex.running.output import Output, claimed, earlier_record
 from sigmavortex.running.rows import Origin
-from sigmavortex.running.tasks import BlockTask, run_block, write_passages
+from sigmavortex.running.tasks import BlockTask, align_candidates, run_block, write_passages
+from sigmavortex.settings.models import ServableSpec
 from sigmavortex.stages.paper.sigma import floor_key
 from sigmavortex.storage import Location
 
-
-def cache_location(cache: str | Path | None) -> Location:
-    return Location.of(cache or home() / "cache")
-
-
-@contextmanager
-def open_executor(cache: Location, address: str | None = None, in_process: bool = False) -> Iterator[Executor]:
-    if in_process and address:
-        raise InputError("A run cannot both stay in this process and join a cluster.")
-    if in_process:
-        with closing(InProcess(cache)) as executor:
-            yield executor
-        return
-    with ray_session(address) as is_local:
-        from sigmavortex.executors.ray.executor import RayExecutor
-
-        with closing(RayExecutor(cache, is_local)) as on_ray:
-            yield on_ray
+# A block waits for its slowest reply, so many more questions than requests are in flight.
+_QUESTIONS_PER_REQUEST = 8
+_QUESTIONS_PER_GPU = 2048
+_MOST_BLOCKS_IN_FLIGHT = 4096
 
 
 def run_plan(
@@ -50,16 +40,15 @@ def run_plan(
     out: str | Path | None,
     cache: Location,
     console: Console,
-    address: str | None = None,
-    in_process: bool = False,
+    where: Where = Where(),  # noqa: B008
     command: str | None = None,
 ) -> Location:
     """Writes the run's tables, its summary and, if the job wants one, its report. Gives the folder."""
     if out:
         earlier_record(Location.of(out))
     with ExitStack() as workers:
-        executor = workers.enter_context(open_executor(cache, address, in_process))
-        plan = ready(plan, executor)
+        executor = workers.enter_context(opening.open_executor(cache, where))
+        plan = prepare_plan(plan, executor, loads_ahead=True)
         location = Location.of(out or Path("results") / f"{Path(plan.job.name).name}-{plan.identity[:8]}")
         with claimed(location, plan):
             output = Output(location, plan, executor.resources(), command)
@@ -70,85 +59,43 @@ def run_plan(
     return location
 
 
-def ready(plan: Plan, executor: Executor) -> Plan:
-    """The plan, placed on the executor and bound to the index that it names."""
-    return bound(placed_on(plan, executor))
-
-
-def placed_on(plan: Plan, executor: Executor, kinds: Sequence[str] = ()) -> Plan:
-    """The plan with its models, or those of some kinds, placed on the hardware and fetched if that is this machine."""
-    plan = plan.placed(executor.resources().gpus)
-    models = [model for model in plan.models if not kinds or model.kind in kinds]
-    executor.use_models(models, plan.job.index.gpus)
-    for model in models:
-        if executor.is_local:
-            prepare(model)
-        elif Path(model.name).is_dir():
-            executor.check_shared(Location.of(model.name) / "config.json")
-    return plan
-
-
-def build_indices(
-    plan: Plan, executor: Executor, cache: Location, console: Console, tally: Tally
-) -> dict[str, IndexFolder]:
-    """By data set, for a plan that is `ready`."""
-    parts, options = indexing.parts_for(config.settings for config in plan.configs), plan.job.index
-    folders = {}
-    for dataset in plan.datasets:
-        location = indexing.index_location(dataset, options, cache)
-        folder = indexing.stored_passages(dataset, options, location)
-        folders[dataset.name] = folder.with_vectors(plan.stand_ins.get(dataset.name, {}), parts)
-        executor.check_shared(location / "index.json")
-        indexing.announce(folders[dataset.name], parts, dataset.name, console)
-    for name, folder in folders.items():
-        tally.add(indexing.build(executor, folder, parts, name, console))
-    # Only now, as a cluster may have grown meanwhile.
-    executor.use_shards(max(len(folder.shards) for folder in folders.values()))
-    return folders
-
-
 def _evaluate(plan: Plan, executor: Executor, cache: Location, output: Output, console: Console) -> None:
-    record, tally = output.record, Tally()
     with output.timed("index"):
-        folders = build_indices(plan, executor, cache, console, tally)
+        built = build_indices(plan, executor, cache, console)
+    folders, record = built.folders, output.record
     with output.timed("calibration"):
-        configurations = [config.settings for config in plan.configs]
         tasks = [
-            (each.name, folders[each.name], configurations, plan.questions[each.name], each.per_question)
-            for each in plan.datasets
+            (dataset.name, folders[dataset.name], plan.configs, plan.questions[dataset.name], dataset.per_question)
+            for dataset in plan.datasets
         ]
-        found = dict(executor.map(_calibrate_named, tasks))
-    calibrations = {name: found[name] for name in folders}
-    output.write_noise(calibrations)
-    for name, calibration in calibrations.items():
-        about = record["datasets"][name]
-        about |= {
-            "passages": folders[name].size,
-            "shards": len(folders[name].shards),
-            "search_recall": calibration.search_recall,
-        }
-        about["notes"] |= dict(folders[name].notes)
-        if oddities := [f"{kind.replace('_', ' ')}: {count:,}" for kind, count in about["notes"].items()]:
-            record["notes"].append(f"{name}: {'; '.join(oddities)}.")
-        record["notes"] += [f"{name}: {note}" for note in calibration.notes]
-        tally.add(calibration.tally)
-    output.save()
+        measured = dict(executor.map(_calibrate_named, tasks))
+    output.describe_corpora(folders, measured, built.notes)
 
-    blocks = output.unfinished(_block_tasks(plan, output.location, folders, calibrations))
-    record["resumed_rows"] = plan.rows - sum(len(each.questions) * len(each.configs) for each in blocks)
-    if record["resumed_rows"] < plan.rows:
-        output.drop_derived()
-    with output.timed("questions"), bar(console, "Evaluating", plan.rows, record["resumed_rows"]) as advance:
-        for done in executor.map(run_block, ((task,) for task in blocks)):
+    health, tally = Health(plan.configs), built.tally
+    blocks = output.unfinished(_block_tasks(plan, output.location, folders, measured), health)
+    with output.timed("questions"), bar(console, "Evaluating", plan.rows, record.resumed_rows, executor) as advance:
+        for done in executor.map(run_block, ((task,) for task in blocks), _blocks_in_flight(plan, executor)):
             advance(done.rows)
             tally.add(done.tally)
-            record["failed"] += done.failed
-    record["calls"] = tally.by_model()
+            health.add(done.counts)
+    executor.flush()
+    output.describe_outcome(health, tally)
     with output.timed("passages"):
-        list(executor.map(write_passages, [(output.location, list(folders.values()))]))
+        executor.submit(write_passages, output.location, list(folders.values())).result()
+        if plan.writes_candidates and any(config.settings.plugins for config in plan.configs):
+            executor.submit(align_candidates, output.location).result()
 
 
-def _calibrate_named(services: Services, name: str, *arguments: Any) -> tuple[str, Calibration]:
+def _blocks_in_flight(plan: Plan, executor: Executor) -> int:
+    """Enough that no server or GPU runs out of work."""
+    servers = [model for model in plan.models if isinstance(model, ServableSpec) and model.served]
+    questions = _QUESTIONS_PER_REQUEST * sum(map(requests_at_once, servers))
+    if any(model.gpus for model in plan.models):
+        questions += _QUESTIONS_PER_GPU * max(executor.resources().gpus, *(model.replicas or 1 for model in plan.models))
+    return min(math.ceil(questions / plan.block_size), _MOST_BLOCKS_IN_FLIGHT)
+
+
+def _calibrate_named(services: Services, name: str, *arguments: Any) -> tuple[str, Measurements]:
     try:
         return name, calibrate(services, *arguments)
     except InputError as error:
@@ -156,29 +103,22 @@ def _calibrate_named(services: Services, name: str, *arguments: Any) -> tuple[st
 
 
 def _block_tasks(
-    plan: Plan, out: Location, folders: dict[str, IndexFolder], calibrations: dict[str, Calibration]
+    plan: Plan, out: Location, folders: dict[str, IndexFolder], measured: dict[str, Measurements]
 ) -> Iterator[BlockTask]:
     # Uncapped curves depend on the encoder alone, so one configuration of each gated system and encoder has them.
-    gated = [
-        each
-        for each in plan.configs
-        if plan.job.curves and each.settings.sigma.enabled and each.settings.profile == "paper"
-    ]
-    curves = {(each.system, floor_key(each.settings)): each.id for each in reversed(gated)}
-    for piece in plan.pieces():
-        dataset, measured = piece.dataset, calibrations[piece.dataset.name].values
-        yield BlockTask(
-            out,
-            piece.name,
-            Origin(dataset.name, piece.variant, dataset.scorer, dataset.gold_match),
-            folders[dataset.name],
-            dataset.per_question,
-            measured,
-            piece.questions,
-            piece.configs,
-            plan.writes_candidates,
-            frozenset(config_id for (_, key), config_id in curves.items() if key in measured),
-        )
+    gated = [config for config in plan.configs if config.settings.sigma.enabled and config.recipe.profile.gates_passages]
+    curves = {(config.system, floor_key(config.settings)): config.id for config in reversed(gated) if plan.job.curves}
+    for work in plan.work():
+        dataset, calibrations = work.dataset, measured[work.dataset.name].calibrations
+        ids = frozenset(config.id for config in work.configs)
+        optional = {
+            "candidates": ids if plan.writes_candidates else frozenset(),
+            "traces": ids & plan.traced_ids,
+            "exceedance": frozenset(config_id for (_, key), config_id in curves.items() if key in calibrations),
+        }
+        origin = Origin(dataset.name, work.variant, dataset.scorer, dataset.gold_match)
+        corpus = folders[dataset.name], dataset.per_question, calibrations
+        yield BlockTask(out, work.name, origin, *corpus, work.questions, work.configs, optional)
 
 
 def _conclude(output: Output, with_report: bool) -> None:
@@ -187,7 +127,8 @@ def _conclude(output: Output, with_report: bool) -> None:
 
     with output.timed("summary"):
         write_summary(RunFolder(output.location))
-    output.record["status"] = "finished"
+    output.record.parts = RunFolder(output.location).count_parts()
+    output.record.status = "finished"
     output.save()
     if with_report:
         from sigmavortex.results.report import write_report

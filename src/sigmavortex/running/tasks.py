@@ -1,14 +1,16 @@
 """The tasks that write a run's tables."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterator
-from typing import Any, NamedTuple
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
-from sigmavortex.executors.executor import Services
+from sigmavortex.executors.services import Services
 from sigmavortex.executors.tally import Tally
 from sigmavortex.index.folder import IndexFolder
 from sigmavortex.index.parts import PASSAGES
@@ -16,10 +18,18 @@ from sigmavortex.jobs.configs import Config
 from sigmavortex.pipeline.evaluation import Outcome, evaluate
 from sigmavortex.records import Question
 from sigmavortex.results import schemas
+from sigmavortex.running import health
 from sigmavortex.running.rows import Origin, RowWriter
-from sigmavortex.stages.block import Block, QuestionsFailed
+from sigmavortex.stages import ledger
+from sigmavortex.stages.block import Block
+from sigmavortex.stages.calibrations import Calibrations
+from sigmavortex.stages.corpus import IndexedCorpus
 from sigmavortex.storage import Location
+from sigmavortex.waiting import concurrently
 
+# `queries` is written last: its part is what marks the block as done.
+BLOCK_TABLES = ("candidates", "exceedance", "traces", "queries")
+_CONFIGS_AT_ONCE = 16
 _PASSAGES_PER_PART = 100_000
 
 
@@ -29,60 +39,84 @@ class BlockTask(NamedTuple):
     origin: Origin
     folder: IndexFolder
     per_question: bool
-    calibrations: dict[Hashable, Any]
+    calibrations: Calibrations
     questions: list[Question]
     configs: list[Config]
-    candidates: bool
-    # The ids of the configurations that get rows in `exceedance`.
-    curves: frozenset[str]
+    # For each table but `queries`, the ids of the configurations that get rows in it.
+    optional: dict[str, frozenset[str]]
+
+    @property
+    def tables(self) -> list[str]:
+        ids = {config.id for config in self.configs}
+        return [name for name in BLOCK_TABLES if name == "queries" or ids & self.optional[name]]
+
+    @property
+    def rows(self) -> int:
+        return len(self.questions) * len(self.configs)
 
 
 class Done(NamedTuple):
     rows: int
-    failed: int
+    counts: health.Counts
     tally: Tally
 
 
 def run_block(services: Services, task: BlockTask) -> Done:
-    block = Block(task.questions, services.index(task.folder), services.calls, task.calibrations, task.per_question)
-    writer, tally, failed = RowWriter(block, task.origin), Tally(computed=block.computed), 0
-    tables: dict[str, list[pa.Table]] = defaultdict(list)
-    for config in task.configs:
-        for served, outcome in served_and_failed(block, config):
-            own = writer if served is block else RowWriter(served, task.origin)
-            if isinstance(outcome, list):
-                tables["queries"].append(own.failed(config, outcome))
-                failed += len(outcome)
-                continue
-            tally.asked.update(outcome.asked)
-            tables["queries"].append(own.queries(config, outcome.pool))
-            if task.candidates:
-                tables["candidates"].append(own.candidates(config, outcome.pool))
-            if config.id in task.curves:
-                tables["exceedance"].append(own.exceedance(config))
-    # `queries` comes last: its part is what marks the block as done.
-    for name in sorted(tables):
-        (task.out / name / task.part).write_table(pa.concat_tables(tables[name]).combine_chunks())
-    return Done(len(block) * len(task.configs), failed, tally)
+    """Its configurations run together, so that one's model calls never wait for another's."""
+    corpus = IndexedCorpus(services.index(task.folder), services, task.per_question, task.calibrations)
+    tally = Tally()
+
+    @cache
+    def block_and_writer(gold_only: bool) -> tuple[Block, RowWriter]:
+        block = corpus.block(task.questions, gold_only)
+        block.computed = tally.computed
+        return block, RowWriter(block, task.questions, task.origin)
+
+    def tables_of(config: Config) -> list[tuple[str, pa.Table]]:
+        block, whole = block_and_writer(config.settings.retriever == "oracle")
+        tables = []
+        for numbers, outcome in block.without_failures(partial(evaluate, recipe=config.recipe, asked=tally.asked)):
+            writer = whole
+            if len(numbers) < len(block):
+                writer = RowWriter(block.subset(numbers), [task.questions[number] for number in numbers], task.origin)
+            if isinstance(outcome, Outcome):
+                tables += _tables(task, corpus, config, writer, outcome, tally.asked)
+            else:
+                tables.append(("queries", writer.failed(config, outcome)))
+        return tables
+
+    for config in task.configs:  # made before the strands start, so that no two make the same one
+        block_and_writer(config.settings.retriever == "oracle")
+    made = concurrently((partial(tables_of, config) for config in task.configs), _CONFIGS_AT_ONCE)
+    for name in task.tables:
+        pieces = [table for tables in made for table_name, table in tables if table_name == name]
+        table = pa.concat_tables(pieces or [schemas.of_table(name).empty_table()], promote_options="default")
+        (task.out / name / task.part).write_table(table.combine_chunks())
+    return Done(task.rows, health.count_rows(table), tally)
 
 
-def served_and_failed(block: Block, config: Config) -> Iterator[tuple[Block, Outcome | list[str]]]:
-    """Questions that a model could not serve, with the reasons, and then the others with their outcome."""
-    while len(block):
-        try:
-            yield block, evaluate(block, config.settings)
-            return
-        except QuestionsFailed as error:
-            yield block.subset(list(error.reasons)), list(error.reasons.values())
-            block = block.subset([number for number in range(len(block)) if number not in error.reasons])
+def _tables(
+    task: BlockTask, corpus: IndexedCorpus, config: Config, writer: RowWriter, outcome: Outcome, asked: Counter[str]
+) -> Iterator[tuple[str, pa.Table]]:
+    with ledger.billed(len(outcome.pool)) as bill:
+        queries = writer.queries(config, outcome.pool)
+    asked.update({key: int(inputs.sum()) for key, inputs in bill.total().asked.items()})
+    yield "queries", queries
+    if config.id in task.optional["candidates"]:
+        yield "candidates", writer.candidates(config, outcome.pool)
+    if config.id in task.optional["traces"]:
+        yield "traces", writer.traces(config, outcome.traces)
+    if config.id in task.optional["exceedance"]:
+        yield "exceedance", writer.exceedance(config, corpus)
 
 
 def write_passages(services: Services, out: Location, folders: list[IndexFolder]) -> None:
     """One row for each passage that the run's other tables name, whichever corpora hold it."""
     named: set[str] = set()
-    for part in (out / "queries").children():
-        table = part.read_table(["ranked_ids", "context_ids", "overflow_ids", "gold_ids"])
-        named.update(key for column in table.columns for key in pc.list_flatten(column).unique().to_pylist())
+    lists = {"queries": ["ranked_ids", "context_ids", "overflow_ids", "gold_ids"], "traces": ["passage_ids"]}
+    for table, columns in lists.items():
+        for part in (out / table).children():
+            named.update(key for ids in part.read_table(columns) for key in pc.list_flatten(ids).unique().to_pylist())
     for part in (out / "candidates").children():
         named.update(part.read_table(["passage_id"])[0].unique().to_pylist())
     (out / "passages").remove()
@@ -95,3 +129,15 @@ def write_passages(services: Services, out: Location, folders: list[IndexFolder]
             batch, _ = index.take(PASSAGES, ["id", "title", "text"], rows[start : start + _PASSAGES_PER_PART])
             table = pa.table(batch.columns, schema=schemas.PASSAGES)
             (out / "passages" / f"{number:02}-{start:09}.parquet").write_table(table)
+
+
+def align_candidates(services: Services, out: Location) -> None:
+    """Gives every part the columns of all plug-ins' scores, since pandas takes a folder's columns from its first part."""
+    by_part = {}
+    for part in (out / "candidates").children():
+        with part.fs.open(part.url, "rb") as file:
+            by_part[part] = pq.read_schema(file)
+    whole = pa.unify_schemas([schemas.CANDIDATES, *by_part.values()])
+    for part, schema in by_part.items():
+        if len(schema) < len(whole):
+            part.write_table(pa.concat_tables([whole.empty_table(), part.read_table()], promote_options="default"))

@@ -10,7 +10,8 @@ Count = Annotated[int, Field(ge=1)]
 
 
 class Group(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    # Defaults are validated too, so that a default of 60 and a given 60.0 are the same setting.
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True)
 
 
 class Stage(Group):

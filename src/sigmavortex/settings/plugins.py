@@ -1,4 +1,4 @@
-"""A user's own stages, retriever and metrics, as a job names them."""
+"""A user's own method, stages, retriever and metrics, as a job names them."""
 
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, field_serializer, model
 from sigmavortex.hashing import fingerprint
 from sigmavortex.settings.base import Group
 
-KINDS = ("stage", "retriever", "metric")
+KINDS = ("method", "stage", "retriever", "metric")
 
 
 class Source(NamedTuple):
@@ -17,13 +17,22 @@ class Source(NamedTuple):
     is_package: bool
 
 
+class DataFile(NamedTuple):
+    parameter: str
+    path: str
+    digest: str
+    # None for a file that is too large to travel.
+    content: bytes | None
+
+
 class Plugin(Group):
     """Every other key is a keyword argument of the function."""
 
     model_config = ConfigDict(extra="allow")
 
     name: str
-    # Exactly one of these three, as `module:function`.
+    # Exactly one of these four, as `module:function`.
+    method: str | None = None
     stage: str | None = None
     retriever: str | None = None
     metric: str | None = None
@@ -31,6 +40,8 @@ class Plugin(Group):
     enabled: bool = True
     # Read when a job is planned. It is what runs on every worker, and its hash is part of the configuration.
     code: tuple[Source, ...] = Field((), repr=False)
+    # The same for the files that its parameters name.
+    files: tuple[DataFile, ...] = Field((), repr=False)
 
     @model_validator(mode="after")
     def _names_one_function(self) -> Self:
@@ -50,6 +61,10 @@ class Plugin(Group):
     def _hash(self, code: tuple[Source, ...]) -> str:
         return fingerprint([(source.module, source.text) for source in code])[:16]
 
+    @field_serializer("files")
+    def _digests(self, files: tuple[DataFile, ...]) -> str | None:
+        return " ".join(file.digest for file in files) or None
+
     @property
     def kind(self) -> str:
         return next(kind for kind in KINDS if getattr(self, kind) is not None)
@@ -63,17 +78,17 @@ class Plugin(Group):
         return self.model_extra or {}
 
     def identity(self) -> dict[str, Any]:
-        unused = {"name", *KINDS, *["after"] * (self.kind != "stage")} - {self.kind}
+        unused = {"name", *KINDS} - {self.kind} | (set() if self.kind == "stage" else {"after"})
         return self.model_dump(mode="json", exclude=unused)
 
 
 def _named(plugins: Any) -> Any:
     plugins = plugins or {}
-    if not isinstance(plugins, dict) or not all(isinstance(each, dict) for each in plugins.values()):
+    if not isinstance(plugins, dict) or not all(isinstance(entry, dict) for entry in plugins.values()):
         raise ValueError("should map names to plug-ins, as in `short: {stage: my_methods:drop_long}`")
-    if taken := [key for each in plugins.values() for key in ("name", "code") if key in each]:
+    if taken := [key for entry in plugins.values() for key in ("name", "code", "files") if key in entry]:
         raise ValueError(f"a plug-in cannot have a parameter called `{taken[0]}`")
-    return [each | {"name": name} for name, each in plugins.items()]
+    return [entry | {"name": name} for name, entry in plugins.items()]
 
 
 # A tuple, since settings are keys.

@@ -1,8 +1,8 @@
-"""The parameters of the eight stages and of the baselines. Defaults are the published ones; all stages start off."""
+"""The parameters of the eight stages and of retrieval. Defaults are the published ones; all stages start off."""
 
 from typing import Annotated
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from sigmavortex.settings.base import Count, Fraction, Group, Stage, Weight
 
@@ -43,7 +43,7 @@ class Sdc(Stage):
 
     @property
     def threshold(self) -> float:
-        return self.delta + _STRICT_MARGIN * self.strict
+        return self.delta + _STRICT_MARGIN if self.strict else self.delta
 
 
 class Cpg(Stage):
@@ -96,42 +96,3 @@ class Hybrid(Group):
 
 class Rerank(Stage):
     depth: Count = 20
-
-
-class Hyde(Group):
-    max_new_tokens: Count = 64
-
-
-class Crag(Stage):
-    upper: Fraction = 0.7
-    lower: Fraction = 0.3
-    strip_sentences: Count = 2
-    strips: Count = 5
-
-
-class SelfRag(Stage):
-    retrieve_above: Fraction = 0.2
-    relevance: Weight = 1.0
-    support: Weight = 1.0
-    utility: Weight = 0.5
-
-
-class Prompt(Group):
-    with_context: str = (
-        "Answer the question from the passages, in a few words.\n\n{context}\n\nQuestion: {question}\nAnswer:"
-    )
-    closed_book: str = "Answer the question in a few words.\n\nQuestion: {question}\nAnswer:"
-
-    @field_validator("with_context")
-    @classmethod
-    def _has_both_slots(cls, template: str) -> str:
-        if template.count("{context}") != 1 or "{question}" not in template:
-            raise ValueError("needs {context} once, and {question}")
-        return template
-
-    @field_validator("closed_book")
-    @classmethod
-    def _has_question_slot(cls, template: str) -> str:
-        if "{context}" in template or "{question}" not in template:
-            raise ValueError("needs {question}, and no {context}")
-        return template

@@ -1,42 +1,58 @@
-"""A block of questions, and the one interface through which stages reach models and the corpus."""
+"""A block of questions: the one gateway through which steps reach the models and the corpus. It holds no labels."""
 
-import time
-from collections import Counter, OrderedDict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from sigmavortex.index.parts import PASSAGES, approximate_part, searched_part
+from sigmavortex.index.parts import SearchSpace
 from sigmavortex.index.ranking import Hits, View
 from sigmavortex.index.sharded import ShardedIndex
-from sigmavortex.records import Failure, Passage, Question, unpack_vectors
-from sigmavortex.settings.configuration import Settings
-from sigmavortex.settings.models import ModelSpec
+from sigmavortex.model_io import (
+    Completion,
+    Failure,
+    FitRequest,
+    Fitted,
+    Messages,
+    Parse,
+    ReadRequest,
+    Reply,
+    Served,
+    estimated_tokens,
+    unpack_vectors,
+)
+from sigmavortex.models.prompt_fitting import fit_passages
+from sigmavortex.records import Passage
+from sigmavortex.settings.models import EncoderSpec, ModelSpec, ParserSpec, ReaderSpec
 from sigmavortex.settings.stages import Bm25
+from sigmavortex.source_code import source_key
+from sigmavortex.stages import ledger
+from sigmavortex.stages.calibrations import Calibrations
+from sigmavortex.stages.memo import Memo
 
 Value = TypeVar("Value")
+# The number of the question that each input belongs to. None: there is one input for each question.
 Owners = Sequence[int] | np.ndarray | None
-_MOST_SHARED = 128
-
-
-class Answers(NamedTuple):
-    outputs: list[Any]
-    # What each output cost when it was first made.
-    seconds: list[float]
-    computed: int
 
 
 class Calls(Protocol):
-    """Models and searches behind the cache."""
+    """The models behind their queues, and the shelves of the cache."""
 
-    def ask(self, model: ModelSpec, method: str, inputs: Sequence[Any], cached: bool = True) -> Answers: ...
+    def ask(self, model: ModelSpec, method: str, inputs: Sequence[Any], cached: bool = True) -> list[Served]: ...
 
-    def recall(self, shelf: str, inputs: Sequence[Any]) -> list[tuple[Any, float] | None]: ...
+    def recall(self, shelf: str, inputs: Sequence[Any]) -> list[Served | None]: ...
 
-    def keep(self, shelf: str, inputs: Sequence[Any], entries: Sequence[tuple[Any, float]]) -> None: ...
+    def keep(self, shelf: str, inputs: Sequence[Any], outputs: Sequence[Served]) -> None: ...
+
+
+class Asked(NamedTuple):
+    """A question without its labels."""
+
+    id: str
+    text: str
+    view: View = View()
 
 
 class QuestionsFailed(Exception):
@@ -47,179 +63,213 @@ class QuestionsFailed(Exception):
         self.reasons = reasons
 
 
-@dataclass
-class Bill:
-    """What a piece of work would cost alone: its own seconds per question and model calls, and the work it shares."""
-
-    seconds: np.ndarray
-    asked: Counter[str] = field(default_factory=Counter)
-    shares: dict[Hashable, "Bill"] = field(default_factory=dict)
-
-    def total(self) -> "Bill":
-        bills = [self, *self.shares.values()]
-        return Bill(np.sum([bill.seconds for bill in bills], 0), sum((bill.asked for bill in bills), Counter()))
-
-
 class Block:
-    """`owners` names the question that each input belongs to; by default there is one input per question."""
-
-    def __init__(
-        self,
-        questions: Sequence[Question],
-        index: ShardedIndex,
-        calls: Calls,
-        calibrations: Mapping[Hashable, Any] | None = None,
-        per_question: bool = False,
-    ) -> None:
-        self.questions, self.index, self.calibrations = questions, index, calibrations or {}
-        self.texts = [question.text for question in questions]
+    def __init__(self, asked: Sequence[Asked], index: ShardedIndex, calls: Calls, calibrations: Calibrations) -> None:
+        self.index, self.calibrations, self._calls = index, calibrations, calls
+        # By model key, the inputs that neither sharing nor the cache saved.
         self.computed: Counter[str] = Counter()
-        self._calls, self._per_question = calls, per_question
-        self._located = index.locate(
-            key for each in questions for key in (*each.gold_ids, *each.hidden_ids, *each.own_ids * per_question)
-        )
-        self.views = [
-            View(self.rows_of(each.hidden_ids), self.rows_of(each.own_ids) if per_question else None)
-            for each in questions
-        ]
         self._passages: dict[int, Passage] = {}
-        self._shared: OrderedDict[Hashable, tuple[Any, Bill]] = OrderedDict()
-        self._numbers: dict[Hashable, int] = {}
-        self._bills = [Bill(np.zeros(len(questions)))]
-        self._mark = self._clock()
+        self._hold(asked)
+
+    def _hold(self, asked: Sequence[Asked]) -> None:
+        self.ids, self.texts = [question.id for question in asked], [question.text for question in asked]
+        # Private, since the rows that are hidden from a question may be its gold.
+        self._views = [question.view for question in asked]
+        self.memo = Memo(len(asked))
 
     def __len__(self) -> int:
-        return len(self.questions)
+        return len(self.texts)
 
-    def subset(self, numbers: Sequence[int]) -> "Block":
-        questions = [self.questions[number] for number in numbers]
-        block = Block(questions, self.index, self._calls, self.calibrations, self._per_question)
-        block.computed = self.computed
+    def subset(self, numbers: Sequence[int], texts: Sequence[str] | None = None) -> "Block":
+        """These questions, or other texts that may see what these questions may see."""
+        block = copy(self)
+        texts = [self.texts[number] for number in numbers] if texts is None else texts
+        block._hold([Asked(self.ids[at], text, self._views[at]) for at, text in zip(numbers, texts, strict=True)])
         return block
 
-    def rows_of(self, ids: Sequence[str]) -> tuple[int, ...]:
-        """The corpus rows of ids that the questions name, less those that the corpus lacks."""
-        return tuple(self._located[key] for key in ids if key in self._located)
+    def without_failures(self, work: Callable[["Block"], Value]) -> Iterator[tuple[list[int], Value | list[str]]]:
+        """The numbers of questions that a model could not serve, with the reasons, and then the rest with their result."""
+        numbers, block = list(range(len(self))), self
+        while numbers:
+            try:
+                result = work(block)
+            except QuestionsFailed as error:
+                failed = sorted(error.reasons)
+                yield [numbers[place] for place in failed], [error.reasons[place] for place in failed]
+                numbers = [number for place, number in enumerate(numbers) if place not in error.reasons]
+                block = self.subset(numbers)
+            else:
+                yield numbers, result
+                return
 
-    def number_of(self, key: Hashable) -> int:
-        """A short stand-in for a long key."""
-        return self._numbers.setdefault(key, len(self._numbers))
+    # Models
 
-    def shared(self, key: Hashable, compute: Callable[[], Value]) -> Value:
-        """Computes once for all configurations, and bills each as if it had run alone."""
-        if key not in self._shared:
-            with self.billed() as bill:
-                self._shared[key] = compute(), bill
-            if len(self._shared) > _MOST_SHARED:
-                self._shared.popitem(last=False)
-        self._shared.move_to_end(key)
-        value, bill = self._shared[key]
-        self._bills[-1].shares |= bill.shares | {key: bill}
-        return value
+    def ask(self, model: ModelSpec, method: str, inputs: Sequence[Any], owners: Owners = None) -> list[Any]:
+        """Any method of any model. Raises `QuestionsFailed` for the owners of inputs that it could not serve."""
+        return self._required(self.try_asking(model, method, inputs, owners), owners)
 
-    def remembered(self, name: str, how: Any, compute: Callable[["Block"], Sequence[Any]]) -> list[Any]:
-        """A plain value per question, cached by the corpus, its text, what it may see and `how`."""
-        shelf = f"{name}-{self.index.folder.corpus[:16]}"
-        inputs = [(text, view, how) for text, view in zip(self.texts, self.views, strict=True)]
-        with self._billed_to(self._owners(None)) as seconds:
-            entries: list[Any] = self._calls.recall(shelf, inputs)
-            if missed := [at for at, entry in enumerate(entries) if entry is None]:
-                own = self.subset(missed)
-                try:
-                    with own.billed() as bill:
-                        values = compute(own)
-                except QuestionsFailed as error:
-                    raise QuestionsFailed({missed[at]: why for at, why in error.reasons.items()}) from error
-                self._bills[-1].asked += bill.total().asked
-                for at, value, cost in zip(missed, values, bill.total().seconds.tolist(), strict=True):
-                    entries[at] = value, cost
-                self._calls.keep(shelf, [inputs[at] for at in missed], [entries[at] for at in missed])
-            seconds += [cost for _, cost in entries]
-        return [value for value, _ in entries]
+    def try_asking(self, model: ModelSpec, method: str, inputs: Sequence[Any], owners: Owners = None) -> list[Any]:
+        """The same with a `Failure` for each such input. It is for measurements, which never fail a question."""
+        served = self._charged(model, method, inputs, owners)
+        if served:
+            self._bill.count(model.key, self._owners(owners))
+            self.computed[model.key] += sum(output.is_new for output in served)
+        return [output.output for output in served]
 
-    @contextmanager
-    def billed(self) -> Iterator[Bill]:
-        self._bill_own_time()
-        self._bills.append(Bill(np.zeros(len(self))))
-        try:
-            yield self._bills[-1]
-        finally:
-            self._bill_own_time()
-            self._bills.pop()
+    def encode(self, encoder: EncoderSpec, texts: Sequence[str], owners: Owners = None) -> np.ndarray:
+        """[texts, dimensions], each text taken as a query. Some encoders' vectors are not of unit length."""
+        return unpack_vectors(self.ask(encoder, "encode_queries", texts, owners))
 
-    def ask(self, model: ModelSpec | None, method: str, inputs: Sequence[Any], owners: Owners = None) -> list[Any]:
-        if model is None or not len(inputs):
-            return []
-        owners = self._owners(owners)
-        with self._billed_to(owners) as seconds:
-            answers = self._calls.ask(model, method, inputs)
-            seconds += answers.seconds
-        if method != "fit":  # counts tokens, and runs no network
-            self._bills[-1].asked[model.label] += len(inputs)
-            self.computed[model.label] += answers.computed
-        outputs = zip(owners, answers.outputs, strict=True)
-        if reasons := {owner: output.reason for owner, output in outputs if isinstance(output, Failure)}:
-            raise QuestionsFailed(reasons)
-        return answers.outputs
+    def encode_passages(self, encoder: EncoderSpec, texts: Sequence[str], owners: Owners = None) -> np.ndarray:
+        return unpack_vectors(self.ask(encoder, "encode_passages", texts, owners))
 
-    def encode(self, settings: Settings, texts: Sequence[str], owners: Owners = None) -> np.ndarray:
-        return unpack_vectors(self.ask(settings.encoder, "encode_queries", texts, owners))
+    def parse(self, parser: ParserSpec, texts: Sequence[str], owners: Owners = None) -> list[Parse]:
+        return [Parse(*parse) for parse in self.ask(parser, "parse", texts, owners)]
 
-    def search(
-        self, settings: Settings, queries: np.ndarray, k: int, owners: Owners = None, views: Sequence[View] = ()
-    ) -> Hits:
-        """The top k of the configuration's vectors, among what each query's question may see."""
-        owners, k = self._owners(owners), min(k, self.index.size)
-        views = views or [self.views[owner] for owner in owners]
-        part, approximate = searched_part(settings), approximate_part(settings)
-        how = approximate and (approximate.name, self.index.folder.starts, settings.search.model_dump())
-        shelf = f"search-{self.index.folder.corpus[:16]}/{part.name}"
-        queries = np.asarray(queries, np.float32)
-        inputs = [(query.tobytes(), k, view, how) for query, view in zip(queries, views, strict=True)]
-        with self._billed_to(owners) as seconds:
-            entries: list[Any] = self._calls.recall(shelf, inputs)
-            if missed := [at for at, entry in enumerate(entries) if entry is None]:
-                start = self._clock()
-                found = self.index.search(
-                    part, queries[missed], k, [views[at] for at in missed], approximate, settings.search
-                )
-                each = (self._clock() - start) / len(missed)
-                for at, rows, scores in zip(missed, *found, strict=True):
-                    entries[at] = (rows.tobytes(), scores.tobytes()), each
-                self._calls.keep(shelf, [inputs[at] for at in missed], [entries[at] for at in missed])
-            seconds += [cost for _, cost in entries]
-        rows, scores = (b"".join(value[at] for value, _ in entries) for at in (0, 1))
+    def fit(self, reader: ReaderSpec, requests: Sequence[FitRequest], owners: Owners = None) -> list[Fitted]:
+        """It runs no network, so it is not counted as a call."""
+        if reader.is_loaded_here:
+            outputs = [served.output for served in self._charged(reader, "fit", requests, owners)]
+        else:
+            outputs = [fit_passages(request, estimated_tokens) for request in requests]
+        return [Fitted(*fitted) for fitted in self._required(outputs, owners)]
+
+    def generate(
+        self,
+        reader: ReaderSpec,
+        prompts: Sequence[Messages],
+        owners: Owners = None,
+        rows: Sequence[Sequence[int]] | None = None,
+        max_new_tokens: int | None = None,
+        stop: Sequence[str] = (),
+    ) -> list[Reply]:
+        """Each call is traced, with the corpus `rows` that its prompt holds."""
+        return self._required(self.try_generating(reader, prompts, owners, rows, max_new_tokens, stop), owners)
+
+    def try_generating(
+        self,
+        reader: ReaderSpec,
+        prompts: Sequence[Messages],
+        owners: Owners = None,
+        rows: Sequence[Sequence[int]] | None = None,
+        max_new_tokens: int | None = None,
+        stop: Sequence[str] = (),
+    ) -> list[Reply | Failure]:
+        stop = tuple(dict.fromkeys([*reader.stop, *stop]))
+        requests = [_read_request(reader, messages, max_new_tokens, stop) for messages in prompts]
+        outputs = self.try_asking(reader, "read", requests, owners)
+        replies = [output if isinstance(output, Failure) else Reply.of(Completion(*output), stop) for output in outputs]
+        for place, (owner, messages, reply) in enumerate(zip(self._owners(owners), prompts, replies, strict=True)):
+            if isinstance(reply, Reply):
+                self.trace(owner, ledger.Trace("read", _as_text(messages), rows[place] if rows else (), reply))
+        return replies
+
+    def trace(self, owner: int, trace: ledger.Trace) -> None:
+        self._bill.traces.append((owner, trace))
+
+    # The corpus
+
+    def search(self, space: SearchSpace, queries: np.ndarray, k: int, owners: Owners = None) -> Hits:
+        """The top k by inner product for [queries, dimensions], among what each query's question may see."""
+        owners, k, queries = self._owners(owners), min(k, self.index.size), np.asarray(queries, np.float32)
+        views, approximate = [self._views[owner] for owner in owners], space.approximate
+        how = approximate and (approximate.name, self.index.folder.starts, space.how.model_dump())
+
+        def search(missed: list[int]) -> list[Served]:
+            hits, seconds = self.index.search(space, queries[missed], k, [views[place] for place in missed])
+            return [Served((rows.tobytes(), scores.tobytes()), seconds / len(missed)) for rows, scores in zip(*hits, strict=True)]
+
+        inputs = [(query.tobytes(), k, view, how, _search_code()) for query, view in zip(queries, views, strict=True)]
+        shelf = f"search-{self.index.folder.corpus[:16]}/{space.vectors.name}"
+        rows, scores = map(b"".join, zip(*self._cached(shelf, inputs, owners, search), strict=True))
         return Hits(np.frombuffer(rows, np.int64).reshape(-1, k), np.frombuffer(scores, np.float32).reshape(-1, k))
 
     def match(
         self, field: str, queries: Sequence[Mapping[int, float]], k: int, bm25: Bm25, owners: Owners = None
     ) -> Hits:
-        views = [self.views[owner] for owner in self._owners(owners)]
+        """The top k by BM25 over a field's keys, among what each query's question may see."""
+        views = [self._views[owner] for owner in self._owners(owners)]
         return self.index.match(field, queries, min(k, self.index.size), views, bm25)
+
+    def visible(self, owner: int, rows: np.ndarray) -> np.ndarray:
+        return self._views[owner].visible(rows)
 
     def passages(self, rows: Sequence[int] | np.ndarray) -> list[Passage]:
         rows = np.asarray(rows).tolist()
         if missing := sorted(set(rows).difference(self._passages)):
-            batch, _ = self.index.take(PASSAGES, ["id", "title", "text"], np.array(missing))
-            self._passages.update(zip(missing, map(Passage, *batch.to_pydict().values()), strict=True))
+            self._passages.update(zip(missing, self.index.passages(np.array(missing)), strict=True))
         return [self._passages[row] for row in rows]
 
+    def remembered(self, name: str, how: Any, compute: Callable[["Block"], Sequence[Any]]) -> list[Any]:
+        """A plain value for each question, cached by the corpus, the question's text, what it may see, and `how`."""
+        outer_bill = self._bill
+
+        def compute_missed(missed: list[int]) -> list[Served]:
+            try:
+                with ledger.billed(len(missed)) as bill:
+                    values = compute(self.subset(missed))
+            except QuestionsFailed as error:
+                raise QuestionsFailed({missed[place]: why for place, why in error.reasons.items()}) from error
+            finally:
+                for model_key, inputs in bill.total().asked.items():
+                    outer_bill.count(model_key, missed, inputs)
+            return list(map(Served, values, bill.total().seconds.tolist()))
+
+        inputs = [(text, view, how, _search_code()) for text, view in zip(self.texts, self._views, strict=True)]
+        return self._cached(f"{name}-{self.index.folder.corpus[:16]}", inputs, self._owners(None), compute_missed)
+
+    def _cached(
+        self, shelf: str, inputs: list[Any], owners: list[int], compute: Callable[[list[int]], list[Served]]
+    ) -> list[Any]:
+        """Each input is billed what it first cost, whether the shelf holds it or `compute` is given its place."""
+        with ledger.billed(len(self)):  # this bill is thrown away: the cache's own time is no part of a latency
+            entries: list[Any] = self._calls.recall(shelf, inputs)
+            if missed := [place for place, entry in enumerate(entries) if entry is None]:
+                computed = compute(missed)
+                self._calls.keep(shelf, [inputs[place] for place in missed], computed)
+                for place, entry in zip(missed, computed, strict=True):
+                    entries[place] = entry
+        self._bill.charge(owners, [entry.seconds for entry in entries])
+        return [entry.output for entry in entries]
+
+    def _charged(self, model: ModelSpec, method: str, inputs: Sequence[Any], owners: Owners) -> list[Served]:
+        if not len(inputs):
+            return []
+        served = self._calls.ask(model, method, inputs)
+        self._bill.charge(self._owners(owners), [output.seconds for output in served])
+        return served
+
+    def _required(self, outputs: list[Any], owners: Owners) -> list[Any]:
+        owned = zip(self._owners(owners), outputs, strict=True)
+        if reasons := {owner: output.reason for owner, output in owned if isinstance(output, Failure)}:
+            raise QuestionsFailed(reasons)
+        return outputs
+
     def _owners(self, owners: Owners) -> list[int]:
-        return list(range(len(self))) if owners is None else np.asarray(owners).tolist()
+        return list(range(len(self))) if owners is None else np.asarray(owners, int).tolist()
 
-    def _clock(self) -> float:
-        return time.thread_time() + self.index.seconds_elsewhere
+    @property
+    def _bill(self) -> ledger.Bill:
+        return ledger.current_bill(len(self))
 
-    def _bill_own_time(self) -> None:
-        now = self._clock()
-        self._bills[-1].seconds += (now - self._mark) / max(len(self), 1)
-        self._mark = now
 
-    @contextmanager
-    def _billed_to(self, owners: list[int]) -> Iterator[list[float]]:
-        """Stops the clock, and bills the seconds that are put in the list instead."""
-        self._bill_own_time()
-        seconds: list[float] = []
-        yield seconds
-        np.add.at(self._bills[-1].seconds, owners, seconds)
-        self._mark = self._clock()
+def _search_code() -> str:
+    return source_key("sigmavortex.index.sharded")
+
+
+def _read_request(reader: ReaderSpec, messages: Messages, most: int | None, stop: Sequence[str]) -> ReadRequest:
+    return ReadRequest(
+        messages=messages,
+        max_new_tokens=(most or reader.max_new_tokens) + (reader.reasoning_tokens or 0),
+        budget=reader.max_input_tokens if reader.is_loaded_here else None,
+        # A server would stop within the reasoning. The reply is cut here in any case.
+        stop=() if reader.served and reader.reasoning_tokens else stop,
+        temperature=reader.temperature,
+        top_p=reader.top_p,
+        seed=reader.seed,
+        extra_body=reader.extra_body,
+    )
+
+
+def _as_text(messages: Messages) -> str:
+    return messages[0][1] if len(messages) == 1 else "\n\n".join(f"[{role}]\n{text}" for role, text in messages)

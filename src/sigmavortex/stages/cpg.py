@@ -1,8 +1,11 @@
-"""CPG: purge the lowest SDS from the window until its effective signal ratio is clean."""
+"""CPG, the Context Poison Guard: while ESR < θ, drop the passage with the lowest SDS.
+
+The effective signal ratio is ESR = Σ sds·w / (Σ (1 − sds)·w + ε), with w = softmax(tve) over the window.
+"""
 
 import numpy as np
 
-from sigmavortex.settings.configuration import Settings
+from sigmavortex.stages.step import StepSettings, step
 from sigmavortex.stages.block import Block
 from sigmavortex.stages.pool import Pool, gather
 
@@ -10,14 +13,15 @@ _EPSILON = 1e-8
 
 
 def running_esr(tve: np.ndarray, sds: np.ndarray, divide_by_k: bool = False) -> np.ndarray:
-    """Column j is the ESR of the first j + 1: Σ sds·w / (Σ (1 − sds)·w + ε), with w = softmax(tve) over those."""
+    """All are [questions, places]. Place j gets the ESR of the first j + 1 passages."""
     weights = np.exp(tve)
     total = weights.cumsum(axis=1)
     signal, poison = (sds * weights).cumsum(axis=1) / total, ((1 - sds) * weights).cumsum(axis=1) / total
     return signal / (poison / (np.arange(1, tve.shape[1] + 1) if divide_by_k else 1) + _EPSILON)
 
 
-def window_quality(pool: Pool, settings: Settings) -> Pool:
+@step("window_quality", reads=["cpg.divide_by_k"])
+def window_quality(block: Block, pool: Pool, settings: StepSettings) -> Pool:
     """Records the mean SDS and the ESR of the window as it stands."""
     if "sds" not in pool.scores:
         return pool
@@ -26,16 +30,17 @@ def window_quality(pool: Pool, settings: Settings) -> Pool:
     return pool.noted(sds=(gather(sds.cumsum(axis=1), last) / (last + 1))[:, 0], esr=gather(esr, last)[:, 0])
 
 
-def run(block: Block, pool: Pool, settings: Settings) -> Pool:
-    own = settings.cpg
-    if not own.enabled or "sds" not in pool.scores:
+@step("cpg", reads=["cpg"])
+def purge(block: Block, pool: Pool, settings: StepSettings) -> Pool:
+    cpg = settings.cpg
+    if not cpg.enabled or "sds" not in pool.scores:
         return pool
     # Purging goes up from the lowest SDS, so every window it can reach is a prefix of this order.
     by_sds = pool.by(pool.of_window("sds"))
-    esr = running_esr(gather(pool.of_window("tve"), by_sds), gather(pool.of_window("sds"), by_sds), own.divide_by_k)
+    esr = running_esr(gather(pool.of_window("tve"), by_sds), gather(pool.of_window("sds"), by_sds), cpg.divide_by_k)
     lengths = np.arange(1, esr.shape[1] + 1)
-    least = np.minimum(pool.sizes, np.maximum(own.min_window, pool.sizes - own.max_rounds))
-    size = np.maximum(np.where(esr >= own.theta, lengths, 0).max(axis=1), least)
+    least = np.minimum(pool.sizes, np.maximum(cpg.min_window, pool.sizes - cpg.max_rounds))
+    size = np.maximum(np.where(esr >= cpg.theta, lengths, 0).max(axis=1), least)
     place = np.argsort(by_sds, axis=1)
     kept = place < size[:, None]
     pool = pool.window_scored(purged_at_esr=np.where(kept, np.nan, gather(esr, place)))

@@ -8,8 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from sigmavortex.index.ranking import Hits
-from sigmavortex.settings.configuration import Settings
-from sigmavortex.stages import retrieval
+from sigmavortex.stages.step import StepSettings, step
+from sigmavortex.settings.models import ParserSpec
+from sigmavortex.settings.options import Expand
+from sigmavortex.stages.ledger import Trace
+from sigmavortex.stages.pool import Pool
+from sigmavortex.stages.retrieval import DENSE_READS, dense, fuse
 from sigmavortex.stages.block import Block
 
 Span = Sequence[int]
@@ -50,33 +54,43 @@ def sub_questions(question: str, entities: Sequence[Span], phrases: Sequence[Spa
         for (start, end), (second, stop) in pairwise(spans):
             if _JOINT.fullmatch(question[end:second]):
                 return [question[:end] + question[stop:], question[:start] + question[second:]]
-    return [found[0].rstrip("? ")] if (found := _DESCRIPTION.search(question)) else []
+    return [description[0].rstrip("? ")] if (description := _DESCRIPTION.search(question)) else []
 
 
-def analyse(block: Block, settings: Settings, parses: bool = True) -> list[Analysis]:
-    found = block.ask(settings.parser, "spans", block.texts) if parses else [([], [])] * len(block)
+def analyse(block: Block, parser: ParserSpec | None) -> list[Analysis]:
+    """Without a parser there are no entities."""
+    spans = block.ask(parser, "spans", block.texts) if parser else [([], [])] * len(block)
     return [
         Analysis(intent(text), [text[start:end] for start, end in entities], sub_questions(text, entities, phrases))
-        for text, (entities, phrases) in zip(block.texts, found, strict=True)
+        for text, (entities, phrases) in zip(block.texts, spans, strict=True)
     ]
 
 
-def expanded(block: Block, hits: Hits, settings: Settings) -> Hits:
-    """The hits, fused by reciprocal rank with a vector search for each further query."""
-    own = settings.expand
-    if not own.enabled:
-        return hits
+def _further_queries(question: str, analysis: Analysis, expand: Expand) -> list[str]:
     queries = []
-    for text, found in zip(block.texts, analyse(block, settings, own.parses), strict=True):
-        cues = _INTENTS[found.intent][1]
-        further = [f"{text} {cues}"] * (own.intent and bool(cues))
-        names = [entity for entity in found.entities if entity != entity.lower()]  # a bare number finds nothing
-        further += found.sub_questions * own.sub_questions + names * own.entities
-        queries.append(list(dict.fromkeys(further))[:_MOST_QUERIES])
-    rankings = [hits]
+    if expand.intent and (cues := _INTENTS[analysis.intent][1]):
+        queries.append(f"{question} {cues}")
+    if expand.sub_questions:
+        queries += analysis.sub_questions
+    if expand.entities:
+        queries += [entity for entity in analysis.entities if entity != entity.lower()]  # a bare number finds nothing
+    return list(dict.fromkeys(queries))[:_MOST_QUERIES]
+
+
+@step("expand", ["expand", *DENSE_READS], needs=lambda settings: ["parser"] if settings.expand.parses else [])
+def expand_pool(block: Block, pool: Pool, settings: StepSettings) -> Pool:
+    """The pool, fused by reciprocal rank with a vector search for each further query."""
+    expand = settings.expand
+    if not expand.enabled:
+        return pool
+    analyses = analyse(block, settings.parser if expand.parses else None)
+    queries = [_further_queries(*case, expand) for case in zip(block.texts, analyses, strict=True)]
+    rankings = [Hits(pool.rows, pool.scores["retrieval"])]
     for turn in range(max(map(len, queries))):
-        asks = np.array([turn < len(each) for each in queries])
-        texts = [each[turn] if turn < len(each) else text for each, text in zip(queries, block.texts, strict=True)]
-        rows, scores = retrieval.dense(block, settings, block.encode(settings, texts))
-        rankings.append(Hits(np.where(asks[:, None], rows, -1), scores))
-    return retrieval.fuse(rankings, own.k)
+        has_one = np.array([turn < len(further) for further in queries])
+        texts = [further[turn] if turn < len(further) else text for further, text in zip(queries, block.texts, strict=True)]
+        rows, scores = dense(block, settings, block.encode(settings.encoder, texts), settings.tve.pool)
+        rankings.append(Hits(np.where(has_one[:, None], rows, -1), scores))
+        for number in np.flatnonzero(has_one).tolist():
+            block.trace(number, Trace("search", texts[number], rows[number][rows[number] >= 0].tolist()))
+    return Pool.of_hits(fuse(rankings, expand.k))

@@ -1,17 +1,39 @@
-"""FV: ΔR = 1 − rouge_l · nli. An answer over δ is generated again from a changed context, and the lowest ΔR wins."""
+"""FV, the Faithfulness Verifier: ΔR = 1 − rouge_l · nli.
+
+An answer whose ΔR is over δ is generated again from a changed context, and the lowest ΔR wins. Where the NLI model
+fails, the answer stands without a ΔR, and `error` says why.
+"""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from rapidfuzz.distance import LCSseq
 
+from sigmavortex.model_io import Failure
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.settings.models import NliSpec
-from sigmavortex.stages.block import Block, Owners
-from sigmavortex.stages.citations import read
+from sigmavortex.stages import reading
+from sigmavortex.stages.block import Block
 from sigmavortex.stages.pool import PADDING, Pool, gather
-from sigmavortex.stages.reading import joined, passages_at, to_be_read
+from sigmavortex.stages.step import StepSettings, step
 from sigmavortex.text import sentences, words
+
+
+class Claim(NamedTuple):
+    """An answer to one of a block's questions, and the text that should support it."""
+
+    owner: int
+    context: str
+    answer: str
+
+
+class Measured(NamedTuple):
+    # By the name of its column, a value for each claim. NaN where the model failed.
+    scores: dict[str, np.ndarray]
+    # By owner, why it failed.
+    errors: dict[int, str]
 
 
 def rouge_l(answer: str, context: str, f_measure: bool = False) -> float:
@@ -24,60 +46,70 @@ def rouge_l(answer: str, context: str, f_measure: bool = False) -> float:
     return 1.0 if said in (["yes"], ["no"]) else LCSseq.similarity(said, given) / len(said)
 
 
-def entailment(block: Block, model: NliSpec, claims: Sequence[tuple[str, str]], owners: Owners) -> list[float]:
-    """The probability that each (context, answer) entails its question plus the answer."""
-    numbers = np.asarray(owners).tolist()
-    pairs = [(context, f"{block.texts[at]} {answer}") for at, (context, answer) in zip(numbers, claims, strict=True)]
-    return block.ask(model, "entail", pairs, owners)
+def entailment(block: Block, model: NliSpec, claims: Sequence[Claim]) -> Measured:
+    """`nli`: the probability that each context entails the question followed by the answer."""
+    pairs = [(context, f"{block.texts[owner]} {answer}") for owner, context, answer in claims]
+    owners = [claim.owner for claim in claims]
+    outputs = block.try_asking(model, "entail", pairs, owners)
+    failed = {owner: output for owner, output in zip(owners, outputs, strict=True) if isinstance(output, Failure)}
+    nli = np.array([np.nan if isinstance(output, Failure) else output for output in outputs], float)
+    return Measured({"nli": nli}, {owner: f"NLI failed: {failure.reason}" for owner, failure in failed.items()})
 
 
-def grounding(
-    block: Block, settings: Settings, claims: Sequence[tuple[str, str]], owners: Owners
-) -> dict[str, np.ndarray]:
-    rouge = np.array([rouge_l(answer, context, settings.fv.rouge_f) for context, answer in claims])
+def grounding(block: Block, settings: Settings, claims: Sequence[Claim]) -> Measured:
+    rouge = np.array([rouge_l(claim.answer, claim.context, settings.fv.rouge_f) for claim in claims])
     if not settings.fv.use_nli:
-        return {"rouge_l": rouge, "delta_r": 1 - rouge}
-    nli = np.array(entailment(block, settings.nli, claims, owners))
-    return {"rouge_l": rouge, "nli": nli, "delta_r": 1 - rouge * nli}
+        return Measured({"rouge_l": rouge, "delta_r": 1 - rouge}, {})
+    scores, errors = entailment(block, settings.nli, claims)
+    return Measured({"rouge_l": rouge, "delta_r": 1 - rouge * scores["nli"], **scores}, errors)
 
 
-def _claims(block: Block, pool: Pool, numbers: np.ndarray) -> list[tuple[str, str]]:
-    contexts = passages_at(block, pool, pool.context)
-    return [(joined(contexts[number]), pool.facts["answer"][number]) for number in numbers]
+def claims_of(block: Block, pool: Pool, numbers: np.ndarray) -> list[Claim]:
+    contexts = reading.passages_at(block, pool, pool.context)
+    return [Claim(at, reading.joined(contexts[at]), pool.facts["answer"][at]) for at in numbers.tolist()]
+
+
+def with_errors(pool: Pool, errors: dict[int, str]) -> Pool:
+    return pool.noted_for(np.array(list(errors), int), error=list(errors.values()))
 
 
 def verify(block: Block, pool: Pool, settings: Settings, numbers: np.ndarray) -> Pool:
-    scores = grounding(block, settings, _claims(block, pool, numbers), numbers)
-    return pool.noted_for(numbers, **scores, confidence=1 - scores["delta_r"])
+    scores, errors = grounding(block, settings, claims_of(block, pool, numbers))
+    return with_errors(pool.noted_for(numbers, **scores), errors)
 
 
-def run(block: Block, pool: Pool, settings: Settings) -> tuple[Pool, Pool]:
-    """The pool with its first answers, and with its final ones."""
-    first = read(block, pool, settings, to_be_read(pool, settings))
-    if not settings.fv.enabled:
-        return first, first
-    numbers = np.flatnonzero(first.sizes)
-    best = first = verify(block, first, settings, numbers)
-    attempts = np.ones(len(pool))
-    for retry in range(settings.fv.attempts - 1):
-        waiting = np.flatnonzero(best.facts["delta_r"].astype(float) > settings.fv.delta)
-        changed, waiting = changed_context(first, waiting, retry) if settings.fv.change_context else (first, waiting)
+def _needs(settings: Settings) -> list[str]:
+    return ["nli"] if settings.reader and settings.fv.enabled and settings.fv.use_nli else []
+
+
+@step("fv", ["fv", "nli", *reading.READS], _needs)
+def verify_and_retry(block: Block, pool: Pool, settings: StepSettings) -> Pool:
+    fv = settings.fv
+    if not (fv.enabled and settings.reader):
+        return pool
+    numbers, attempts = np.flatnonzero(pool.sizes), np.ones(len(pool))
+    best = first = verify(block, pool, settings, numbers)
+    for retry in range(fv.attempts - 1):
+        waiting = np.flatnonzero(best.facts["delta_r"].astype(float) > fv.delta)
+        changed, waiting = changed_context(first, waiting, retry) if fv.change_context else (first, waiting)
         if not len(waiting):
             break
-        again = verify(block, read(block, changed, settings, waiting), settings, waiting)
+        again = verify(block, reading.read(block, changed, settings, waiting), settings, waiting)
         attempts[waiting] += 1
         best = best.where(again.facts["delta_r"].astype(float) < best.facts["delta_r"].astype(float), again)
-    best = best.noted_for(numbers, attempts=attempts[numbers])
-    return first, with_support(block, best, settings, numbers)
+    confidence = 1 - best.facts["delta_r"][numbers].astype(float)
+    best = replace(best, first_attempt=first).noted_for(numbers, attempts=attempts[numbers], confidence=confidence)
+    return with_support(block, best, settings, numbers) if fv.per_sentence else best
 
 
 def changed_context(pool: Pool, numbers: np.ndarray, retry: int) -> tuple[Pool, np.ndarray]:
-    """Swaps the window's last passage for the next in reserve, never one that σ refused, a twin or one too long.
+    """Swaps the window's last passage for the next in reserve. Also gives the questions whose context did change.
 
-    With no reserve left the last passage is dropped, once. Returns the questions whose context did change.
+    The reserve leaves out what σ or a plug-in refused, near-duplicates, and what did not fit the budget. With no reserve
+    left the last passage is dropped, once.
     """
     barred = pool.alive | (pool.fates == PADDING) | pool.dropped_by("sigma") | pool.dropped_by("ccb")
-    barred |= pool.scores.get("refused", 0) > 0  # by a user's own stage
+    barred |= pool.marks.get("refused", 0) > 0
     reserve = gather(~(barred | pool.dropped_by("budget")), pool.order)[numbers]
     swaps = reserve.sum(axis=1) > retry
     changes = swaps | ((reserve.sum(axis=1) == retry) & (pool.sizes[numbers] > 1))
@@ -88,42 +120,25 @@ def changed_context(pool: Pool, numbers: np.ndarray, retry: int) -> tuple[Pool, 
 
 
 def with_support(block: Block, pool: Pool, settings: Settings, numbers: np.ndarray) -> Pool:
-    """For each sentence of the answer, the passage with the lowest ΔR. One with no word of it has ΔR 1 unasked."""
-    if not settings.fv.per_sentence:
-        return pool
-    windows = passages_at(block, pool, pool.window)
+    """For each sentence of the answer, the passage with the lowest ΔR.
+
+    NLI is skipped for passages that share no word with the sentence: their ΔR is 1.
+    """
+    windows = reading.passages_at(block, pool, pool.window)
     support = {
-        number: [
-            {"sentence": each, "passage_id": None, "delta_r": 1.0} for each in sentences(pool.facts["answer"][number])
-        ]
-        for number in numbers
+        number: [{"sentence": text, "passage_id": None, "delta_r": 1.0} for text in sentences(pool.facts["answer"][number])]
+        for number in numbers.tolist()
     }
     cases = [
-        (number, entry, passage)
+        (entry, passage, Claim(number, passage.content, str(entry["sentence"])))
         for number, entries in support.items()
         for entry in entries
         for passage in windows[number]
         if rouge_l(str(entry["sentence"]), passage.content, settings.fv.rouge_f)
     ]
-    claims = [(passage.content, str(entry["sentence"])) for _, entry, passage in cases]
-    delta_r = grounding(block, settings, claims, [number for number, _, _ in cases])["delta_r"]
-    for at in np.argsort(delta_r, kind="stable")[::-1]:
-        cases[at][1].update(passage_id=cases[at][2].id, delta_r=float(delta_r[at]))
-    return pool.noted_for(numbers, support=list(support.values()))
-
-
-def judged(block: Block, first: Pool, final: Pool, settings: Settings) -> Pool:
-    """Adds the judge's faithfulness of the first and the final answer, and ΔR where FV has not."""
-    numbers, judge = np.flatnonzero(final.sizes), settings.judge or settings.nli
-    if "delta_r" not in final.facts:
-        final = verify(block, final, settings, numbers).noted(**final.facts)
-
-    def faithfulness(pool: Pool) -> Sequence[float]:
-        if judge == settings.nli and "nli" in pool.facts:
-            return pool.facts["nli"][numbers].tolist()
-        return entailment(block, judge, _claims(block, pool, numbers), numbers)
-
-    last = faithfulness(final)
-    return final.noted_for(
-        numbers, faithfulness=last, first_faithfulness=faithfulness(first) if settings.fv.enabled else last
-    )
+    scores, errors = grounding(block, settings, [claim for _, _, claim in cases])
+    for place in np.argsort(scores["delta_r"], kind="stable")[::-1]:
+        entry, passage, _ = cases[place]
+        if not np.isnan(delta_r := float(scores["delta_r"][place])):
+            entry.update(passage_id=passage.id, delta_r=delta_r)
+    return with_errors(pool.noted_for(numbers, support=list(support.values())), errors)

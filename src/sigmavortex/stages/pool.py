@@ -14,6 +14,7 @@ ALIVE, PADDING = 0, 1
 
 
 def gather(matrix: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """From each row of the matrix, the columns that the same row of `columns` names."""
     return matrix[np.arange(len(matrix))[:, None], columns]
 
 
@@ -21,18 +22,25 @@ def gather(matrix: np.ndarray, columns: np.ndarray) -> np.ndarray:
 class Pool:
     """A value: every method returns a new pool. A candidate keeps its column for good; `order` ranks the columns."""
 
+    # [questions, columns]: each candidate's corpus row, or −1.
     rows: np.ndarray
     # Columns, best first: the window by rank, then the dropped, those that lasted longest first, then padding.
     order: np.ndarray
     # ALIVE, PADDING, or the place in `fate_names` of the stage that dropped the candidate.
     fates: np.ndarray
     fate_names: tuple[str, ...] = ("kept", "search")
-    # By question and column. The window is read in the order of `slot`, where there is one.
+    # [questions, columns], under the names of the `candidates` table, or of a plug-in's own.
     scores: Mapping[str, np.ndarray] = field(default_factory=dict)
-    # By question, under the names of the `queries` table. NaN and None are null.
+    plugin_scores: frozenset[str] = frozenset()
+    # The same shape, for the steps' own use. `slot`: the window is read in its order. `refused`: 1 where a plug-in
+    # dropped the candidate. `overflow_rank`: the place in the window of one that did not fit the reader's budget.
+    marks: Mapping[str, np.ndarray] = field(default_factory=dict)
+    # A value for each question, under the names of the `queries` table. NaN and None are null.
     facts: Mapping[str, np.ndarray] = field(default_factory=dict)
-    # Passages that were cut or refined, by question and column.
+    # Passages that were cut or rewritten, by question and column.
     rewritten: Mapping[tuple[int, int], Passage] = field(default_factory=dict)
+    # The pool as it was after the first answer, where FV may have tried again.
+    first_attempt: "Pool | None" = None
 
     @classmethod
     def of(cls, rows: np.ndarray) -> "Pool":
@@ -68,9 +76,27 @@ class Pool:
     @cached_property
     def context(self) -> np.ndarray:
         """The window in reading order."""
-        if "slot" not in self.scores:
+        if "slot" not in self.marks:
             return self.window
-        return gather(self.window, self.by(np.nan_to_num(-self.of_window("slot"), nan=-1e18)))
+        return gather(self.window, self.by(np.nan_to_num(-gather(self.marks["slot"], self.window), nan=-1e18)))
+
+    @cached_property
+    def ranking(self) -> np.ndarray:
+        """`order`, with the passages that did not fit the reader's budget back in their places."""
+        if "overflow_rank" not in self.marks:
+            return self.order
+        ranking, ranks = self.order.copy(), np.where(self.alive, np.nan, self.marks["overflow_rank"])
+        for number in np.flatnonzero(~np.isnan(ranks).all(axis=1)):
+            overflow = np.flatnonzero(~np.isnan(ranks[number]))
+            columns = [column for column in ranking[number].tolist() if column not in overflow]
+            for column in overflow[np.argsort(ranks[number, overflow])]:
+                columns.insert(int(ranks[number, column]), column)
+            ranking[number] = columns
+        return ranking
+
+    def window_rows(self, columns: np.ndarray) -> list[list[int]]:
+        """Each question's corpus rows. `columns` is the pool's `window` or its `context`."""
+        return [rows[:size] for rows, size in zip(gather(self.rows, columns).tolist(), self.sizes, strict=True)]
 
     def of_window(self, score: str, padding: float = np.nan) -> np.ndarray:
         return np.where(self.filled, gather(self.scores[score], self.window), padding)
@@ -85,12 +111,18 @@ class Pool:
     def scored(self, **scores: np.ndarray) -> "Pool":
         return replace(self, scores={**self.scores, **scores})
 
+    def marked(self, **marks: np.ndarray) -> "Pool":
+        return replace(self, marks={**self.marks, **marks})
+
+    def spread(self, values: np.ndarray) -> np.ndarray:
+        """From the window's shape to the pool's, with NaN outside the window."""
+        spread = np.full(self.rows.shape, np.nan)
+        np.put_along_axis(spread, self.window, np.where(self.filled, values, np.nan), axis=1)
+        return spread
+
     def window_scored(self, **scores: np.ndarray) -> "Pool":
         """Records scores that are given in the window's shape."""
-        spread = {name: np.full(self.rows.shape, np.nan) for name in scores}
-        for name, values in scores.items():
-            np.put_along_axis(spread[name], self.window, np.where(self.filled, values, np.nan), axis=1)
-        return self.scored(**spread)
+        return self.scored(**{name: self.spread(values) for name, values in scores.items()})
 
     def noted(self, **facts: Any) -> "Pool":
         return replace(self, facts={**self.facts, **facts})
@@ -125,11 +157,27 @@ class Pool:
         return self if count is None else self.keep(np.arange(self.window.shape[1]) < count, stage)
 
     def revived(self, numbers: np.ndarray, columns: np.ndarray) -> "Pool":
-        """Puts one dropped candidate of each of these questions back, at the end of its window."""
+        """Puts these dropped candidates of these questions back, at the end of their windows."""
         fates = self.fates.copy()
         fates[numbers, columns] = ALIVE
         places = np.argsort(gather(fates, self.order) != ALIVE, axis=1, kind="stable")
         return replace(self, fates=fates, order=gather(self.order, places))
+
+    def widened(self, rows: np.ndarray) -> "Pool":
+        """With further columns for these corpus rows, which have no scores and are in no window until revived."""
+        columns = np.broadcast_to(np.arange(rows.shape[1]) + self.rows.shape[1], rows.shape)
+
+        def padded(by_name: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+            return {name: np.hstack([values, np.full(rows.shape, np.nan)]) for name, values in by_name.items()}
+
+        return replace(
+            self,
+            rows=np.hstack([self.rows, rows]),
+            order=np.hstack([self.order, columns]),
+            fates=np.hstack([self.fates, np.full(rows.shape, PADDING, np.int8)]),
+            scores=padded(self.scores),
+            marks=padded(self.marks),
+        )
 
     def where(self, chosen: np.ndarray, other: "Pool") -> "Pool":
         """The chosen questions as `other` has them. It must stem from this pool, or from the same one."""
@@ -141,7 +189,11 @@ class Pool:
             order=np.where(chosen[:, None], other.order, self.order),
             fates=np.where(chosen[:, None], fates, self.fates),
             fate_names=names,
-            facts={name: np.where(chosen, other.facts.get(name, own), own) for name, own in self.facts.items()},
+            marks={
+                name: np.where(chosen[:, None], other.marks.get(name, np.nan), self.marks.get(name, np.nan))
+                for name in {*self.marks, *other.marks}
+            },
+            facts={name: np.where(chosen, other.facts.get(name, ours), ours) for name, ours in self.facts.items()},
             rewritten=rewritten | {key: text for key, text in other.rewritten.items() if chosen[key[0]]},
         )
 

@@ -1,14 +1,19 @@
-"""Putting a window into the reader's prompt, and reading it."""
+"""Reading each question's window, and taking the answer from the reply."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from sigmavortex.records import PASSAGE_SEPARATOR, Passage
-from sigmavortex.settings.configuration import Settings
-from sigmavortex.stages.block import Block, Owners
+from sigmavortex.model_io import PASSAGE_SEPARATOR, Reply, filled
+from sigmavortex.records import Passage
+from sigmavortex.stages import citations, prompts
+from sigmavortex.stages.block import Block
 from sigmavortex.stages.pool import Pool, gather
+from sigmavortex.stages.step import StepSettings, step
+
+# What `read` reads.
+READS = ("reader", "prompt", "citations")
 
 
 def passages_at(block: Block, pool: Pool, columns: np.ndarray) -> list[list[Passage]]:
@@ -25,63 +30,70 @@ def joined(passages: Sequence[Passage]) -> str:
     return PASSAGE_SEPARATOR.join(passage.content for passage in passages)
 
 
-def around_context(template: str, question: str) -> tuple[str, str]:
-    """The prompt before and after its passages. Braces in a question stay text."""
-    head, _, tail = template.partition("{context}")
-    return head.replace("{question}", question), tail.replace("{question}", question)
+@step("read", ["retriever", *READS], needs=lambda settings: ["reader"] if settings.reader else [])
+def first_answer(block: Block, pool: Pool, settings: StepSettings) -> Pool:
+    """A question with an empty window is abstained, unless the system never retrieves."""
+    return read(block, pool, settings, np.flatnonzero((pool.sizes > 0) | (settings.retriever == "none")))
 
 
-def read_passages(
-    block: Block,
-    settings: Settings,
-    frames: Sequence[tuple[str, str]],
-    texts: Sequence[str],
-    owners: Owners,
-    tokens: int,
-) -> list[list]:
-    """Reads one text between each head and tail, cut if it is over the budget."""
-    fitted = block.ask(
-        settings.reader, "fit", [(head, [text], tail) for (head, tail), text in zip(frames, texts, strict=True)], owners
-    )
-    prompts = [head + text[:cut] + tail for (head, tail), text, (_, cut) in zip(frames, texts, fitted, strict=True)]
-    return block.ask(settings.reader, "read", [(prompt, tokens) for prompt in prompts], owners)
-
-
-def to_be_read(pool: Pool, settings: Settings) -> np.ndarray:
-    """The questions that are not abstained: those with a window, and those to be answered without one."""
-    return np.flatnonzero((pool.sizes > 0) | (settings.retriever == "none") | pool.facts.get("from_memory", False))
-
-
-def read(block: Block, pool: Pool, settings: Settings, numbers: np.ndarray) -> Pool:
+def read(block: Block, pool: Pool, settings: StepSettings, numbers: np.ndarray) -> Pool:
     """Answers these questions from their windows, or without passages where a window is empty."""
-    if settings.reader is None:
+    if (reader := settings.reader) is None:
         return pool
-    frames = [around_context(settings.prompt.with_context, text) for text in block.texts]
-    pool = _within_budget(block, pool, settings, frames, numbers[pool.sizes[numbers] > 0])
-    contexts = passages_at(block, pool, pool.context)
-    prompts = [
-        joined(contexts[number]).join(frames[number])
-        if contexts[number]
-        else settings.prompt.closed_book.replace("{question}", block.texts[number])
-        for number in numbers
-    ]
-    replies = block.ask(settings.reader, "read", [(each, settings.reader.max_new_tokens) for each in prompts], numbers)
-    names = ("answer", "answer_logprob", "prompt_tokens", "answer_tokens")
-    return pool.noted_for(numbers, **{name: [reply[at] for reply in replies] for at, name in enumerate(names)})
+    prompt = citations.asking_to_cite(settings.prompt, settings.citations)
+    frames = {at: prompts.question_messages(prompt, block.texts[at], pool.sizes[at] > 0) for at in numbers.tolist()}
+    windows, with_window = passages_at(block, pool, pool.window), numbers[pool.sizes[numbers] > 0].tolist()
+    ranked = [windows[number] for number in with_window]
+    fitting = prompts.within_budget(block, reader, prompt, [frames[at] for at in with_window], ranked, with_window)
+    pool = with_budget_applied(block, pool, dict(zip(with_window, fitting, strict=True)))
+    contexts, rows = passages_at(block, pool, pool.context), pool.window_rows(pool.context)
+    messages = [filled(frame, prompts.context_text(prompt, contexts[number])) for number, frame in frames.items()]
+    replies = block.generate(reader, messages, numbers, [rows[number] for number in frames])
+    return with_answers(block, pool, settings, numbers, [reply.text for reply in replies], replies)
 
 
-def _within_budget(
-    block: Block, pool: Pool, settings: Settings, frames: list[tuple[str, str]], numbers: np.ndarray
+def with_budget_applied(block: Block, pool: Pool, fitting: dict[int, dict[int, Passage]]) -> Pool:
+    """`fitting` has, for some questions, the passages that fit the reader's budget by their places in the window."""
+    windows, kept, rewritten, is_cut = passages_at(block, pool, pool.window), pool.filled.copy(), {}, []
+    for number, passages in fitting.items():
+        kept[number] = np.isin(np.arange(kept.shape[1]), list(passages))
+        cut = {place: passage for place, passage in passages.items() if passage != windows[number][place]}
+        rewritten |= {(number, int(pool.window[number, place])): passage for place, passage in cut.items()}
+        is_cut.append(bool(cut))
+    if (pool.filled & ~kept).any():
+        ranks = pool.spread(np.where(kept, np.nan, np.arange(kept.shape[1])))
+        pool = pool.marked(overflow_rank=np.fmax(ranks, pool.marks.get("overflow_rank", np.nan)))
+    pool = pool.noted_for(np.array(list(fitting), int), context_cut=is_cut)
+    return replace(pool, rewritten={**pool.rewritten, **rewritten}).keep(kept, "budget")
+
+
+def with_answers(
+    block: Block,
+    pool: Pool,
+    settings: StepSettings,
+    numbers: np.ndarray,
+    texts: Sequence[str],
+    replies: Sequence[Reply | None],
 ) -> Pool:
-    windows = passages_at(block, pool, pool.window)
-    requests = [(frames[at][0], [passage.content for passage in windows[at]], frames[at][1]) for at in numbers]
-    fitted = block.ask(settings.reader, "fit", requests, numbers)
-    kept, rewritten = pool.filled.copy(), dict(pool.rewritten)
-    for number, (places, cut) in zip(numbers.tolist(), fitted, strict=True):
-        kept[number] = np.isin(np.arange(kept.shape[1]), places)
-        if cut is not None:
-            whole = windows[number][0]
-            title, text = whole.title[: max(cut - 1, 0)], whole.content[len(whole.content) - len(whole.text) : cut]
-            rewritten[number, int(pool.window[number, 0])] = Passage(whole.id, title, text)
-    pool = pool.noted_for(numbers, context_cut=[cut is not None for _, cut in fitted])
-    return replace(pool, rewritten=rewritten).keep(kept, "budget")
+    """Records what was said to these questions, the answer in it, and the reader's reply that it came from."""
+    pool = pool.noted_for(
+        numbers,
+        reply=texts,
+        reasoning=[reply and reply.reasoning or None for reply in replies],
+        truncated=[reply and reply.truncated for reply in replies],
+        answer_logprob=[reply and reply.logprob for reply in replies],
+        prompt_tokens=[reply and reply.prompt_tokens for reply in replies],
+        answer_tokens=[reply and reply.answer_tokens for reply in replies],
+    )
+    if settings.citations.enabled:  # the answer is scored without its marks
+        contexts = passages_at(block, pool, pool.context)
+        ids = ([passage.id for passage in contexts[number]] for number in numbers)
+        texts, cited = zip(*map(citations.split, texts, ids), strict=True) if len(numbers) else ((), ())
+        valid = [np.mean([bool(mark["passage_id"]) for mark in marks]) if marks else None for marks in cited]
+        pool = pool.noted_for(numbers, citations=cited, citations_valid=valid)
+    return pool.noted_for(numbers, answer=list(map(settings.prompt.answer_in, texts)))
+
+
+def answered(pool: Pool) -> np.ndarray:
+    """Whether each question has an answer."""
+    return np.array([answer is not None for answer in pool.facts.get("answer", [None] * len(pool))])

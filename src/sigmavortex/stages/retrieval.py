@@ -1,87 +1,119 @@
 """The retrievers that fill the pool, and the reranker."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from sigmavortex.index.fields import terms
-from sigmavortex.index.ranking import Hits, View
-from sigmavortex.plugins import steps as plugins
-from sigmavortex.records import unpack_vectors
+from sigmavortex.index.parts import Part, SearchSpace, postings_part, vectors_part
+from sigmavortex.index.ranking import Hits
+from sigmavortex.model_io import SYNTACTIC_SIZE, Parse, unit_length, unpack_vectors
 from sigmavortex.settings.configuration import Settings
-from sigmavortex.stages.block import Block
-from sigmavortex.stages.paper import tve
+from sigmavortex.settings.models import EncoderSpec, ParserSpec
+from sigmavortex.settings.stages import Bm25
+from sigmavortex.stages.block import Block, Owners
 from sigmavortex.stages.pool import Pool, gather
+from sigmavortex.stages.step import Need, StepSettings, step
 
-_HYDE = "Write a paragraph from an encyclopedia that answers the question.\n\nQuestion: {question}\nParagraph:"
-
-
-def retrieve(block: Block, settings: Settings) -> Hits:
-    if settings.own_retrievers:
-        return plugins.retrieve(settings.own_retrievers[0], block, settings)
-    return RETRIEVERS[settings.retriever](block, settings)
+# What `dense` reads.
+DENSE_READS = ("encodes", "parses", "encoder", "parser", "search", "tve")
 
 
-def dense(block: Block, settings: Settings, semantic: np.ndarray | None = None, views: Sequence[View] = ()) -> Hits:
-    semantic = tve.question_vectors(block, settings) if semantic is None else semantic
-    return block.search(settings, tve.search_queries(block, settings, semantic), settings.tve.pool, views=views)
+def question_vectors(block: Block, encoder: EncoderSpec) -> np.ndarray:
+    """[questions, dimensions], as the encoder gives them."""
+    return block.memo.shared(("question vectors", encoder), lambda: block.encode(encoder, block.texts))
 
 
-def bm25(block: Block, settings: Settings) -> Hits:
-    return block.match("terms", [Counter(terms(text)) for text in block.texts], settings.tve.pool, settings.bm25)
+def question_directions(block: Block, encoder: EncoderSpec) -> np.ndarray:
+    """The same at unit length, for cosines."""
+    vectors = question_vectors(block, encoder)
+    return vectors if encoder.gives_unit_vectors else unit_length(vectors)
 
 
-def hybrid(block: Block, settings: Settings) -> Hits:
-    return fuse([dense(block, settings), bm25(block, settings)], settings.hybrid.k)
+def question_parses(block: Block, parser: ParserSpec) -> list[Parse]:
+    return block.memo.shared(("question parses", parser), lambda: block.parse(parser, block.texts))
+
+
+def question_arms(block: Block, parser: ParserSpec) -> np.ndarray:
+    """[questions, the syntactic and then the causal dimensions]."""
+    return unpack_vectors([parse.arms for parse in question_parses(block, parser)])
+
+
+def search_space(settings: Settings, with_arms: bool) -> SearchSpace:
+    """TVE's weights go on the query, so one part with all three arms serves every weighting."""
+    vectors = Part("arms", settings.encoder, settings.parser) if with_arms else vectors_part(settings.encoder)
+    return SearchSpace(vectors, settings.search)
+
+
+def vector_needs(settings: Settings, with_arms: bool = False) -> list[Need]:
+    return ["encoder", vectors_part(settings.encoder), search_space(settings, with_arms).needed_part]
+
+
+def search_queries(
+    block: Block, settings: StepSettings, semantic: np.ndarray, owners: Owners = None
+) -> tuple[SearchSpace, np.ndarray]:
+    """Where the system searches, and with what. With TVE on, a query's inner product with a passage is its tve."""
+    if not (settings.parses and settings.tve.enabled):
+        return search_space(settings, with_arms=False), semantic
+    arms, tve = question_arms(block, settings.parser), settings.tve
+    syntactic, causal = np.hsplit(arms if owners is None else arms[owners], [SYNTACTIC_SIZE])
+    semantic = semantic if settings.encoder.gives_unit_vectors else unit_length(semantic)
+    queries = np.hstack([tve.alpha * semantic, tve.beta * syntactic, tve.gamma * causal])
+    return search_space(settings, with_arms=True), queries
+
+
+def dense(block: Block, settings: StepSettings, semantic: np.ndarray, k: int, owners: Owners = None) -> Hits:
+    """The system's vector search, for the encoder's [queries, dimensions] vectors."""
+    return block.search(*search_queries(block, settings, semantic, owners), k, owners)
+
+
+def by_bm25(block: Block, texts: Sequence[str], k: int, bm25: Bm25, owners: Owners = None) -> Hits:
+    return block.match("terms", [Counter(terms(text)) for text in texts], k, bm25, owners)
 
 
 def fuse(rankings: Sequence[Hits], k: float) -> Hits:
-    """Reciprocal rank fusion: Σ 1 / (k + rank), ranks from 1."""
-    rows = np.hstack([hits.rows for hits in rankings])
+    """Reciprocal rank fusion: Σ 1 / (k + rank), with ranks from 1."""
+    all_rows = np.hstack([hits.rows for hits in rankings])
     gains = np.concatenate([1 / (k + 1 + np.arange(hits.rows.shape[1])) for hits in rankings])
     fused = Hits.empty(*rankings[0].rows.shape)
-    for number, own in enumerate(rows):
-        distinct, places = np.unique(own[own >= 0], return_inverse=True)
-        fused.put(number, distinct, np.bincount(places, gains[own >= 0]))
+    for number, rows in enumerate(all_rows):
+        distinct, places = np.unique(rows[rows >= 0], return_inverse=True)
+        fused.put(number, distinct, np.bincount(places, gains[rows >= 0]))
     return fused
 
 
-def hyde(block: Block, settings: Settings) -> Hits:
-    """Searches with the mean of the question's vector and that of a passage which the reader makes up."""
-    requests = [(_HYDE.format(question=text), settings.hyde.max_new_tokens) for text in block.texts]
-    drafts = [
-        reply[0] or text for reply, text in zip(block.ask(settings.reader, "read", requests), block.texts, strict=True)
-    ]
-    both = tve.question_vectors(block, settings) + unpack_vectors(
-        block.ask(settings.encoder, "encode_passages", drafts)
-    )
-    return dense(block, settings, both / np.maximum(np.linalg.norm(both, axis=1, keepdims=True), 1e-12))
+def _retrieval_needs(settings: Settings) -> Iterator[Need]:
+    if settings.retriever in ("bm25", "hybrid"):
+        yield postings_part("terms")
+    if settings.retriever not in ("bm25", "none"):
+        yield from vector_needs(settings, with_arms=settings.tve.enabled)
+    if settings.retriever in ("none", "hyde"):
+        yield "reader"
 
 
-def oracle(block: Block, settings: Settings) -> Hits:
-    """The gold passages, by cosine."""
-    views = [
-        View(view.hidden, block.rows_of(each.gold_ids)) for each, view in zip(block.questions, block.views, strict=True)
-    ]
-    return dense(block, settings, views=views)
+@step("retrieve", ["retriever", "bm25", "hybrid", *DENSE_READS], _retrieval_needs)
+def retrieve(block: Block, _: Pool, settings: StepSettings) -> Pool:
+    """The oracle is a dense search too: it is given a block whose questions see only their gold passages."""
+    size, rankings = settings.tve.pool, []
+    if settings.retriever == "none":
+        return Pool.of_hits(Hits.empty(len(block), 1))
+    if settings.retriever != "bm25":
+        rankings.append(dense(block, settings, question_vectors(block, settings.encoder), size))
+    if settings.retriever in ("bm25", "hybrid"):
+        rankings.append(by_bm25(block, block.texts, size, settings.bm25))
+    return Pool.of_hits(fuse(rankings, settings.hybrid.k) if len(rankings) > 1 else rankings[0])
 
 
-def nothing(block: Block, settings: Settings) -> Hits:
-    return Hits.empty(len(block), 1)
-
-
-RETRIEVERS = {"dense": dense, "bm25": bm25, "hybrid": hybrid, "hyde": hyde, "oracle": oracle, "none": nothing}
-
-
-def rerank(block: Block, pool: Pool, settings: Settings) -> Pool:
+@step("rerank", ["rerank", "reranker"], needs=lambda settings: ["reranker"] if settings.rerank.enabled else [])
+def rerank(block: Block, pool: Pool, settings: StepSettings) -> Pool:
     """Orders the first `depth` by the cross-encoder. The rest follow as they were."""
     if not settings.rerank.enabled:
         return pool
-    judged = pool.filled & (np.arange(pool.window.shape[1]) < settings.rerank.depth)
-    owners = np.nonzero(judged)[0]
-    passages = block.passages(gather(pool.rows, pool.window)[judged])
+    scored = pool.filled & (np.arange(pool.window.shape[1]) < settings.rerank.depth)
+    owners = np.nonzero(scored)[0]
+    passages = block.passages(gather(pool.rows, pool.window)[scored])
     pairs = [(block.texts[owner], passage.content) for owner, passage in zip(owners, passages, strict=True)]
-    logits = np.full(judged.shape, -np.inf)
-    logits[judged] = block.ask(settings.reranker, "rerank", pairs, owners)
+    logits = np.full(scored.shape, -np.inf)
+    logits[scored] = block.ask(settings.reranker, "rerank", pairs, owners)
     return pool.ranked(pool.by(logits))

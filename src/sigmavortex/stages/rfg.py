@@ -1,9 +1,12 @@
-"""RFG: fuse the scores into Φ, and keep the top m."""
+"""RFG, the Rank Fusion Gate: rank by Φ, and keep the top m.
+
+Φ = max(tve, 0)^α · sds^β · share^γ, normalised to sum 1, where share = sds·w / Σ sds·w and w = softmax(tve).
+"""
 
 import numpy as np
 
-from sigmavortex.index.parts import semantic_part
-from sigmavortex.settings.configuration import Settings
+from sigmavortex.settings.models import EncoderSpec
+from sigmavortex.stages.step import StepSettings, step
 from sigmavortex.settings.stages import Rfg
 from sigmavortex.stages.block import Block
 from sigmavortex.stages.pool import Pool, gather
@@ -14,42 +17,38 @@ def _shares(values: np.ndarray) -> np.ndarray:
     return values / np.where(total > 0, total, 1)
 
 
-def phi(tve: np.ndarray, sds: np.ndarray, own: Rfg) -> np.ndarray:
-    """max(tve, 0)^α · sds^β · share^γ, normalised to sum 1, where share = sds·w / Σ sds·w. NaN pads."""
-    values = np.maximum(tve, 0) ** own.alpha * sds**own.beta * _shares(sds * np.exp(tve)) ** own.gamma
+def phi(tve: np.ndarray, sds: np.ndarray, rfg: Rfg) -> np.ndarray:
+    """All are [questions, places], and NaN pads."""
+    values = np.maximum(tve, 0) ** rfg.alpha * sds**rfg.beta * _shares(sds * np.exp(tve)) ** rfg.gamma
     return _shares(np.where(np.isnan(tve), np.nan, values))
 
 
-def window_cosines(block: Block, pool: Pool, settings: Settings) -> np.ndarray:
-    """Between every two places of each window."""
-    vectors = block.index.values(semantic_part(settings), "vector", gather(pool.rows, pool.window)).astype(float)
+def window_cosines(block: Block, pool: Pool, encoder: EncoderSpec) -> np.ndarray:
+    """[questions, places, places]: between every two passages of each window."""
+    vectors = block.index.unit_vectors(encoder, gather(pool.rows, pool.window)).astype(float)
     return (vectors @ vectors.transpose(0, 2, 1)).astype(np.float32)
 
 
-def run(block: Block, pool: Pool, settings: Settings) -> Pool:
-    own = settings.rfg
+@step("rfg", reads=["rfg", "encoder"])
+def select(block: Block, pool: Pool, settings: StepSettings) -> Pool:
+    rfg = settings.rfg
     if "sds" in pool.scores:
-        pool = pool.window_scored(phi=phi(pool.of_window("tve"), pool.of_window("sds"), own))
-    return select(block, pool, settings)
+        pool = pool.window_scored(phi=phi(pool.of_window("tve"), pool.of_window("sds"), rfg))
+    if rfg.enabled and "phi" in pool.scores:
+        pool = pool.ranked(pool.by(np.nan_to_num(pool.of_window("phi"), nan=-1)))
+        if rfg.diversity:
+            pool = pool.ranked(_diverse(pool, window_cosines(block, pool, settings.encoder), rfg))
+    return pool.top(rfg.top_m, "rfg")
 
 
-def select(block: Block, pool: Pool, settings: Settings) -> Pool:
-    own = settings.rfg
-    if own.enabled and "phi" in pool.scores:
-        pool = pool.ranked(pool.by(pool.of_window("phi")))
-        if own.diversity:
-            pool = pool.ranked(_diverse(pool, window_cosines(block, pool, settings), own))
-    return pool.top(own.top_m, "rfg")
-
-
-def _diverse(pool: Pool, cosines: np.ndarray, own: Rfg) -> np.ndarray:
+def _diverse(pool: Pool, cosines: np.ndarray, rfg: Rfg) -> np.ndarray:
     """MMR: next comes the highest (1 − λ) · Φ / max Φ − λ · (largest cosine to those already chosen)."""
-    relevance = pool.of_window("phi", 0)
+    relevance = np.nan_to_num(pool.of_window("phi"))
     relevance = relevance / np.maximum(relevance.max(axis=1, keepdims=True), 1e-12)
     questions, width = np.arange(len(pool)), relevance.shape[1]
     turn, nearest = np.full(relevance.shape, width), np.zeros(relevance.shape)
-    for step in range(min(own.top_m or width, width)):
-        merit = (1 - own.diversity) * relevance - own.diversity * nearest
+    for step in range(min(rfg.top_m or width, width)):
+        merit = (1 - rfg.diversity) * relevance - rfg.diversity * nearest
         best = np.where(pool.filled & (turn == width), merit, -np.inf).argmax(axis=1)
         turn[questions, best] = np.minimum(turn[questions, best], step)
         nearest = np.maximum(nearest, cosines[questions, best]) if step else cosines[questions, best]

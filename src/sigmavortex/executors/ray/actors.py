@@ -1,67 +1,90 @@
-"""The Ray actors and the one Ray task.
+"""The Ray actors: workers, which run the stages' tasks, the queues, the models and the shards.
 
-Actors ask for no CPU: tasks that hold every core wait for them, so on two cores they could never start otherwise.
+None asks Ray for a CPU. They wait for each other, so on two cores they could never all start otherwise. None holds
+anything that the cache and the index folder do not, so any can be started again.
 """
 
-import queue
-import random
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
-from itertools import chain
 from typing import Any, cast
 
 import ray
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
-from sigmavortex.executors.broker import Broker, Replica
-from sigmavortex.executors.executor import Services
+from sigmavortex.executors.executor import scan_on_gpu
+from sigmavortex.executors.queues import Queues
 from sigmavortex.executors.ray.startup import restore_home
-from sigmavortex.index.dense import flat
-from sigmavortex.index.shard import Exact, ShardCall, ShardHost
-from sigmavortex.models.host import ModelHost, usable_cores
-from sigmavortex.settings.models import ModelSpec
-from sigmavortex.stages.block import Calls
+from sigmavortex.executors.replicas import LocalModel, Replica
+from sigmavortex.executors.services import Services
+from sigmavortex.index.host import ShardHost
+from sigmavortex.machine import usable_cores
+from sigmavortex.settings.models import ModelSpec, ParserSpec
 from sigmavortex.storage import Location
 
-# Faults are retried, bugs are not. No actor holds anything that the cache and the index folder do not.
-_RETRIES = 5
-_RESTARTED = {"num_cpus": 0, "max_restarts": -1, "max_task_retries": _RETRIES}
+# Faults are retried, and bugs are not.
+_RESTARTED = {"num_cpus": 0, "max_restarts": -1, "max_task_retries": 5}
 _SPREAD = {"scheduling_strategy": "SPREAD"}
-_MOST_PARSERS = 32
+# Callers bound what is in flight, so an asynchronous actor takes all that comes.
+_UNBOUNDED = 1_000_000
+_MOST_PARSERS_A_NODE = 32
+
 # By model key, a placement group of one GPU for each replica.
 Gpus = Mapping[str, Sequence[Any]]
 
 
-@ray.remote(**_RESTARTED, **_SPREAD)
-class ModelActor(ModelHost):
-    def __init__(self, spec: ModelSpec) -> None:
+async def call(actor: Any, method: str, *arguments: Any) -> Any:
+    try:
+        return await getattr(actor, method).remote(*arguments)
+    except ray.exceptions.RayTaskError as error:
+        raise root_cause(error) from error
+
+
+def root_cause(error: BaseException) -> BaseException:
+    while isinstance(error, ray.exceptions.RayTaskError):
+        error = error.cause
+    return error
+
+
+@ray.remote(**_RESTARTED, max_concurrency=_UNBOUNDED)
+class WorkerActor:
+    """Runs the tasks of many blocks at once on one core: while one waits for a model, another computes."""
+
+    def __init__(self, cache: Location, queues: Any, is_beside_shards: bool) -> None:
         restore_home()
-        super().__init__(spec)
+        self._services = Services(cache, partial(call, queues), is_beside_shards)
+
+    async def run(self, shard_actors: Sequence[Any], function: Callable[..., Any], *arguments: Any) -> Any:
+        if len(shard_actors) != len(self._services.shards.hosts):
+            self._services.shards.hosts = [partial(call, actor) for actor in shard_actors]
+        return await self._services.run(function, *arguments)
+
+
+@ray.remote(**_RESTARTED, max_concurrency=_UNBOUNDED)
+class QueuesActor(Queues):
+    def __init__(self, cache: Location, gpus: Gpus, is_local: bool) -> None:
+        restore_home()
+        super().__init__(cache, partial(_start_replicas, gpus, is_local))
 
 
 @ray.remote(**_RESTARTED, **_SPREAD)
+class ModelActor(LocalModel):
+    def __init__(self, spec: ModelSpec, sharers: int) -> None:
+        """`sharers` is the number of its model's replicas on a node."""
+        restore_home()
+        super().__init__(spec.model_copy(update={"threads": spec.threads or max(usable_cores() // sharers, 1)}))
+
+
+@ray.remote(**_RESTARTED, **_SPREAD, max_concurrency=4)
 class ShardActor(ShardHost):
-    def __init__(self, exact: Exact = flat) -> None:
+    def __init__(self, threads: int, on_gpu: bool = False, is_demanded: bool = False) -> None:
         restore_home()
-        super().__init__(exact)
-
-    def run_all(self, calls: list[ShardCall]) -> list[tuple[Any, float]]:
-        return [self.run(call) for call in calls]
+        super().__init__(threads, partial(scan_on_gpu, is_demanded=is_demanded) if on_gpu else None)
 
 
-@ray.remote(**_RESTARTED, max_concurrency=256)
-class BrokerActor(Broker):
-    def __init__(self, cache: Location, gpus: Gpus) -> None:
-        restore_home()
-        super().__init__(cache, partial(start_replicas, gpus))
-
-
-def replica_count(spec: ModelSpec, nodes: int, cores: float) -> int:
-    """On CPUs: one per node, where it uses every core. spaCy uses one core, so it gets one per core."""
-    if spec.replicas or spec.served:
-        return spec.replicas or 1
-    return max(min(int(cores), _MOST_PARSERS * nodes), 1) if spec.kind == "parser" else nodes
+@ray.remote(num_cpus=0)
+def sees(file: Location) -> bool:
+    restore_home()
+    return file.exists()
 
 
 def share_of(gpu: Any, share: float | None) -> dict[str, Any]:
@@ -69,58 +92,26 @@ def share_of(gpu: Any, share: float | None) -> dict[str, Any]:
     return {"num_gpus": share, "scheduling_strategy": PlacementGroupSchedulingStrategy(gpu)}
 
 
-def start_replicas(gpus: Gpus, spec: ModelSpec) -> list[Replica]:
-    """Work goes only to replicas that have started, so one that waits for a new node holds nothing up."""
-    nodes = sum(node["Alive"] for node in ray.nodes())
+def _replicas_on_cpus(spec: ModelSpec, nodes: int, cores: int) -> int:
+    """One a node, where it uses every core. spaCy uses one core, so it gets one a core."""
+    if spec.replicas:
+        return spec.replicas
+    return min(cores, _MOST_PARSERS_A_NODE * nodes) if isinstance(spec, ParserSpec) else nodes
+
+
+def _start_replicas(gpus: Gpus, is_local: bool, spec: ModelSpec) -> list[Awaitable[Replica]]:
+    alive = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    cores = max(int(sum(node.get("CPU", 0) for node in alive)), 1)
     on_gpus = [share_of(group, spec.gpus) for group in gpus.get(spec.key, ())]
-    places = on_gpus or [{}] * replica_count(spec, nodes, ray.cluster_resources().get("CPU", 1))
-    if not spec.threads and len(places) > nodes:
-        spec = spec.model_copy(update={"threads": max(usable_cores() * nodes // len(places), 1)})
-    idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    for place in places:
-        actor = cast(Any, ModelActor).options(**place).remote(spec)
-        actor.__ray_ready__.remote().future().add_done_callback(lambda _, started=actor: idle.put(started))
+    places = on_gpus or [{}] * _replicas_on_cpus(spec, len(alive), cores)
+    sharers = -(-len(places) // len(alive))
+    if is_local and not spec.threads:  # `--workers` may be fewer than the machine's cores
+        spec = spec.model_copy(update={"threads": max(cores // sharers, 1)})
+    # Enough threads for its lanes on the largest node, and for the fitting of prompts beside them.
+    threads = (spec.threads or usable_cores() + int(max(node.get("CPU", 0) for node in alive))) + 8
 
-    def run(method: str, inputs: Sequence[Any]) -> tuple[list[Any], float]:
-        actor = idle.get()
-        try:
-            return call_actor(actor, "run", method, inputs)
-        finally:
-            idle.put(actor)
+    async def start(place: dict[str, Any]) -> Replica:
+        actor = cast(Any, ModelActor).options(**place, max_concurrency=threads).remote(spec, sharers)
+        return Replica(await call(actor, "start"), partial(call, actor, "run"))
 
-    return [run] * len(places)
-
-
-def call_actor(actor: Any, method: str, *arguments: Any, **options: Any) -> Any:
-    return ray.get(getattr(actor, method).remote(*arguments, **options))
-
-
-class _RemoteCalls:
-    def __init__(self, broker: Any) -> None:
-        self.ask, self.recall, self.keep = (partial(call_actor, broker, name) for name in ("ask", "recall", "keep"))
-
-
-def _scatter(actors: Sequence[Any], turn: int, calls: list[ShardCall]) -> list[tuple[Any, float]]:
-    """A shard always goes to the same actor or, where actors outnumber shards, to one of the same few."""
-    shards = len(calls[0].folder.shards)
-    first = shards * (turn % max(len(actors) // shards, 1))
-    # One message to an actor, however many shards it has: the queries then travel once.
-    places = defaultdict(list)
-    for place, call in enumerate(calls):
-        places[(first + call.shard) % len(actors)].append(place)
-    replies = ray.get([actors[number].run_all.remote([calls[at] for at in own]) for number, own in places.items()])
-    results = dict(zip(chain(*places.values()), chain(*replies), strict=True))
-    return [results[place] for place in range(len(calls))]
-
-
-@ray.remote(num_cpus=1, max_retries=_RETRIES, retry_exceptions=[ray.exceptions.RayActorError])
-def run_task(broker: Any, shard_actors: Sequence[Any], function: Callable[..., Any], *task: Any) -> Any:
-    restore_home()
-    scatter = partial(_scatter, shard_actors, random.randrange(1 << 16))
-    return function(Services(cast(Calls, _RemoteCalls(broker)), scatter), *task)
-
-
-@ray.remote(num_cpus=0)
-def sees(file: Location) -> bool:
-    restore_home()
-    return file.exists()
+    return [start(place) for place in places]

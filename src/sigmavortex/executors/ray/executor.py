@@ -1,10 +1,13 @@
 """Running a job's tasks on Ray."""
 
 import logging
+import threading
+import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import islice
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, cast
 
 import ray
@@ -12,138 +15,164 @@ from ray.util import placement_group, remove_placement_group
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from sigmavortex.errors import InputError
-from sigmavortex.executors.executor import Resources, Result, on_gpu
-from sigmavortex.executors.gpu_places import gpu_places
-from sigmavortex.executors.ray.actors import BrokerActor, ShardActor, call_actor, run_task, sees, share_of
+from sigmavortex.executors.executor import SECONDS_BETWEEN_LOOKS, Executor, Resources, Result
+from sigmavortex.executors.gpu_places import SearchShare, gpu_places
+from sigmavortex.executors.ray.actors import QueuesActor, ShardActor, WorkerActor, root_cause, sees, share_of
 from sigmavortex.settings.models import ModelSpec
 from sigmavortex.storage import Location
 
 _CORES_PER_SHARD_ACTOR = 4
-# At the cluster's size, which may grow while long tasks run.
-_SECONDS_BETWEEN_LOOKS = 10
+_SECONDS_TO_CLOSE = 10
 
 
-class RayExecutor:
-    def __init__(self, cache: Location, is_local: bool) -> None:
-        self.is_local = is_local
-        self._cache = cache
+@dataclass
+class _Worker:
+    actor: Any
+    node: str
+    tasks: int = 0
+
+
+class RayExecutor(Executor):
+    def __init__(self, cache: Location, is_local: bool, most_workers: int | None = None) -> None:
+        self.is_local, self._cache, self._most_workers = is_local, cache, most_workers
         self._places: dict[str, list[int]] = {}
-        self._for_search = 0.0
+        self._search = SearchShare()
         self._gpus: list[Any] = []
         self._shard_actors: list[Any] = []
-        self._started_broker: Any = None
+        self._workers: list[_Worker] = []
+        self._started_queues: Any = None
+        self._last_look: tuple[float, list[dict[str, Any]]] = float("-inf"), []
+        self._lock = threading.RLock()
 
     @property
-    def _broker(self) -> Any:
-        if self._started_broker is None:
-            gpus = {key: [self._gpus[number] for number in own] for key, own in self._places.items()}
-            # Beside the driver, so that losing a worker node never takes every model with it.
-            here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
-            self._started_broker = cast(Any, BrokerActor).options(scheduling_strategy=here).remote(self._cache, gpus)
-        return self._started_broker
+    def _queues(self) -> Any:
+        with self._lock:
+            if self._started_queues is None:
+                gpus = {key: [self._gpus[number] for number in numbers] for key, numbers in self._places.items()}
+                # Beside the driver, so that losing a worker node never takes every model with it.
+                here = _on_node(ray.get_runtime_context().get_node_id())
+                self._started_queues = cast(Any, QueuesActor).options(**here).remote(self._cache, gpus, self.is_local)
+            return self._started_queues
+
+    def _nodes(self) -> list[dict[str, Any]]:
+        if time.monotonic() > self._last_look[0] + 1:
+            self._last_look = time.monotonic(), [node for node in ray.nodes() if node["Alive"]]
+        return self._last_look[1]
 
     def resources(self) -> Resources:
-        total = ray.cluster_resources()
-        return Resources(len(_nodes()), int(total.get("CPU", 0)), int(total.get("GPU", 0)))
+        nodes = self._nodes()
+        cores, gpus = (int(sum(node["Resources"].get(name, 0) for node in nodes)) for name in ("CPU", "GPU"))
+        return Resources(len(nodes), cores, gpus)
 
-    def use_models(self, models: Sequence[ModelSpec], for_search: float = 0) -> None:
+    def workers(self) -> int:
+        return self._most_workers or max(self.resources().cores, 1)
+
+    def use_models(self, models: Sequence[ModelSpec], search: SearchShare = SearchShare()) -> None:  # noqa: B008
         present = self.resources().gpus
-        places = gpu_places(models, present, can_grow=not self.is_local, for_search=for_search)
-        if (places, for_search) == (self._places, self._for_search):
+        places = gpu_places(models, present, can_grow=not self.is_local, for_search=search.share)
+        if (places, search) == (self._places, self._search):
             return
         self.close()
-        wanted = max((number + 1 for own in places.values() for number in own), default=0)
-        wanted = max(wanted, present, 1) if for_search else wanted
-        self._places, self._for_search = places, for_search
+        wanted = max((number + 1 for numbers in places.values() for number in numbers), default=0)
+        wanted = max(wanted, present, 1) if search.share else wanted
+        self._places, self._search = places, search
         self._gpus = [placement_group([{"GPU": 1}]) for _ in range(wanted)]
         if wanted > present:
             message = "The job asks for %d GPUs and the cluster has %d. A model waits until one has room for it."
             logging.getLogger(__name__).warning(message, wanted, present)
 
-    def use_shards(self, shards: int) -> None:
-        if self._for_search:
-            self._shard_actors = self._shard_actors or [
-                cast(Any, ShardActor).options(**share_of(gpu, self._for_search)).remote(on_gpu)
-                for gpu in self._arrived_gpus()
-            ]
+    def use_shards(self, shards: int, passages: int) -> None:
+        if self._shard_actors:
             return
-        cores = self.resources().cores
-        wanted = max(min(shards, cores), cores // _CORES_PER_SHARD_ACTOR, 1)
-        self._shard_actors += [cast(Any, ShardActor).remote() for _ in range(wanted - len(self._shard_actors))]
+        cores, actor = self.workers(), cast(Any, ShardActor)
+        if self._search.is_worth_it(passages):
+            gpus = self._arrived_gpus()
+            on_gpus = (actor.options(**share_of(gpu, self._search.share)) for gpu in gpus)
+            threads = max(cores // len(gpus), 1)
+            self._shard_actors = [placed.remote(threads, True, self._search.is_demanded) for placed in on_gpus]
+            return
+        # On a cluster they also serve BM25, which uses one core of a process.
+        count = 1 if self.is_local else max(min(shards, cores), cores // _CORES_PER_SHARD_ACTOR)
+        self._shard_actors = [actor.remote(cores // count) for _ in range(count)]
 
     def _arrived_gpus(self) -> list[Any]:
         """At least one. A shard stays with its actor, so one that waited for a node would hold up every search."""
-        ready = {gpu.ready(): gpu for gpu in self._gpus}
-        present = min(max(self.resources().gpus, 1), len(ready))
-        ray.wait(list(ready))
-        return [ready[each] for each in ray.wait(list(ready), num_returns=present, timeout=_SECONDS_BETWEEN_LOOKS)[0]]
+        by_signal = {gpu.ready(): gpu for gpu in self._gpus}
+        present = min(max(self.resources().gpus, 1), len(by_signal))
+        ray.wait(list(by_signal))
+        arrived, _ = ray.wait(list(by_signal), num_returns=present, timeout=SECONDS_BETWEEN_LOOKS)
+        return [by_signal[signal] for signal in arrived]
 
-    def map(self, function: Callable[..., Result], tasks: Iterable[tuple[Any, ...]]) -> Iterator[Result]:
-        waiting = iter(tasks)
-        running: list[Any] = []
-        try:
-            while True:
-                # A task that waits for an actor gives its core back, so Ray would start a process for every task.
-                room = max(self.resources().cores, 2) - len(running)
-                for task in islice(waiting, max(room, 0)):
-                    running.append(run_task.remote(self._broker, self._shard_actors, function, *task))
-                if not running:
-                    return
-                done, running = ray.wait(running, timeout=_SECONDS_BETWEEN_LOOKS)
-                with _plain_errors():
-                    results = ray.get(done)
-                yield from results
-        finally:
-            for abandoned in running if ray.is_initialized() else []:
-                ray.cancel(abandoned)
+    def submit(self, function: Callable[..., Result], *arguments: Any) -> Future[Result]:
+        with self._lock:
+            worker = self._least_busy_worker()
+            worker.tasks += 1
 
-    def served(self) -> Counter[str]:
-        try:
-            return call_actor(self._broker, "served")
-        except ray.exceptions.RayError:
-            return Counter()
+        def on_end(_: object) -> None:
+            with self._lock:
+                worker.tasks -= 1
+
+        future = _as_future(worker.actor.run.remote(self._shard_actors, function, *arguments))
+        future.add_done_callback(on_end)
+        return future
+
+    def _least_busy_worker(self) -> _Worker:
+        """A new one starts only when all are busy, on the node that has most cores to spare."""
+        if len(self._workers) < self.workers() and all(worker.tasks for worker in self._workers):
+            taken = Counter(worker.node for worker in self._workers)
+            node = max(self._nodes(), key=lambda node: node["Resources"].get("CPU", 0) - taken[node["NodeID"]])["NodeID"]
+            actor = cast(Any, WorkerActor).options(**_on_node(node)).remote(self._cache, self._queues, self.is_local)
+            self._workers.append(_Worker(actor, node))
+        return min(self._workers, key=lambda worker: worker.tasks)
+
+    def call_queues(self, method: str, *arguments: Any) -> Future[Any]:
+        return _as_future(getattr(self._queues, method).remote(*arguments))
 
     def check_shared(self, file: Location) -> None:
         if self.is_local:
             return
-        nodes = _nodes()
-        strategies = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=True) for node in nodes]
-        with _plain_errors():
-            seen = ray.get([sees.options(scheduling_strategy=strategy).remote(file) for strategy in strategies])
-        if not all(seen):
-            raise InputError(
-                f"The node {nodes[seen.index(False)]['NodeManagerAddress']} cannot see {file.parent}. "
-                "Put --out, --cache, index.path and model folders on a shared file system, or all but models on S3."
-            )
+        for node, seen in [(node, sees.options(**_on_node(node["NodeID"])).remote(file)) for node in self._nodes()]:
+            if not _as_future(seen).result():
+                raise InputError(
+                    f"The node {node['NodeManagerAddress']} cannot see {file.parent}. Put --out, --cache, index.path "
+                    "and model folders on a shared file system, or all but models on S3."
+                )
 
     def close(self) -> None:
-        for actor in self._shard_actors:
+        for actor in (*(worker.actor for worker in self._workers), *self._shard_actors):
             ray.kill(actor)
-        if self._started_broker is not None:
-            ray.kill(self._started_broker)  # the models' actors are its own, and end with it
+        if self._started_queues is not None:
+            ray.wait([self._started_queues.close.remote()], timeout=_SECONDS_TO_CLOSE)  # it stores the last replies
+            ray.kill(self._started_queues)  # the models' actors are its own, and end with it
         for gpu in self._gpus:
             remove_placement_group(gpu)
-        self._started_broker, self._gpus, self._shard_actors = None, [], []
+        self._started_queues, self._gpus, self._shard_actors, self._workers = None, [], [], []
 
 
-def _nodes() -> list[dict[str, Any]]:
-    return [node for node in ray.nodes() if node["Alive"]]
+def _on_node(node: str) -> dict[str, Any]:
+    return {"scheduling_strategy": NodeAffinitySchedulingStrategy(node, soft=True)}
 
 
-@contextmanager
-def _plain_errors() -> Iterator[None]:
+def _as_future(reference: Any) -> Future[Any]:
+    """Cancelling it cancels the task."""
+    future: Future[Any] = Future()
+
+    def on_done(done: Future[Any]) -> None:
+        with suppress(InvalidStateError):  # it was cancelled
+            if error := done.exception():
+                future.set_exception(_for_the_user(error))
+            else:
+                future.set_result(done.result())
+
+    future.add_done_callback(lambda _: future.cancelled() and ray.is_initialized() and ray.cancel(reference))
+    reference.future().add_done_callback(on_done)
+    return future
+
+
+def _for_the_user(error: BaseException) -> BaseException:
     """Errors of the user's input or disk reach the user as they were raised."""
-    try:
-        yield
-    except ray.exceptions.RayError as error:
-        cause: BaseException = error
-        while isinstance(cause, ray.exceptions.RayTaskError):
-            cause = cause.cause
-        if isinstance(cause, ray.exceptions.RayError):
-            reason = str(cause).strip().partition("\n")[0]
-            raise InputError(
-                f"Ray lost a worker again and again ({reason}). Run the same command to resume."
-            ) from error
-        if isinstance(cause, InputError | OSError):
-            raise cause from None
-        raise
+    cause = root_cause(error)
+    if isinstance(cause, ray.exceptions.RayError):
+        reason = str(cause).strip().partition("\n")[0]
+        return InputError(f"Ray lost a worker again and again ({reason}). Run the same command to resume.")
+    return cause if isinstance(cause, InputError | OSError) else error

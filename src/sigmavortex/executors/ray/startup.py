@@ -8,6 +8,7 @@ import logging
 import os
 import secrets
 import signal
+import site
 import socket
 import subprocess
 import sys
@@ -21,7 +22,8 @@ from urllib.parse import urlsplit
 
 from sigmavortex.errors import InputError
 from sigmavortex.locations import PACKAGE
-from sigmavortex.models.host import usable_cores
+from sigmavortex.machine import usable_cores
+from sigmavortex.models.host import usable_gpus
 
 _USER_HOME = "SIGMAVORTEX_USER_HOME"
 _JANITOR = Path(__file__).with_name("janitor.py")
@@ -58,7 +60,7 @@ def restore_home() -> None:
 
 
 @contextmanager
-def ray_session(address: str | None) -> Iterator[bool]:
+def ray_session(address: str | None, cores: int | None = None) -> Iterator[bool]:
     """Gives whether Ray is this run's own. A Ray that the calling program has started is used, and left running."""
     with _environment(**_ALWAYS):
         import ray
@@ -67,7 +69,7 @@ def ray_session(address: str | None) -> Iterator[bool]:
             yield False
             return
         on_sigterm = signal.getsignal(signal.SIGTERM)
-        with _joined(address) if address else _private():
+        with _joined(address) if address else _private(cores or usable_cores()):
             if threading.current_thread() is threading.main_thread() and callable(on_sigterm):
                 signal.signal(signal.SIGTERM, on_sigterm)  # Ray has put its own in its place
             yield not address
@@ -79,7 +81,8 @@ class Loopback(NamedTuple):
 
     def starting(self) -> AbstractContextManager[None]:
         """Daemons must be started within this."""
-        return _environment(**{_USER_HOME: str(Path.home()), "HOME": self.folder})
+        # Python looks for what `pip install --user` put there below the home folder, unless it is told the place.
+        return _environment(**{_USER_HOME: str(Path.home())}, HOME=self.folder, PYTHONUSERBASE=site.getuserbase())
 
 
 @contextmanager
@@ -118,18 +121,19 @@ def _own_folder() -> Iterator[str]:
 
 
 @contextmanager
-def _private() -> Iterator[None]:
+def _private(cores: int) -> Iterator[None]:
     import ray
 
-    with loopback() as own:
+    with loopback() as private:
         try:
-            with own.starting():
+            with private.starting():
                 ray.init(
                     address="local",
-                    num_cpus=usable_cores(),
-                    object_store_memory=min(usable_cores(), 16) * _OBJECT_STORE_BYTES_PER_CORE,
+                    num_cpus=cores,
+                    num_gpus=usable_gpus(),
+                    object_store_memory=min(max(cores, 2), 16) * _OBJECT_STORE_BYTES_PER_CORE,
                     include_dashboard=False,
-                    _temp_dir=own.folder,
+                    _temp_dir=private.folder,
                     **_QUIET,
                 )
             yield

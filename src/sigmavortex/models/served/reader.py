@@ -2,80 +2,97 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-from openai import OpenAI
-
-from sigmavortex.models.prompt_fitting import fit_passages
-from sigmavortex.models.served.server import BYTES_PER_TOKEN, Refusal, Request, Server
-from sigmavortex.records import Failure
+from sigmavortex.model_io import Completion, Failure, ReadRequest, Served, estimated_tokens
+from sigmavortex.models.served.connection import Refusal
+from sigmavortex.models.served.server import Server
 from sigmavortex.settings.models import ReaderSpec
 
-# Greedy decoding is spelt out, because vLLM otherwise samples as the model's generation_config.json says.
-_FIELDS = {"temperature": 0, "top_p": 1, "repetition_penalty": 1, "logprobs": True}
+PATH = "chat/completions"
+TEST_MESSAGES = [("user", "Answer in one word: what colour is snow?")]
+# Enough to show that a model reasons. OpenAI's reasoning models refuse a very small budget.
+_TEST_TOKENS = 256
+_TOO_LONG = "the prompt is over the server's context, so lower reader.max_input_tokens"
+# A count of the prompt's tokens is doubted if it is this far under the estimate, or this near a round context size.
+_DOUBTED_SHARE, _ROUND_SIZE, _NEAR, _FEWEST_DOUBTED = 0.55, 512, 8, 64
 
 
-class Completion(NamedTuple):
-    text: str
-    logprob: float | None
-    prompt_tokens: int | None
-    new_tokens: int | None
-    finish_reason: str | None
-    model: str | None
+def request_body(spec: ReaderSpec, request: ReadRequest) -> dict[str, Any]:
+    # Greedy decoding is spelt out, because vLLM otherwise samples as the model's generation_config.json says.
+    optional = {"temperature": request.temperature, "top_p": request.top_p, "repetition_penalty": 1, "logprobs": True}
+    return {
+        "model": spec.name,
+        "messages": [{"role": role, "content": text} for role, text in request.messages],
+        "max_completion_tokens" if "max_tokens" in spec.omit else "max_tokens": request.max_new_tokens,
+        **{name: value for name, value in optional.items() if name not in spec.omit},
+        **({"stop": list(request.stop)} if request.stop and "stop" not in spec.omit else {}),
+        **({} if request.seed is None else {"seed": request.seed}),
+        **request.extra_body,
+    }
 
 
-def completion(spec: ReaderSpec, prompt: str, max_new_tokens: int) -> Request[Completion]:
-    def request(client: OpenAI) -> Completion:
-        reply = client.chat.completions.create(
-            model=spec.name,
-            messages=[{"role": "user", "content": prompt}],
-            max_tokens=max_new_tokens,
-            extra_body={name: value for name, value in _FIELDS.items() if name not in spec.omit},
-        )
-        choice, usage = reply.choices[0], reply.usage
-        logprobs = [token.logprob for token in (choice.logprobs and choice.logprobs.content) or []]
-        return Completion(
-            (choice.message.content or "").strip(),
-            float(sum(logprobs)) if logprobs and None not in logprobs else None,
-            usage.prompt_tokens if usage else None,
-            usage.completion_tokens if usage else None,
-            choice.finish_reason,
-            reply.model,
-        )
-
-    return request
+def test_body(spec: ReaderSpec) -> dict[str, Any]:
+    request = ReadRequest(TEST_MESSAGES, _TEST_TOKENS, None, spec.stop, spec.temperature, spec.top_p, spec.seed)
+    return request_body(spec, request._replace(extra_body=spec.extra_body))
 
 
-def probe(spec: ReaderSpec) -> Request[Completion]:
-    return completion(spec, "Answer in one word: what colour is snow?", spec.max_new_tokens)
+def completion_of(reply: Any) -> Completion:
+    choice, usage = reply["choices"][0], reply.get("usage") or {}
+    message, scored = choice["message"], (choice.get("logprobs") or {}).get("content") or []
+    scored = scored if all(token.get("logprob") is not None for token in scored) else []
+    return Completion(
+        text=str(message.get("content") or ""),
+        truncated=choice.get("finish_reason") == "length",
+        prompt_tokens=usage.get("prompt_tokens"),
+        new_tokens=usage.get("completion_tokens"),
+        tokens=[token.get("token") or "" for token in scored],
+        logprobs=[float(token["logprob"]) for token in scored],
+        reasoning=str(message.get("reasoning_content") or message.get("reasoning") or ""),
+    )
 
 
 class ServedReader:
-    def __init__(self, spec: ReaderSpec, threads: int) -> None:
+    def __init__(self, spec: ReaderSpec) -> None:
         self._spec = spec
-        self._server = Server(spec, probe(spec))
+        self.server = Server(spec, PATH, test_body(spec))
+        # The most tokens that a prompt was counted at and known to be whole, and the count at which the server cuts.
+        self._known_whole, self._cuts_at = 0, math.inf
 
-    def fit(self, requests: Sequence[Sequence[Any]]) -> list[tuple[list[int], int | None] | Failure]:
-        """See `fit_passages`."""
-        return [fit_passages(*request, count=_tokens, budget=self._spec.max_input_tokens) for request in requests]
+    async def read(self, requests: Sequence[ReadRequest]) -> list[Served]:
+        return [await self._read(request) for request in requests]
 
-    def read(
-        self, requests: Sequence[Sequence[Any]]
-    ) -> list[tuple[str, float | None, int | None, int | None] | Failure]:
-        """As `Reader.read`, with None for what the server does not report."""
-        return self._server.map(lambda request: self._read(*request), requests)
-
-    def _read(self, prompt: str, max_new_tokens: int) -> tuple[str, float | None, int | None, int | None] | Failure:
-        reply = self._server.send(completion(self._spec, prompt, max_new_tokens))
+    async def _read(self, request: ReadRequest) -> Served:
+        reply = await self.server.send(request_body(self._spec, request), completion_of)
         if isinstance(reply, Refusal):
-            advice = "the prompt is over the server's context, so lower reader.max_input_tokens"
-            return Failure(f"{advice}: {reply.reason}") if reply.overflow else reply.failure
-        if not reply.text:
-            if reply.finish_reason == "length":
-                return Failure("the reply was still empty after reader.max_new_tokens; a reasoning model needs more")
-            return Failure(f"the server's reply was empty (finish reason {reply.finish_reason})")
-        return reply.text, reply.logprob, reply.prompt_tokens, reply.new_tokens
+            return Served(Failure(f"{_TOO_LONG}: {reply.reason}" if reply.is_overflow else reply.reason), 0)
+        completion, seconds = reply
+        if not (completion.text.strip() or completion.truncated or request.stop):
+            return Served(Failure("the server's reply was empty"), 0)
+        if await self._was_cut(request, completion.prompt_tokens or 0):
+            reason = f"the server read only {completion.prompt_tokens} tokens of it. With Ollama, raise its context length"
+            return Served(Failure(f"{_TOO_LONG}: {reason}"), 0)
+        return Served(completion, seconds)
 
+    async def _was_cut(self, request: ReadRequest, counted: int) -> bool:
+        """Some servers cut a long prompt in silence. Then a still longer prompt is counted at no more tokens."""
+        is_round = counted >= _ROUND_SIZE - _NEAR and (counted + _NEAR) % _ROUND_SIZE <= 2 * _NEAR
+        is_doubted = is_round or counted < _DOUBTED_SHARE * estimated_tokens(request.messages)
+        if counted == self._cuts_at:
+            return True
+        if not is_doubted or counted < _FEWEST_DOUBTED or counted <= self._known_whole:
+            return False
+        *earlier, (role, text) = request.messages
+        longer = await self._count(request._replace(messages=[*earlier, (role, text + " and so on" * 20)]))
+        if longer is None or longer > counted:
+            self._known_whole = max(self._known_whole, counted if longer else 0)
+            return False
+        if await self._count(request._replace(messages=TEST_MESSAGES)) == counted:  # the server's counts mean nothing
+            self._known_whole = counted
+            return False
+        self._cuts_at = counted
+        return True
 
-def _tokens(text: str) -> int:
-    return math.ceil(len(text.encode()) / BYTES_PER_TOKEN)
+    async def _count(self, request: ReadRequest) -> int | None:
+        reply = await self.server.send(request_body(self._spec, request._replace(max_new_tokens=16)), completion_of)
+        return None if isinstance(reply, Refusal) else reply[0].prompt_tokens

@@ -1,141 +1,128 @@
-"""Requests to an OpenAI-compatible server. The client retries with back-off and honours Retry-After."""
+"""Requests to an OpenAI-compatible server. A rate limit slows them and an outage pauses them, and neither fails one."""
 
-import os
-import re
-import threading
+import asyncio
+import math
+import random
 import time
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any, TypeVar
 
-import openai
-
-from sigmavortex.errors import InputError
-from sigmavortex.records import Failure
+from sigmavortex.errors import ModelStopped
+from sigmavortex.models.served.connection import Connection, Refusal
 from sigmavortex.settings.models import ServableSpec
 
 Result = TypeVar("Result")
-Request = Callable[[openai.OpenAI], Result]
-
-# A server does not share its tokenizer, so lengths are estimated. English takes about this many bytes to a token.
-BYTES_PER_TOKEN = 4
-# How long a server that is down is left alone, in seconds.
-PAUSE = 30.0
-_CONNECT_TIMEOUT = 5.0
-_OVERFLOW = re.compile(r"context.(length|size|window)|too (long|large)|max(imum)?.model.len", re.IGNORECASE)
-# The client does not validate replies, so one that is not of the protocol fails where it is taken apart.
-_MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
-
-
-@dataclass(frozen=True)
-class Refusal:
-    """Why a request failed. The reason never holds the key."""
-
-    reason: str
-    status: int | None = None
-    overflow: bool = False
-
-    @property
-    def blames_request(self) -> bool:
-        return self.overflow or self.status in (400, 422)
-
-    @property
-    def failure(self) -> Failure:
-        return Failure(self.reason)
+# Waits start at the first and double up to the second, in seconds.
+FIRST_WAIT, LONGEST_WAIT = 0.5, 8.0
 
 
 class Server:
-    """`probe` is a small request that a healthy server answers: it tells an outage from one bad input."""
+    """`test_body` is a small request that a healthy server answers: it tells an outage from one bad input."""
 
-    def __init__(self, spec: ServableSpec, probe: Request[object]) -> None:
-        self._spec = spec
-        self._probe = probe
-        self._key = _key(spec)
-        self._client = _client(spec, self._key)
-        self._threads = ThreadPoolExecutor(spec.concurrency)
-        self._checking = threading.Lock()
+    def __init__(self, spec: ServableSpec, path: str, test_body: dict[str, Any], connection: Connection | None = None) -> None:
+        self._spec, self._path, self._test_body = spec, path, test_body
+        self.connection = connection or Connection(spec)
+        # How many requests may be under way. It halves when the server pushes back, and grows with each reply.
+        self._allowed, self._under_way = spec.concurrency, 0
+        self._line, self._one_ended = asyncio.Lock(), asyncio.Event()
+        self._paused_until, self._next_pause = -math.inf, FIRST_WAIT
+        self._testing, self._tested_at, self._was_down = asyncio.Lock(), 0.0, False
         self._outage: Refusal | None = None
-        self._checked_at = float("-inf")
+        self._troubled_since: float | None = None
 
-    def map(self, function: Callable[[Any], Result], inputs: Iterable[Any]) -> list[Result]:
-        """All callers share `concurrency` threads."""
-        return list(self._threads.map(function, inputs))
+    @property
+    def trouble(self) -> str | None:
+        """What is holding the requests up, for the progress line."""
+        if self._outage:
+            return f"paused: {self._outage.reason}"
+        if time.monotonic() < self._paused_until + LONGEST_WAIT:
+            return f"slowed by the server's rate limit to {self._allowed} requests at once"
+        return None
 
-    def send(self, request: Request[Result]) -> Result | Refusal:
-        """The reply, after retries. While the server is down, requests fail at once."""
-        if self._outage and (outage := self._outage_since(time.monotonic() - PAUSE)):
-            return outage
-        started = time.monotonic()
-        reply = self.attempt(request)
-        if isinstance(reply, Refusal) and not reply.blames_request:
-            self._outage_since(started)
-        return reply
+    async def send(self, body: dict[str, Any], parse: Callable[[Any], Result]) -> tuple[Result, float] | Refusal:
+        """The parsed reply and the seconds that its own attempt took. Raises ModelStopped where the run must stop."""
+        failures = 0
+        while True:
+            await self._take_place()
+            started = time.monotonic()
+            try:
+                reply = await self.connection.attempt(self._path, body, parse)
+                seconds = time.monotonic() - started
+            finally:
+                self._under_way -= 1
+                self._one_ended.set()
+            if not isinstance(reply, Refusal):
+                self._allowed = min(self._allowed + 1, self._spec.concurrency)
+                self._troubled_since, self._next_pause = None, FIRST_WAIT
+                return reply, seconds
+            if reply.blames_request:
+                return reply
+            if reply.is_rate_limit:
+                self._slow_down(reply, started)
+            elif await self._waited_out_an_outage():
+                self._allowed = max(self._allowed // 2, 1)  # too many requests at once may be what brought it down
+            else:
+                if (failures := failures + 1) > self._spec.retries:
+                    return reply
+                wait = min(FIRST_WAIT * 2 ** (failures - 1), LONGEST_WAIT) * random.uniform(0.75, 1)
+                await asyncio.sleep(min(reply.retry_after or wait, self._spec.max_wait))
 
-    def attempt(self, request: Request[Result], **options: Any) -> Result | Refusal:
-        """The reply, whatever is known of the server's health. `options` override the client's."""
-        try:
-            return request(self._client.with_options(**options) if options else self._client)
-        except openai.APITimeoutError:
-            return self._refusal("did not answer in time")
-        except openai.APIConnectionError as error:
-            return self._refusal(f"cannot be reached ({error.__cause__ or error})")
-        except (openai.AuthenticationError, openai.PermissionDeniedError) as error:
-            # Their text is left out, because servers quote parts of the key in it.
-            variable = self._spec.api_key_env
-            cause = f"refused the key in {variable}" if variable else f"wants a key: set {self._spec.kind}.api_key_env"
-            return self._refusal(f"{cause} (HTTP {error.status_code})", error.status_code)
-        except openai.APIStatusError as error:
-            message = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
-            overflow = error.status_code != 429 and bool(_OVERFLOW.search(str(error.body)))
-            return self._refusal(f"answered HTTP {error.status_code}: {message}", error.status_code, overflow)
-        except (openai.APIError, *_MALFORMED):
-            return self._refusal("sent a reply that is not of the OpenAI protocol")
+    async def _take_place(self) -> None:
+        async with self._line:  # requests go in their order, and only the first in line watches for room
+            while True:
+                if self._outage:
+                    await self._waited_out_an_outage()
+                elif (pause := self._paused_until - time.monotonic()) > 0:
+                    await asyncio.sleep(pause)
+                elif self._under_way >= self._allowed:
+                    self._one_ended.clear()
+                    await self._one_ended.wait()
+                else:
+                    self._under_way += 1
+                    return
 
-    def _outage_since(self, moment: float) -> Refusal | None:
-        """What a probe says, made now unless one has ended since `moment`."""
-        with self._checking:
-            if self._checked_at < moment:
-                reply = self.attempt(self._probe, max_retries=0)
-                self._outage = reply if isinstance(reply, Refusal) else None
-                self._checked_at = time.monotonic()
-            return self._outage
+    def _slow_down(self, refusal: Refusal, sent_at: float) -> None:
+        """Requests that were sent before the last pause ended say nothing new."""
+        if sent_at < self._paused_until:
+            return
+        pause = refusal.retry_after or self._next_pause
+        self._check_patience(refusal, pause)
+        self._allowed = max(self._allowed // 2, 1)
+        self._paused_until, self._next_pause = time.monotonic() + pause, min(2 * self._next_pause, LONGEST_WAIT)
 
-    def _refusal(self, cause: str, status: int | None = None, overflow: bool = False) -> Refusal:
-        cause = " ".join((cause.replace(self._key, "[key]") if self._key else cause).split())
-        return Refusal(f"the server at {self._spec.base_url} {cause[:300]}", status, overflow)
+    async def _waited_out_an_outage(self) -> bool:
+        """Whether the server was down, and not just unable to serve one request. It returns once the server is up."""
+        failed_at = time.monotonic()
+        async with self._testing:
+            if self._tested_at < failed_at:  # otherwise another request's test has ended meanwhile
+                self._was_down = await self._test_until_up()
+                self._tested_at = time.monotonic()
+            return self._was_down
 
+    async def _test_until_up(self) -> bool:
+        wait, was_down = FIRST_WAIT, False
+        while True:
+            reply = await self.connection.attempt(self._path, self._test_body, _whole)
+            if not isinstance(reply, Refusal) or reply.blames_request:
+                self._outage = None
+                return was_down
+            self._outage, was_down = reply, True
+            self._check_patience(reply, reply.retry_after or wait)
+            await asyncio.sleep(reply.retry_after or wait)
+            wait = min(2 * wait, LONGEST_WAIT / 2)
 
-def _key(spec: ServableSpec) -> str:
-    if not spec.api_key_env:
-        return ""
-    key = os.environ.get(spec.api_key_env, "").strip()
-    # Neither the value nor the name is quoted: a key may have been pasted in place of the name.
-    if not re.fullmatch(r"[!-~]+", key):
-        raise InputError(
-            f"The environment variable that {spec.kind}.api_key_env names is unset or does not hold a key."
-        )
-    return key
-
-
-def _client(spec: ServableSpec, key: str) -> openai.OpenAI:
-    # The client fills what it is not given from OPENAI_* variables, which were not meant for this server.
-    ambient = [line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")]
-    withheld: dict[str, Any] = dict.fromkeys(["OpenAI-Organization", "OpenAI-Project", *ambient], openai.omit)
-    key = key or "none"
-    return openai.OpenAI(
-        base_url=spec.base_url,
-        api_key=key,
-        admin_api_key="",
-        default_headers={name: omit for name, omit in withheld.items() if name.lower() not in ("", "authorization")}
-        | {"Authorization": f"Bearer {key}"},
-        timeout=openai.Timeout(spec.timeout, connect=min(spec.timeout, _CONNECT_TIMEOUT)),
-        max_retries=spec.retries,
-        http_client=openai.DefaultHttpxClient(event_hooks={"response": [_never_retry_overflow]}),
-    )
+    def _check_patience(self, refusal: Refusal, next_wait: float) -> None:
+        now = time.monotonic()
+        self._troubled_since = self._troubled_since or now
+        spec, resume = self._spec, "Nothing is lost: run the same command to resume."
+        if refusal.needs_the_user:
+            raise ModelStopped(f"The {spec.label} stopped: {refusal.reason.rstrip('.')}. {resume}")
+        if now + next_wait - self._troubled_since > spec.max_wait:
+            raise ModelStopped(
+                f"The {spec.label} gives no reply within {spec.called}.max_wait ({spec.max_wait:g} s): "
+                f"{refusal.reason.rstrip('.')}. {resume}"
+            )
 
 
-def _never_retry_overflow(response: Any) -> None:
-    """llama.cpp refuses a long text with HTTP 500, which the client would take for a passing fault."""
-    if response.status_code == 500 and _OVERFLOW.search(response.read().decode(errors="replace")):
-        response.headers["x-should-retry"] = "false"
+def _whole(reply: Any) -> Any:
+    return reply

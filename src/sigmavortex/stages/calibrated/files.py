@@ -23,12 +23,6 @@ _parsed = lru_cache(maxsize=8)(Weights.from_text)
 
 def with_files_read(settings: Settings, folder: Path) -> Settings:
     """With what the user's files hold, and a hash of the weights and null questions in use."""
-    if settings.profile != "calibrated":
-        return settings
-    if settings.retriever != "dense" or settings.rerank.enabled or settings.prompted:
-        raise InputError(
-            "The `calibrated` profile has its own search. It takes no retriever, rerank, crag or self_rag."
-        )
     own = settings.calibrated
     weights = _file(own.weights, folder).read_bytes() if own.weights else None
     null_file = None if own.null_from in (BANK, *NULL_VARIANTS) else _file(own.null_from, folder)

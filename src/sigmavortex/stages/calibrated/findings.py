@@ -6,15 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from sigmavortex.settings.configuration import Settings
+from sigmavortex.source_code import source_key
 from sigmavortex.stages.block import Block
 from sigmavortex.stages.calibrated.candidates import Features
 from sigmavortex.stages.calibrated.chains import Judge, Search, chain_features, search_chains
 from sigmavortex.stages.calibrated.spiral import Spiral
 from sigmavortex.stages.calibrated.trees import Trees
-from sigmavortex.stages.calibrated.weights import Judges, judges_key
+from sigmavortex.stages.calibrated.weights import Judges, judges_key, turns
 
-# Raised whenever the code changes what is found with the same weights, so that the cache misses.
-_BEHAVIOUR = 2
 _MOST_KEPT = 100
 # Below every score that a question with any candidate can have.
 NO_EVIDENCE = -100.0
@@ -45,29 +44,29 @@ class Finding(NamedTuple):
 def find(block: Block, settings: Settings) -> list[Finding]:
     judges: Judges | None = block.calibrations[judges_key(settings)] if settings.sdc.enabled else None
     search = settings.search.factory and (settings.search.model_dump(), block.index.folder.starts)
-    how = [_BEHAVIOUR, judges and judges.key, settings.tve.enabled, settings.turns, settings.encoder.key, search]
+    how = [source_key(__name__), judges and judges.key, settings.tve.enabled, turns(settings), settings.encoder.key, search]
     found = block.remembered("findings", how, lambda own: _find(own, settings, judges))
     return [Finding(*each) for each in found]
 
 
 def _find(block: Block, settings: Settings, judges: Judges | None) -> list[Finding]:
     if judges is None:
-        surveys = survey(block, settings, _first_by_rule, _step_by_rule, min(settings.turns, 1))
+        surveys = survey(block, settings, _first_by_rule, _step_by_rule, min(turns(settings), 1))
         return [
             conclude(each, each.scores.get("spiral", each.scores["tve"]), each.scores["tve"].max(initial=NO_EVIDENCE))
             for each in surveys
         ]
-    surveys = survey(block, settings, Trees(judges.first), Trees(judges.step or ""), settings.turns)
+    surveys = survey(block, settings, Trees(judges.first), Trees(judges.step or ""), turns(settings))
     chances = probabilities(surveys, judges.final)
     described = [evidence_features(each, own) for each, own in zip(surveys, chances, strict=True)]
     evidence = np.concatenate(Trees(judges.evidence or "").log_odds(described))
     return [conclude(*each, learned=True) for each in zip(surveys, chances, evidence, strict=True)]
 
 
-def survey(block: Block, settings: Settings, first: Judge, step: Judge, turns: int) -> list[Survey]:
+def survey(block: Block, settings: Settings, first: Judge, step: Judge, hops: int) -> list[Survey]:
     spiral = Spiral(block, settings)
-    searches = search_chains(spiral, first, step, turns)
-    return [_survey(search, spiral.own_features(owner), turns > 0) for owner, search in enumerate(searches)]
+    searches = search_chains(spiral, first, step, hops)
+    return [_survey(search, spiral.own_features(owner), hops > 0) for owner, search in enumerate(searches)]
 
 
 def _survey(search: Search, own: Features, has_chains: bool) -> Survey:

@@ -1,6 +1,6 @@
 """σ from an evidence score, through the scores of questions that the corpus cannot answer."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,8 @@ from scipy.special import ndtr, ndtri_exp
 from sigmavortex.hashing import text_key
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.stages.calibrated.query import normalise
+from sigmavortex.stages.calibrated.weights import search_key
+from sigmavortex.stages.calibrations import CalibrationKey
 
 FEWEST_QUESTIONS = 20
 _TAIL_SHARE, _LEAST_TAIL = 0.1, 10
@@ -56,6 +58,5 @@ class Null(NamedTuple):
         return -ndtri_exp(np.choose(chosen, [log_p_values(sample, scores) for sample in self.samples]))
 
 
-def null_key(settings: Settings) -> Hashable:
-    """Where a block's calibrations hold this configuration's `Null`."""
-    return "null", settings.chain_search, settings.calibrated.null_from
+def null_key(settings: Settings) -> CalibrationKey[Null]:
+    return CalibrationKey("null", (search_key(settings), settings.calibrated.null_from))

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from sigmavortex.hashing import text_key
-from sigmavortex.index.parts import semantic_part
+from sigmavortex.model_io import unit_length
+from sigmavortex.stages.retrieval import search_space
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.settings.stages import Bm25
 from sigmavortex.stages.block import Block
@@ -31,13 +32,14 @@ class Spiral:
 
     def __init__(self, block: Block, settings: Settings) -> None:
         self._block, self._settings = block, settings
+        self._space = search_space(settings, with_arms=False)
         self._sources: dict[tuple[int, int], Source] = {}
         self._own: dict[int, Features] = {}
         queries, owners = self._queries(), list(range(len(block)))
-        vectors = block.encode(settings, [query.text for query in queries])
-        background = block.encode(settings, _UNRELATED, [0] * len(_UNRELATED)).mean(axis=0)
+        vectors = self._encode([query.text for query in queries])
+        background = self._encode(_UNRELATED, [0] * len(_UNRELATED)).mean(axis=0)
         self.pools = [Candidates(query, vector, background) for query, vector in zip(queries, vectors, strict=True)]
-        found = [block.search(settings, vectors, 20).rows]
+        found = [block.search(self._space, vectors, 20).rows]
         if settings.tve.enabled:
             spans = [
                 {span: query.mass[end] - query.mass[start] + 0.1 for span, (start, end) in query.spans.items()}
@@ -67,14 +69,14 @@ class Spiral:
             covered = pool.covers[list(chain)].sum(axis=0) > 0
             rests.append(pool.query.without(covered))
             left.append({key: 1.0 for key, done in zip(pool.query.term_keys, covered, strict=True) if not done})
-        vectors = block.encode(self._settings, rests, owners)
+        vectors = self._encode(rests, owners)
         ends = [members[-1] for members in sources]
         whole = [{name: value for name, value in end.strength.items() if end.digest.names[name].whole} for end in ends]
         searches = zip(
             self._look_up("titles", [end.strength for end in ends], _DEEP, owners),
             self._look_up("names", whole, _DEEP, owners),
             block.match("terms", left, _DEEP, _BY_TERMS, owners).rows,
-            block.search(self._settings, vectors, _DEEP, owners).rows,
+            block.search(self._space, vectors, _DEEP, owners).rows,
             strict=True,
         )
         self._add(owners, [_promising(*(rows[rows >= 0] for rows in found)) for found in searches])
@@ -82,6 +84,10 @@ class Spiral:
             self.own_features(owner) | link_features(self.pools[owner], chain, members, vector)
             for (owner, chain), members, vector in zip(chains, sources, vectors, strict=True)
         ]
+
+    def _encode(self, texts: Sequence[str], owners: list[int] | None = None) -> np.ndarray:
+        vectors = self._block.encode(self._settings.encoder, texts, owners)
+        return vectors if self._settings.encoder.gives_unit_vectors else unit_length(vectors)
 
     def _queries(self) -> list[Query]:
         index, queries = self._block.index, [Query(text) for text in self._block.texts]
@@ -112,7 +118,7 @@ class Spiral:
             new.setdefault(owner, {}).update((row, None) for row in hits.tolist() if row >= 0 and row not in known)
         distinct = np.array(sorted({row for own in new.values() for row in own}), np.int64)
         passages = self._block.passages(distinct)
-        vectors = self._block.index.values(semantic_part(self._settings), "vector", distinct)
+        vectors = self._block.index.unit_vectors(self._settings.encoder, distinct)
         for owner, own in new.items():
             places = np.searchsorted(distinct, list(own))
             self.pools[owner].add(list(own), [passages[place] for place in places], vectors[places])

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Hashable
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, Literal
 
 from pydantic import ValidationError
@@ -11,6 +12,7 @@ from sigmavortex.errors import InputError
 from sigmavortex.hashing import fingerprint
 from sigmavortex.settings.base import Group
 from sigmavortex.settings.configuration import Settings
+from sigmavortex.stages.calibrations import CalibrationKey
 
 
 class Judges(Group):
@@ -61,10 +63,21 @@ def switches(settings: Settings) -> str:
     return "+".join(["cosine", *(name for name in ("tve", "vrc") if getattr(settings, name).enabled)])
 
 
-def judges_key(settings: Settings) -> Hashable:
-    """Where a block's calibrations hold this configuration's `Judges`."""
-    return "judges", settings.calibrated.contents, switches(settings)
+def turns(settings: Settings) -> int:
+    return settings.calibrated.turns if settings.vrc.enabled else 0
 
 
-def confidence_key(settings: Settings) -> Hashable:
-    return "confidence", settings.calibrated.contents
+# All that decides the candidates and their scores.
+SEARCH_READS = ("encoder", "search", "tve.enabled", "vrc.enabled", "sdc.enabled", "calibrated.turns", "calibrated.contents")
+
+
+def search_key(settings: Settings) -> Hashable:
+    return attrgetter(*SEARCH_READS)(settings)
+
+
+def judges_key(settings: Settings) -> CalibrationKey[Judges]:
+    return CalibrationKey("judges", (settings.calibrated.contents, switches(settings)))
+
+
+def confidence_key(settings: Settings) -> CalibrationKey[dict[str, float]]:
+    return CalibrationKey("confidence", settings.calibrated.contents)

@@ -1,17 +1,22 @@
-"""σ: keep what stands n deviations above the cosines of unrelated passages, and abstain if nothing does."""
+"""σ, the significance gate, as published: keep z = (cos_sem − μ) / s ≥ n, and abstain if no passage is left.
 
-from collections.abc import Hashable
+μ and s describe the noise floor, which is the cosines of unrelated passages. A question's σ is the largest z that
+reaches the gate.
+"""
+
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
 
 from sigmavortex.errors import InputError
-from sigmavortex.index.parts import PASSAGES, semantic_part
+from sigmavortex.index.parts import PASSAGES
 from sigmavortex.index.sharded import ShardedIndex
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.stages.block import Block
+from sigmavortex.stages.calibrations import CalibrationKey
 from sigmavortex.stages.pool import Pool
+from sigmavortex.stages.step import StepSettings, step
 
 MIN_PASSAGES = 10
 _MOST_DRAWS = 50
@@ -21,6 +26,7 @@ _PAIRS_FETCHED = 20_000
 class NoiseFloor(NamedTuple):
     mean: float
     std: float
+    # Kolmogorov-Smirnov, from the Gaussian of that mean and deviation.
     ks_distance: float
 
     @classmethod
@@ -31,8 +37,8 @@ class NoiseFloor(NamedTuple):
         return cls(mean, std, float(max((steps[1:] - expected).max(), (expected - steps[:-1]).max())))
 
 
-def floor_key(settings: Settings) -> Hashable:
-    return "noise floor", settings.encoder.key, settings.sigma.pairs, settings.sigma.seed
+def floor_key(settings: Settings) -> CalibrationKey[NoiseFloor]:
+    return CalibrationKey("noise floor", (settings.encoder.key, settings.sigma.pairs, settings.sigma.seed))
 
 
 def unrelated_cosines(index: ShardedIndex, settings: Settings) -> np.ndarray:
@@ -50,15 +56,15 @@ def unrelated_cosines(index: ShardedIndex, settings: Settings) -> np.ndarray:
     if len(pairs) < 2:
         raise InputError("The σ gate needs passages from at least two documents (titles), and the corpus has one.")
     chunks = np.split(pairs, range(_PAIRS_FETCHED, len(pairs), _PAIRS_FETCHED))
-    vectors = (index.values(semantic_part(settings), "vector", chunk) for chunk in chunks)
-    cosines = np.concatenate([np.einsum("pd,pd->p", each[:, 0], each[:, 1], dtype=float) for each in vectors])
+    vectors = (index.unit_vectors(settings.encoder, chunk) for chunk in chunks)
+    cosines = np.concatenate([np.einsum("pd,pd->p", pair[:, 0], pair[:, 1], dtype=float) for pair in vectors])
     if cosines.std() < 1e-6:
         raise InputError("The σ gate needs passages that differ, and the encoder gives this corpus's one vector.")
     return cosines
 
 
-def run(block: Block, pool: Pool, settings: Settings) -> Pool:
-    """z = (cos_sem − μ) / s. A question's σ is the largest z that reaches the gate."""
+@step("sigma", reads=["sigma", "encoder"])
+def gate(block: Block, pool: Pool, settings: StepSettings) -> Pool:
     floor = block.calibrations.get(floor_key(settings))
     if floor is None or "cos_sem" not in pool.scores:
         return pool
@@ -66,4 +72,4 @@ def run(block: Block, pool: Pool, settings: Settings) -> Pool:
     z = pool.of_window("z")
     sigma = np.fmax.reduce(z, axis=1)
     pool = pool.noted(sigma=sigma, p_value=ndtr(-sigma))
-    return pool if settings.sigma.threshold is None else pool.keep(z >= settings.sigma.threshold, "sigma")
+    return pool if settings.sigma.threshold is None else pool.keep(~(z < settings.sigma.threshold), "sigma")

@@ -1,76 +1,72 @@
-"""TVE: tve = α·cos_sem + β·cos_syn + γ·cos_cau, over three unit vectors per text."""
+"""TVE, the Tri-Vector Encoder: tve = α·cos_sem + β·cos_syn + γ·cos_cau.
 
-from collections.abc import Sequence
-from typing import NamedTuple
+Each text has three unit vectors, its arms: the encoder's semantic one, and a syntactic and a causal one from a parse.
+"""
+
+from collections.abc import Iterator
 
 import numpy as np
 
-from sigmavortex.index.parts import as_matrix, parse_part, semantic_part
-from sigmavortex.records import SYNTACTIC_SIZE, unpack_vectors
+from sigmavortex.index.parts import as_matrix, parse_part, vectors_part
+from sigmavortex.model_io import SYNTACTIC_SIZE, unit_length
 from sigmavortex.settings.configuration import Settings
-from sigmavortex.stages.block import Block, Owners
+from sigmavortex.stages.block import Block
 from sigmavortex.stages.pool import Pool
+from sigmavortex.stages.retrieval import question_arms, question_directions, vector_needs
+from sigmavortex.stages.step import Need, StepSettings, step
 
-_CELLS_FETCHED = 32_000
-
-
-class Parses(NamedTuple):
-    arms: np.ndarray
-    entities: Sequence[list[int]]
+_CANDIDATES_FETCHED = 32_000
 
 
-def parse(block: Block, settings: Settings, texts: Sequence[str], owners: Owners = None) -> Parses:
-    arms, entities, _ = zip(*block.ask(settings.parser, "parse", texts, owners), strict=True)
-    return Parses(unpack_vectors(arms), entities)
+def needs_parses(settings: Settings) -> bool:
+    """These stages use the parsed arms, or the SDS that comes from them."""
+    stages = (settings.tve, settings.sdc, settings.cpg, settings.rfg, settings.ccb)
+    return settings.all_scores or any(stage.enabled for stage in stages)
 
 
-def question_vectors(block: Block, settings: Settings) -> np.ndarray:
-    return block.shared(("question vectors", settings.encoder), lambda: block.encode(settings, block.texts))
+def _needs(settings: Settings) -> Iterator[Need]:
+    if needs_parses(settings) or settings.vrc.enabled or settings.sigma.enabled:
+        yield from vector_needs(settings, with_arms=settings.tve.enabled)
+    if needs_parses(settings):
+        yield from ("parser", parse_part(settings.parser))
 
 
-def question_parses(block: Block, settings: Settings) -> Parses:
-    return block.shared(("question parses", settings.parser), lambda: parse(block, settings, block.texts))
-
-
-def search_queries(block: Block, settings: Settings, semantic: np.ndarray) -> np.ndarray:
-    """Queries whose inner product with a passage's stored arms is its tve."""
-    if not (settings.parses and settings.tve.enabled):
-        return semantic
-    syntactic, causal = np.hsplit(question_parses(block, settings).arms, [SYNTACTIC_SIZE])
-    return np.hstack([settings.tve.alpha * semantic, settings.tve.beta * syntactic, settings.tve.gamma * causal])
-
-
-def score(block: Block, pool: Pool, settings: Settings) -> Pool:
-    """Records all that later stages need of the vectors, so that they are fetched once per pool."""
+@step("tve", ["encodes", "parses", "encoder", "parser", "tve"], _needs)
+def score(block: Block, pool: Pool, settings: StepSettings) -> Pool:
+    """Records all that later stages need of the vectors, so that they are fetched once for a pool."""
     if not settings.encodes:
         return pool
-    names = ["cos_sem", "radius", *["cos_syn", "cos_cau", "drift"] * settings.parses]
-    scores = {name: np.full(pool.rows.shape, np.nan) for name in names}
-    questions = question_vectors(block, settings).astype(float)
-    step = max(_CELLS_FETCHED // pool.rows.shape[1], 1)
-    for start in range(0, len(pool), step):
-        batch, places = block.index.take(semantic_part(settings), ["vector"], pool.rows[start : start + step])
-        vectors = as_matrix(batch["vector"])
-        for number, own_places in enumerate(places, start):
-            found = pool.rows[number] >= 0
-            own = vectors[own_places[found]].astype(float)
-            scores["cos_sem"][number, found] = own @ questions[number]
-            own -= own.sum(axis=0) / max(len(own), 1)
-            scores["radius"][number, found] = np.sqrt(np.einsum("kd,kd->k", own, own))
-        if settings.parses:
-            chunk = slice(start, start + step)
-            arms = block.index.values(parse_part(settings), "arms", pool.rows[chunk]).astype(float)
-            for name, values in _parse_scores(question_parses(block, settings).arms[chunk].astype(float), arms).items():
-                scores[name][chunk] = np.where(pool.rows[chunk] >= 0, values, np.nan)
+    step_size = max(_CANDIDATES_FETCHED // pool.rows.shape[1], 1)
+    chunks = [_scores(block, pool, settings, slice(start, start + step_size)) for start in range(0, len(pool), step_size)]
     # Rounded as search rounds, so that passages with equal vectors tie.
-    scores = {name: values.astype(np.float32).astype(float) for name, values in scores.items()}
+    scores = {name: np.vstack([chunk[name] for chunk in chunks]).astype(np.float32).astype(float) for name in chunks[0]}
     tve, weights = scores["cos_sem"], settings.tve
     if settings.parses and weights.enabled:
         tve = weights.alpha * tve + weights.beta * scores["cos_syn"] + weights.gamma * scores["cos_cau"]
     return pool.scored(**scores, tve=tve)
 
 
+def _scores(block: Block, pool: Pool, settings: StepSettings, chunk: slice) -> dict[str, np.ndarray]:
+    """Each is [questions of the chunk, columns]. `radius` is a passage's distance from the centroid of its pool."""
+    rows, questions = pool.rows[chunk], question_directions(block, settings.encoder)[chunk].astype(float)
+    scores = {name: np.full(rows.shape, np.nan) for name in ("cos_sem", "radius")}
+    batch, places = block.index.take(vectors_part(settings.encoder), ["vector"], rows)
+    distinct = as_matrix(batch["vector"])
+    distinct = distinct if settings.encoder.gives_unit_vectors else unit_length(distinct)
+    for number, is_candidate in enumerate(rows >= 0):
+        vectors = distinct[places[number, is_candidate]].astype(float)
+        scores["cos_sem"][number, is_candidate] = vectors @ questions[number]
+        vectors -= vectors.sum(axis=0) / max(len(vectors), 1)
+        scores["radius"][number, is_candidate] = np.sqrt(np.einsum("kd,kd->k", vectors, vectors))
+    if settings.parses:
+        arms = block.index.values(parse_part(settings.parser), "arms", rows).astype(float)
+        parsed = _parse_scores(question_arms(block, settings.parser)[chunk].astype(float), arms)
+        scores |= {name: np.where(rows >= 0, values, np.nan) for name, values in parsed.items()}
+    return scores
+
+
 def _parse_scores(questions: np.ndarray, passages: np.ndarray) -> dict[str, np.ndarray]:
+    """From the arms of [questions, dimensions] and [questions, columns, dimensions]."""
     syntactic, causal = slice(SYNTACTIC_SIZE), slice(SYNTACTIC_SIZE, None)
     return {
         "cos_syn": np.einsum("qkd,qd->qk", passages[..., syntactic], questions[:, syntactic]),

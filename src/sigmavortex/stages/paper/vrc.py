@@ -1,16 +1,18 @@
-"""VRC: rank the pool along a spiral, and keep its top."""
+"""VRC, the Vortex Retrieval Cone: rank by spiral = tve · exp(−λr) · cos(nθ), and keep the top of the pool.
+
+r is a passage's distance from the pool's centroid, and θ = arccos(cos_sem).
+"""
 
 import math
 
 import numpy as np
 
-from sigmavortex.settings.configuration import Settings
+from sigmavortex.stages.step import StepSettings, step
 from sigmavortex.stages.block import Block
 from sigmavortex.stages.pool import Pool
 
 
 def spiral(tve: np.ndarray, radius: np.ndarray, cosine: np.ndarray, decay: float, n: int) -> np.ndarray:
-    """tve · exp(−λr) · cos(nθ), with θ = arccos(cosine)."""
     return tve * np.exp(-decay * radius) * np.cos(n * np.arccos(np.clip(cosine, -1, 1)))
 
 
@@ -19,13 +21,14 @@ def adaptive_decay(passages: int) -> float:
     return max(0.05, 0.5 * math.log10(10_000 / passages))
 
 
-def run(block: Block, pool: Pool, settings: Settings) -> Pool:
+@step("vrc", reads=["vrc"])
+def rank_on_spiral(block: Block, pool: Pool, settings: StepSettings) -> Pool:
     if "radius" not in pool.scores:
         return pool
-    own, scores = settings.vrc, pool.scores
-    decay = adaptive_decay(block.index.size) if own.adaptive else own.decay
-    pool = pool.scored(spiral=spiral(scores["tve"], scores["radius"], scores["cos_sem"], decay, own.n))
-    if not own.enabled:
+    vrc, scores = settings.vrc, pool.scores
+    decay = adaptive_decay(block.index.size) if vrc.adaptive else vrc.decay
+    pool = pool.scored(spiral=spiral(scores["tve"], scores["radius"], scores["cos_sem"], decay, vrc.n))
+    if not vrc.enabled:
         return pool
-    pool = pool.ranked(pool.by(pool.of_window("spiral"))).top(own.keep, "vrc")
-    return pool.keep(pool.of_window("spiral") >= 0, "vrc") if own.drop_negative else pool
+    pool = pool.ranked(pool.by(pool.of_window("spiral"))).top(vrc.keep, "vrc")
+    return pool.keep(pool.of_window("spiral") >= 0, "vrc") if vrc.drop_negative else pool

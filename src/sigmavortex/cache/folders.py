@@ -1,0 +1,18 @@
+"""Where a cache is, and its two folders."""
+
+from pathlib import Path
+
+from sigmavortex.locations import home
+from sigmavortex.storage import Location
+
+
+def cache_location(cache: str | Path | None) -> Location:
+    return Location.of(cache or home() / "cache")
+
+
+def shelves_folder(cache: Location) -> Location:
+    return cache / "calls-2"
+
+
+def indices_folder(cache: Location) -> Location:
+    return cache / "indices"

@@ -1,0 +1,82 @@
+"""The executor that is this process: no Ray, and nothing to wait for at the start."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+from sigmavortex.executors.executor import Executor, Resources, Result, scan_on_gpu
+from sigmavortex.executors.gpu_places import SearchShare, gpu_places
+from sigmavortex.executors.queues import Queues
+from sigmavortex.executors.replicas import LocalModel, Replica
+from sigmavortex.executors.services import Services
+from sigmavortex.index.host import ShardHost
+from sigmavortex.machine import usable_cores
+from sigmavortex.models.host import usable_gpus
+from sigmavortex.settings.models import ModelSpec
+from sigmavortex.storage import Location
+from sigmavortex.waiting import LoopThread
+
+# Threads are made only as they are needed, and the queues bound how many calls are under way.
+_MOST_THREADS = 4096
+
+
+class InProcess(Executor):
+    """The stages have one thread and the queues another, so that a long computation never holds up a reply."""
+
+    is_local = True
+
+    def __init__(self, cache: Location, cores: int | None = None) -> None:
+        self._cores, self._search = cores or usable_cores(), SearchShare()
+        self._worker, self._queues_thread = LoopThread(), LoopThread()
+        self._threads = ThreadPoolExecutor(_MOST_THREADS)
+        self._queues = Queues(cache, lambda model: [self._start_replica(model)])
+        self._services = Services(cache, lambda *call: asyncio.wrap_future(self.call_queues(*call)), True)
+        self._hosts = {on_gpu: self._shard_host(on_gpu) for on_gpu in (False, True)}
+        self._is_closed = False
+
+    def _on_thread(self, function: Callable[..., Result], *arguments: Any) -> asyncio.Future[Result]:
+        return asyncio.wrap_future(self._threads.submit(function, *arguments))
+
+    async def _start_replica(self, model: ModelSpec) -> Replica:
+        host = LocalModel(model.model_copy(update={"threads": model.threads or self._cores}))
+        return Replica(await self._on_thread(host.start), partial(self._on_thread, host.run))
+
+    def _shard_host(self, on_gpu: bool) -> Callable[..., asyncio.Future[Any]]:
+        host = ShardHost(self._cores, (lambda spans: scan_on_gpu(spans, self._search.is_demanded)) if on_gpu else None)
+        return lambda method, *arguments: self._on_thread(getattr(host, method), *arguments)
+
+    def resources(self) -> Resources:
+        return Resources(1, self._cores, usable_gpus())
+
+    def workers(self) -> int:
+        return 1
+
+    def use_models(self, models: Sequence[ModelSpec], search: SearchShare = SearchShare()) -> None:  # noqa: B008
+        alone = [model.model_copy(update={"replicas": 1}) for model in models]
+        gpu_places(alone, self.resources().gpus, can_grow=False, for_search=search.share)
+        self._search = search
+
+    def use_shards(self, shards: int, passages: int) -> None:
+        self._services.shards.hosts = [self._hosts[self._search.is_worth_it(passages)]]
+
+    def submit(self, function: Callable[..., Result], *arguments: Any) -> Future[Result]:
+        return self._worker.submit(self._services.run(function, *arguments))
+
+    def call_queues(self, method: str, *arguments: Any) -> Future[Any]:
+        return self._queues_thread.submit(getattr(self._queues, method)(*arguments))
+
+    def check_shared(self, file: Location) -> None:
+        """There is no other node."""
+
+    def close(self) -> None:
+        if self._is_closed:
+            return
+        self._is_closed = True
+        self._worker.close()
+        try:
+            self.call_queues("close").result()
+        finally:
+            self._queues_thread.close()
+            self._threads.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,77 @@
+"""The shards that one process serves."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sigmavortex.index import dense
+from sigmavortex.index.folder import IndexFolder
+from sigmavortex.index.parts import SearchSpace
+from sigmavortex.index.ranking import Hits, View, merge
+from sigmavortex.index.shard import Lookup, Shard
+from sigmavortex.metering import PROCESSOR
+
+# Makes the spans ready for exact search on other hardware. None leaves them to the CPU.
+Accelerate = Callable[[Sequence[dense.Span]], dense.Scan | None]
+
+
+class SearchRequest(NamedTuple):
+    """What the queries of one batch have in common."""
+
+    folder: IndexFolder
+    space: SearchSpace
+    k: int
+
+
+class ShardHost:
+    """Serves any shard of any index, opening it on first use. It holds no state that a restart could lose."""
+
+    def __init__(self, threads: int = 1, accelerate: Accelerate | None = None) -> None:
+        self._threads, self._accelerate = threads, accelerate
+        self._map = ThreadPoolExecutor(threads).map if threads > 1 else map
+        self._shard = lru_cache(maxsize=4096)(Shard)
+        self._exact = lru_cache(maxsize=64)(self._open_exact)
+        self._approximate = lru_cache(maxsize=4096)(self._open_approximate)
+        self._turn = threading.Lock()
+
+    def look_up(self, lookups: Sequence[Lookup]) -> tuple[list[Any], float]:
+        """Each lookup's result, and the processor seconds that they took."""
+        start = time.thread_time()
+        results = [getattr(self._shard(folder, shard), method)(*given) for folder, shard, method, given in lookups]
+        return results, time.thread_time() - start
+
+    def search(
+        self, request: SearchRequest, shards: Sequence[int], queries: np.ndarray, views: Sequence[View]
+    ) -> tuple[Hits, float]:
+        """The hits in these shards, and the processor seconds that they took."""
+        folder, space, k = request
+        if approximate := space.approximate:
+
+            def search_shard(shard: int) -> Hits:
+                index = self._approximate(folder, shard, approximate.name)
+                index.tune(space.how)
+                return dense.search([self._shard(folder, shard).span(space.vectors.name)], index, queries, k, views)
+
+            with self._turn, PROCESSOR.measuring(min(self._threads, len(shards))) as usage:
+                hits = merge(list(self._map(search_shard, shards)))
+        else:
+            with self._turn:
+                spans, scan = self._exact(folder, tuple(shards), space.vectors.name)
+            with PROCESSOR.measuring(self._threads) as usage:
+                hits = dense.search(spans, scan, queries, k, views, self._map)
+        return hits, usage.seconds
+
+    def _open_exact(self, folder: IndexFolder, shards: Sequence[int], part: str) -> tuple[list[dense.Span], dense.Scan]:
+        spans = [self._shard(folder, shard).span(part) for shard in shards]
+        accelerated = self._accelerate(spans) if self._accelerate else None
+        return spans, accelerated or dense.CpuScan(spans, self._threads, self._map)
+
+    def _open_approximate(self, folder: IndexFolder, shard: int, part: str) -> Any:
+        from sigmavortex.index.approximate import ApproximateIndex  # FAISS is slow to import
+
+        return ApproximateIndex(self._shard(folder, shard).part(part)[0].to_numpy(), folder.starts[shard])

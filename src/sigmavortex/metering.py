@@ -1,0 +1,46 @@
+"""What a piece of work costs while other work goes on in the same process."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+
+@dataclass(eq=False)
+class Usage:
+    threads: int
+    seconds: float = 0.0
+
+
+class Meter:
+    """Shares out a clock's time among the pieces of work that are under way, by their numbers of threads."""
+
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self._clock, self._last_reading = clock, clock()
+        self._active: list[Usage] = []
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def measuring(self, threads: int = 1) -> Iterator[Usage]:
+        usage = Usage(threads)
+        with self._lock:
+            self._share_out()
+            self._active.append(usage)
+        try:
+            yield usage
+        finally:
+            with self._lock:
+                self._share_out()
+                self._active.remove(usage)
+
+    def _share_out(self) -> None:
+        now, threads = self._clock(), sum(usage.threads for usage in self._active)
+        for usage in self._active:
+            usage.seconds += (now - self._last_reading) * usage.threads / threads
+        self._last_reading = now
+
+
+# Processor time does not grow when other processes share the cores. Engines run on threads of their own, so the time
+# of the calling thread would miss their work.
+PROCESSOR = Meter(time.process_time)

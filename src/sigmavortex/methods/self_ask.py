@@ -1,0 +1,55 @@
+"""Self-Ask (Press et al., 2023): the reader asks itself follow-up questions, and a search answers each.
+
+The paper takes each intermediate answer from a web search engine's answer box, and shows four worked examples. Here the
+reader takes it from the system's own search, and there are two examples, which are model-written about invented things.
+"""
+
+import pandas as pd
+
+from sigmavortex import Answer, Query
+from sigmavortex.methods.reasoning import concludes
+
+_PROMPT = """Break the question into simple follow-up questions. Write only the next line.
+
+Question: In which country was the director of the film The Salt Orchard born?
+Follow up: Who directed the film The Salt Orchard?
+Intermediate answer: Ines Varga
+Follow up: In which country was Ines Varga born?
+Intermediate answer: Hungary
+So the final answer is: Hungary
+
+Question: Which opened first, the Tolland Viaduct or the Merrow Tunnel?
+Follow up: When did the Tolland Viaduct open?
+Intermediate answer: 1871
+Follow up: When did the Merrow Tunnel open?
+Intermediate answer: 1904
+So the final answer is: the Tolland Viaduct
+
+Question: """
+_LOOK_UP = "Answer the question from the passages, in a few words.\n\n{context}\n\nQuestion: "
+_STOP = ["\nIntermediate answer", "\nQuestion:"]
+
+
+def self_ask(query: Query, follow_ups: int = 4, k: int = 3, max_new_tokens: int = 48) -> Answer:
+    """`k` is the size of each follow-up's search."""
+    transcript, asked, seen = _PROMPT + query.text, [], query.passages([])
+    for turn in range(follow_ups):
+        # The first line is always a follow-up, so that no answer comes from memory alone.
+        reply = query.generate(transcript + ("\n" if turn else "\nFollow up:"), None, max_new_tokens, _STOP, system=False)
+        line = reply.text.partition("\n")[0]
+        if turn and concludes(line):
+            return Answer(line, seen, reply)
+        question, mark, _ = line.removeprefix("Follow up:").strip().partition("?")
+        if turn and (not mark or question in asked):
+            break
+        asked.append(question)
+        follow_up = f"{question}?" if mark else query.text
+        if (context := query.search(follow_up, k)).empty:
+            break
+        seen = pd.concat([seen, context[~context.index.isin(seen.index)]])
+        fact = query.generate(f"{_LOOK_UP}{follow_up}\nAnswer:", context, system=False).text.partition("\n")[0]
+        transcript += f"\nFollow up: {follow_up}\nIntermediate answer: {fact}"
+    if seen.empty:
+        return Answer(None)
+    reply = query.generate(f"{transcript}\nSo the final answer is:", stop=_STOP, system=False)
+    return Answer(reply.text, seen, reply)

@@ -1,0 +1,99 @@
+"""A model's files, in a folder or on the Hugging Face hub."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import xxhash
+from huggingface_hub import hf_hub_download, list_repo_files, snapshot_download, try_to_load_from_cache
+from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
+
+from sigmavortex.errors import InputError
+from sigmavortex.settings.models import ModelSpec
+
+_SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
+_WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
+_TOKENIZER_FILES = ("tokenizer_config.json", "tokenizer.json")
+
+
+def pinned(spec: ModelSpec) -> dict[str, str]:
+    """The name and revision that stand for exactly these files."""
+    config = small_file(spec, "config.json")
+    if config is None:
+        raise InputError(f"The {spec.called} {spec.name!r} has no config.json, so it is not a transformers model.")
+    if Path(spec.name).is_dir():
+        return {"name": str(config.parent.absolute()), "revision": _content_hash(config.parent)}
+    return {"name": spec.name, "revision": config.parent.name}
+
+
+def read_json(spec: ModelSpec, filename: str = "config.json") -> Any:
+    """An empty mapping where the model has no such file."""
+    path = small_file(spec, filename)
+    return json.loads(path.read_bytes()) if path else {}
+
+
+def architecture(spec: ModelSpec) -> str:
+    return str((read_json(spec).get("architectures") or [""])[0])
+
+
+def small_file(spec: ModelSpec, filename: str) -> Path | None:
+    """Downloaded unless this machine has it, or knows that the model has none."""
+    if Path(spec.name).is_dir():
+        path = Path(spec.name) / filename
+        return path if path.is_file() else None
+    try:
+        if (known := _cached(spec, filename)) is not None:
+            return Path(known) if isinstance(known, str) else None
+        return Path(hf_hub_download(spec.name, filename, revision=spec.revision))
+    except LocalEntryNotFoundError as error:
+        raise _unavailable(spec, error) from error
+    except EntryNotFoundError:
+        return None
+    except (OSError, ValueError) as error:
+        raise _unavailable(spec, error) from error
+
+
+def fetch(spec: ModelSpec) -> Path:
+    """The folder of a resolved model, downloaded with a progress bar if this machine lacks it."""
+    if Path(spec.name).is_dir():
+        return Path(spec.name)
+    try:
+        has_tokenizer = any(isinstance(_cached(spec, name), str) for name in _TOKENIZER_FILES)
+        if not (has_tokenizer and any(_has_weights(spec, name) for name in _WEIGHT_FILES)):
+            safe = any(name.endswith(".safetensors") for name in list_repo_files(spec.name, revision=spec.revision))
+            # The weights come last, so that their presence means a whole download.
+            for patterns in (_SMALL_FILES, ["*.safetensors" if safe else "*pytorch_model*.bin"]):
+                snapshot_download(spec.name, revision=spec.revision, allow_patterns=patterns)
+        return Path(hf_hub_download(spec.name, "config.json", revision=spec.revision)).parent
+    except OSError as error:
+        raise _unavailable(spec, error) from error
+
+
+def _cached(spec: ModelSpec, filename: str) -> object:
+    return try_to_load_from_cache(spec.name, filename, revision=spec.revision)
+
+
+def _has_weights(spec: ModelSpec, filename: str) -> bool:
+    """Whether this machine holds the file, or every shard that its index names."""
+    index = _cached(spec, f"{filename}.index.json")
+    shards = set(json.loads(Path(index).read_bytes())["weight_map"].values()) if isinstance(index, str) else {filename}
+    return all(isinstance(_cached(spec, shard), str) for shard in shards)
+
+
+def _unavailable(spec: ModelSpec, error: Exception) -> InputError:
+    reason = str(error.__cause__ or error).strip().partition("\n")[0]
+    return InputError(
+        f"Cannot get the {spec.called} {spec.name!r}: it is not a folder, and the Hugging Face hub did not give it "
+        f"({reason}). Check the name, the revision and the connection. For a machine without internet, run "
+        "`sigmavortex fetch` on one that has it."
+    )
+
+
+def _content_hash(folder: Path) -> str:
+    digest = xxhash.xxh3_128()
+    for path in sorted(folder.rglob("*")):
+        if path.is_file() and not any(part.startswith(".") for part in path.relative_to(folder).parts):
+            with path.open("rb") as file:
+                while chunk := file.read(1 << 24):
+                    digest.update(chunk)
+    return digest.hexdigest()

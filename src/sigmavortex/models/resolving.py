@@ -1,0 +1,41 @@
+"""From a model as a job names it to one that is settled in every respect, fetched, and loaded.
+
+The module of a kind has three functions. `settle(spec, on_gpu)` checks the model and gives the fields that were left
+open, `prepare(spec)` downloads and converts it, and `load(spec, threads)` gives the object whose methods run it.
+"""
+
+from importlib import import_module
+from typing import Any, TypeVar
+
+from sigmavortex.models.engines import engine_modules
+from sigmavortex.settings.models import ModelSpec, ServableSpec
+from sigmavortex.source_code import source_key
+
+Spec = TypeVar("Spec", bound=ModelSpec)
+
+
+def resolve(spec: Spec, on_gpu: bool, ask_server: bool = True) -> Spec:
+    """Fails before any weights are fetched. Without `ask_server`, a served model is left as it is given."""
+    if isinstance(spec, ServableSpec) and spec.served:
+        from sigmavortex.models.served import probing  # the client is slow to import
+
+        probing.check_key(spec)
+        return spec.model_copy(update=probing.settle(spec)) if ask_server else spec
+    if not spec.is_loaded_here:
+        return spec
+    spec = spec.model_copy(update=import_module(_module_of(spec)).settle(spec, on_gpu))
+    return spec.model_copy(update={"code": source_key(_module_of(spec), *engine_modules(spec))})
+
+
+def prepare(spec: ModelSpec) -> None:
+    """Downloads and converts a resolved model now, where the user sees the progress."""
+    if spec.is_loaded_here:
+        import_module(_module_of(spec)).prepare(spec)
+
+
+def load(spec: ModelSpec, threads: int) -> Any:
+    return import_module(_module_of(spec)).load(spec, threads)
+
+
+def _module_of(spec: ModelSpec) -> str:
+    return f"sigmavortex.models.{spec.kind}"

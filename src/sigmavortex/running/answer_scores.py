@@ -1,0 +1,58 @@
+"""Scoring answers against the gold ones."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sigmavortex.datasets.scorers import holds_answer, score_answer
+from sigmavortex.methods.verdicts import chance_of_yes
+from sigmavortex.model_io import Failure
+from sigmavortex.records import Question
+from sigmavortex.settings.models import ReaderSpec
+from sigmavortex.settings.prompt import fill
+from sigmavortex.stages.block import Block
+
+_VERDICT_TOKENS = 4
+_MOST_GOLDS_SHOWN = 10
+
+
+def official_scores(
+    scorer: str, questions: Sequence[Question], answers: Sequence[str | None], has_failed: bool = False
+) -> dict[str, np.ndarray]:
+    """A missing answer scores 0, or 1 if the question is unanswerable. A question without labels has no score."""
+    scores = np.full((len(answers), 3), np.nan)
+    for number, (question, answer) in enumerate(zip(questions, answers, strict=True)):
+        if not question.answerable:
+            scores[number] = not has_failed and not answer
+        elif question.answers and answer is None:
+            scores[number] = 0
+        elif question.answers and answer is not None:
+            scores[number] = *score_answer(scorer, answer, question.answers), holds_answer(scorer, answer, question.answers)
+    return {"em": scores[:, 0], "f1": scores[:, 1], "accuracy": scores[:, 2]}
+
+
+def grade(
+    block: Block, grader: ReaderSpec, template: str, questions: Sequence[Question], answers: Sequence[str | None], em: np.ndarray
+) -> tuple[np.ndarray, dict[int, str]]:
+    """Whether the grader takes each answer for right, and why it failed where it did. The verdict is then NaN.
+
+    It is not asked about an exact match, or where there is no answer to judge: those keep their EM.
+    """
+    numbers = [
+        number for number, answer in enumerate(answers) if answer and em[number] == 0 and questions[number].answerable
+    ]
+    prompts = [[("user", grading_prompt(template, questions[number], str(answers[number])))] for number in numbers]
+    replies = block.try_generating(grader, prompts, numbers, max_new_tokens=_VERDICT_TOKENS)
+    verdicts, errors = em.copy(), {}
+    for number, reply in zip(numbers, replies, strict=True):
+        if isinstance(reply, Failure):
+            verdicts[number], errors[number] = np.nan, f"The grader failed: {reply.reason}"
+        elif (chance := chance_of_yes(reply._replace(tokens=[], logprob=None))) == 0.5:
+            verdicts[number], errors[number] = np.nan, f"The grader said neither yes nor no, but {reply.text[:40]!r}"
+        else:
+            verdicts[number] = chance
+    return verdicts, errors
+
+
+def grading_prompt(template: str, question: Question, answer: str) -> str:
+    return fill(template, question=question.text, gold=" or ".join(question.answers[:_MOST_GOLDS_SHOWN]), answer=answer)

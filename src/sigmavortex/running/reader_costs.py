@@ -1,0 +1,62 @@
+"""An estimate of the calls, tokens and money that a plan's readers and grader will take."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from sigmavortex.jobs.configs import Config
+from sigmavortex.jobs.plan import Plan
+from sigmavortex.model_io import BYTES_PER_TOKEN
+from sigmavortex.settings.methods import Calls
+from sigmavortex.settings.models import ReaderSpec
+
+# Where a system has no cap on its context.
+_USUAL_WINDOW = 8
+_GRADING = Calls(1, passages=0, new_tokens=4, instruction_tokens=60)
+
+
+def describe_costs(plan: Plan, tokens_per_passage: Mapping[str, float]) -> Iterator[str]:
+    """`tokens_per_passage` is by data set. Every figure is the most that the work can take, before any sharing."""
+    # By model label: calls, prompt tokens, answer tokens, reasoning tokens and dollars.
+    totals: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(5))
+    for name, by_variant in plan.questions.items():
+        lengths = [len(question.text.encode()) for questions in by_variant.values() for question in questions]
+        question_tokens = np.mean(lengths) / BYTES_PER_TOKEN
+        for config in plan.configs:
+            for model, calls in _calls_of(config):
+                prompt = calls.instruction_tokens + question_tokens + calls.passages * tokens_per_passage[name]
+                prompt = min(prompt, model.max_input_tokens or prompt)
+                answer, reasoning = calls.new_tokens or model.max_new_tokens, model.reasoning_tokens or 0
+                dollars = (prompt * (model.input_price or 0) + (answer + reasoning) * (model.output_price or 0)) / 1e6
+                totals[model.label] += len(lengths) * calls.number * np.array([1, prompt, answer, reasoning, dollars])
+    if totals:
+        yield "Model calls, at most. Identical prompts are read once, and cached ones not at all"
+    for label, (count, prompt, answer, reasoning, dollars) in totals.items():
+        line = f"  {label}: {count:,.0f} calls, about {prompt:,.0f} prompt tokens, {answer + reasoning:,.0f} new tokens"
+        yield line + (f", ${dollars:,.2f}" if dollars else "")
+    readers = [model for model in plan.models if isinstance(model, ReaderSpec) and model.served]
+    if any(model.input_price is None and model.output_price is None for model in readers):
+        yield "  For the cost, give a served model its input_price and output_price, in dollars per million tokens."
+    if any(model.reasoning_tokens is None for model in readers):
+        yield "  A model that reasons takes more. To count that, give it its reasoning_tokens."
+    if any(config.settings.plugins for config in plan.configs):
+        yield "  A plug-in's own calls are not known. A method of your own is counted as one call."
+
+
+def _calls_of(config: Config) -> Iterator[tuple[ReaderSpec, Calls]]:
+    """For one question."""
+    settings = config.settings
+    if not (reader := settings.reader):
+        return
+    window = 0 if settings.retriever == "none" else settings.rfg.top_m or _USUAL_WINDOW
+    if settings.retriever == "hyde":
+        yield reader, Calls(1, 0, settings.hyde.max_new_tokens)
+    methods = config.recipe.built_in_methods.values()
+    yield from ((reader, calls) for method in methods for calls in method.most_calls(window))
+    if not any(method.kind == "method" for method in methods):
+        attempts = settings.fv.attempts if settings.fv.enabled and not config.recipe.has_method else 1
+        instruction = len(f"{settings.prompt.system or ''}{settings.prompt.with_context}") // BYTES_PER_TOKEN
+        yield reader, Calls(attempts, window, None, instruction)
+    if settings.grader:
+        yield settings.grader, _GRADING

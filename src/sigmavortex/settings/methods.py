@@ -1,0 +1,109 @@
+"""The parameters of the built-in methods. Each group holds the keyword arguments of one function in `methods/`."""
+
+from typing import ClassVar, NamedTuple
+
+from sigmavortex.settings.base import Count, Fraction, Group, Stage, Weight
+
+# The tokens of a prompt with two worked examples.
+_FEW_SHOT = 200
+
+
+class Calls(NamedTuple):
+    """Some reader calls of one question, for the estimate of a dry run."""
+
+    number: float
+    # In each prompt.
+    passages: float
+    # None: the reader's own `max_new_tokens`.
+    new_tokens: int | None = None
+    instruction_tokens: int = 30
+
+
+class Method(Stage):
+    """A function of the same name as the group, which is called as a plug-in of this `kind` would be."""
+
+    kind: ClassVar[str] = "method"
+    needs_reader: ClassVar[bool] = True
+    needs_vectors: ClassVar[bool] = False
+    # Its paper trains a model, and here the reader is prompted instead.
+    is_prompted: ClassVar[bool] = False
+
+    def most_calls(self, window: int) -> list[Calls]:
+        """The most that it asks of the reader, where the system chooses `window` passages."""
+        return [Calls(1, window)]
+
+
+class Hyde(Group):
+    max_new_tokens: Count = 64
+
+
+class Crag(Method):
+    kind = "stage"
+    needs_vectors = True
+    is_prompted = True
+
+    upper: Fraction = 0.7
+    lower: Fraction = 0.3
+    strip_sentences: Count = 2
+    strips: Count = 5
+
+    def most_calls(self, window: int) -> list[Calls]:
+        return [Calls(window, 1, 1), Calls(1, 0, 24), Calls(5 * window, 0.4, 1)]
+
+
+class SelfRag(Method):
+    is_prompted = True
+
+    retrieve_above: Fraction = 0.2
+    relevance: Weight = 1.0
+    support: Weight = 1.0
+    utility: Weight = 0.5
+
+    def most_calls(self, window: int) -> list[Calls]:
+        return [Calls(1 + window, 0, 1), Calls(window, 1), Calls(2 * window, 1, 1)]
+
+
+class Ircot(Method):
+    steps: Count = 4
+    k: Count = 3
+    most_passages: Count = 15
+    max_new_tokens: Count = 64
+
+    def most_calls(self, window: int) -> list[Calls]:
+        sizes = [min(window + step * self.k, self.most_passages) for step in range(self.steps + 1)]
+        return [*(Calls(1, size, self.max_new_tokens, _FEW_SHOT) for size in sizes[:-1]), Calls(1, sizes[-1])]
+
+
+class IterRetgen(Method):
+    rounds: Count = 3
+    max_new_tokens: Count = 128
+
+    def most_calls(self, window: int) -> list[Calls]:
+        return [Calls(self.rounds, window, self.max_new_tokens, _FEW_SHOT)]
+
+
+class Flare(Method):
+    threshold: Fraction = 0.8
+    mask_under: Fraction = 0.4
+    most_sentences: Count = 4
+    max_new_tokens: Count = 64
+
+    def most_calls(self, window: int) -> list[Calls]:
+        drafts = Calls(self.most_sentences - 1, 0, self.max_new_tokens, _FEW_SHOT)
+        return [Calls(self.most_sentences, window, self.max_new_tokens, _FEW_SHOT), drafts, Calls(1, 2 * window)]
+
+
+class SelfAsk(Method):
+    follow_ups: Count = 4
+    k: Count = 3
+    max_new_tokens: Count = 48
+
+    def most_calls(self, window: int) -> list[Calls]:
+        return [Calls(self.follow_ups + 1, 0, self.max_new_tokens, _FEW_SHOT), Calls(self.follow_ups, self.k)]
+
+
+class Compress(Method):
+    needs_reader = False
+    needs_vectors = True
+
+    keep: Count = 5

@@ -1,0 +1,76 @@
+"""How the reader is asked, and how the answer is taken from its reply."""
+
+import re
+from typing import Self
+
+from pydantic import field_validator, model_validator
+
+from sigmavortex.model_io import PASSAGE_SEPARATOR
+from sigmavortex.settings.base import Group
+
+
+class Prompt(Group):
+    # A system message. It may hold `{context}` in place of `with_context`, and is then left out where there is none.
+    system: str | None = None
+    with_context: str = (
+        "Answer the question from the passages, in a few words.\n\n{context}\n\nQuestion: {question}\nAnswer:"
+    )
+    closed_book: str = "Answer the question in a few words.\n\nQuestion: {question}\nAnswer:"
+    # How one passage is written, with `{number}`, `{title}` and `{text}`. None: its title, a newline and its text.
+    passage: str | None = None
+    separator: str = PASSAGE_SEPARATOR
+    # The last match's group is the answer. The default takes the rest of the line after the last "answer is" or
+    # "answer:".
+    extract: str | None = r"(?is)^.*\banswer(?: is\b:?|:)[\s*]*([^\n]*[^\s*.])"
+    grading: str = (
+        "Question: {question}\nReference answer: {gold}\nGiven answer: {answer}\n\n"
+        "Does the given answer mean the same as the reference answer? Reply yes or no."
+    )
+
+    @model_validator(mode="after")
+    def _has_both_slots(self) -> Self:
+        if f"{self.system}{self.with_context}".count("{context}") != 1 or "{question}" not in self.with_context:
+            raise ValueError("`with_context` needs {question}, and {context} must stand once in it or in `system`")
+        return self
+
+    @field_validator("closed_book")
+    @classmethod
+    def _has_question_slot(cls, template: str) -> str:
+        if "{context}" in template or "{question}" not in template:
+            raise ValueError("needs {question}, and no {context}")
+        return template
+
+    @field_validator("passage")
+    @classmethod
+    def _has_text_slot(cls, template: str | None) -> str | None:
+        if template is not None and template.count("{text}") != 1:
+            raise ValueError("needs {text} once")
+        return template
+
+    @field_validator("grading")
+    @classmethod
+    def _has_answer_slots(cls, template: str) -> str:
+        if "{gold}" not in template or "{answer}" not in template:
+            raise ValueError("needs {gold} and {answer}")
+        return template
+
+    @field_validator("extract")
+    @classmethod
+    def _is_pattern(cls, pattern: str | None) -> str | None:
+        try:
+            groups = re.compile(pattern or "").groups
+        except re.error as error:
+            raise ValueError(f"is not a regular expression ({error})") from None
+        if groups > 1:
+            raise ValueError("can have one group at most. Write the others as (?:...)")
+        return pattern
+
+    def answer_in(self, reply: str) -> str:
+        """With no match, the answer is the whole reply."""
+        matches = re.findall(self.extract, reply) if self.extract else []
+        return matches[-1].strip() if matches else reply
+
+
+def fill(template: str, **values: object) -> str:
+    """Replaces each `{name}` in one pass. Other braces, and braces in the values, stay text."""
+    return re.sub(r"\{(\w+)\}", lambda slot: str(values.get(slot[1], slot[0])), template)

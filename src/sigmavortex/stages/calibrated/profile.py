@@ -1,0 +1,50 @@
+"""The `calibrated` profile. SDC's gate, CPG and RFG are the published code, over an SDS that is learned."""
+
+from pathlib import Path
+
+from sigmavortex.errors import InputError
+from sigmavortex.settings.configuration import Settings
+from sigmavortex.stages import cpg, reading, rfg, sdc, staleness
+from sigmavortex.stages.calibrated import ccb, sigma, tve, vrc
+from sigmavortex.stages.calibrated.files import with_files_read
+from sigmavortex.stages.calibrated.fv import estimate_confidence
+from sigmavortex.stages.calibrated.null_measuring import add_null, add_weights
+from sigmavortex.stages.corpus import IndexedCorpus
+from sigmavortex.stages.fv import verify_and_retry
+from sigmavortex.stages.profile import Profile, Questions
+from sigmavortex.stages.step import StepSettings
+
+
+class Calibrated(Profile):
+    choosing = (
+        tve.search,
+        vrc.keep_nearest,
+        sigma.gate,
+        staleness.score_freshness,
+        sdc.gate,
+        cpg.purge,
+        rfg.select,
+        ccb.order_by_hop,
+    )
+    answering = (reading.first_answer, verify_and_retry, estimate_confidence)
+    gates_passages = False
+
+    def check(self, settings: Settings) -> None:
+        has_retriever = settings.retriever != "dense" or settings.enabled_plugins("retriever")
+        if has_retriever or settings.rerank.enabled or settings.expand.enabled:
+            raise InputError(
+                "The `calibrated` profile has its own search, so it takes no retriever, `rerank` or `expand`. "
+                "Start from `naive`, `sigma_rag` or `paper`."
+            )
+        if settings.domain != "general":
+            raise InputError("A `domain` is a preset of `paper` and `vortex`, and does nothing under `calibrated`.")
+
+    def has_sds(self, settings: Settings) -> bool:
+        return settings.sdc.enabled
+
+    def with_files(self, settings: Settings, folder: Path) -> Settings:
+        return with_files_read(settings, folder)
+
+    def calibrate(self, settings: StepSettings, corpus: IndexedCorpus, questions: Questions) -> list[str]:
+        add_weights(corpus.calibrations, settings)
+        return add_null(corpus, settings, questions)

@@ -1,0 +1,13 @@
+"""VRC, the Vortex Retrieval Cone, calibrated: spiral = the probability of the likeliest chain that ends in a passage.
+
+The search has followed the chains already (see `chains.py`), so only the cap on the pool is left to apply.
+"""
+
+from sigmavortex.stages.block import Block
+from sigmavortex.stages.pool import Pool
+from sigmavortex.stages.step import StepSettings, step
+
+
+@step("vrc", reads=["vrc.enabled", "vrc.keep"])
+def keep_nearest(block: Block, pool: Pool, settings: StepSettings) -> Pool:
+    return pool.top(settings.vrc.keep, "vrc") if settings.vrc.enabled else pool

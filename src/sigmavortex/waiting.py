@@ -1,0 +1,151 @@
+"""Plain sequential code that waits for models without holding up its thread.
+
+Stages and users' methods are ordinary functions. Each runs as a *strand*: an asyncio task in which `wait` hands the
+thread to the other strands until a reply is there. Only one strand of a thread runs at a time, so none needs a lock.
+"""
+
+import asyncio
+import threading
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+import greenback
+
+from sigmavortex.metering import PROCESSOR
+
+Value = TypeVar("Value")
+MakeContext = Callable[[], AbstractContextManager[Any]]
+
+# What the current strand holds while it runs: how to make each context, and the one that is open.
+_held: ContextVar[list[tuple[MakeContext, AbstractContextManager[Any]]]] = ContextVar("held")
+
+
+async def run_strand(function: Callable[[], Value], contexts: Iterable[MakeContext] = ()) -> Value:
+    """Runs a function that may call `wait`, with each of `contexts` held as by `while_running`."""
+
+    def run() -> Value:
+        _held.set([])
+        _enter([*_ALWAYS_HELD, *contexts])
+        try:
+            return function()
+        finally:
+            _leave_all()
+
+    return await greenback.with_portal_run_sync(run)
+
+
+def wait(awaitable: Awaitable[Value]) -> Value:
+    """The awaitable's result. Other strands run meanwhile."""
+    contexts = _leave_all()
+    try:
+        return greenback.await_(awaitable)
+    finally:
+        _enter(contexts)
+
+
+@contextmanager
+def while_running(make_context: MakeContext) -> Iterator[None]:
+    """Holds a context that is left whenever this strand waits, such as a stopwatch."""
+    if _held.get(None) is None:  # outside a strand nothing waits
+        with make_context():
+            yield
+        return
+    _enter([make_context])
+    try:
+        yield
+    finally:
+        _held.get().pop()[1].__exit__(None, None, None)
+
+
+def concurrently(functions: Iterable[Callable[[], Value]], at_once: int | None = None) -> list[Value]:
+    """Runs each function as a strand that holds what this one holds. The first exception ends them all."""
+    functions = list(functions)
+    if len(functions) <= 1 or at_once == 1:
+        return [function() for function in functions]
+    contexts = [make_context for make_context, _ in _held.get()[len(_ALWAYS_HELD) :]]
+    room = asyncio.Semaphore(at_once or len(functions))
+
+    async def run(function: Callable[[], Value]) -> Value:
+        async with room:
+            return await run_strand(function, contexts)
+
+    return wait(gather(map(run, functions)))
+
+
+async def gather(awaitables: Iterable[Awaitable[Value]]) -> list[Value]:
+    """Unlike asyncio's own, this cancels the rest when one fails, and raises that one's exception as it is."""
+    tasks = [asyncio.ensure_future(awaitable) for awaitable in awaitables]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+
+
+def _enter(contexts: Iterable[MakeContext]) -> None:
+    for make_context in contexts:
+        context = make_context()
+        context.__enter__()
+        _held.get().append((make_context, context))
+
+
+def _leave_all() -> list[MakeContext]:
+    held = _held.get()
+    contexts = [make_context for make_context, _ in held]
+    while held:
+        held.pop()[1].__exit__(None, None, None)
+    return contexts
+
+
+@contextmanager
+def _outside_event_loop() -> Iterator[None]:
+    """A user's function may call `asyncio.run`, which refuses to start where it sees a running loop."""
+    loop = asyncio.get_running_loop()
+    asyncio._set_running_loop(None)
+    try:
+        yield
+    finally:
+        asyncio._set_running_loop(loop)
+
+
+# A strand is metered so that its time is not put down to a model that runs beside it.
+_ALWAYS_HELD = (_outside_event_loop, PROCESSOR.measuring)
+
+
+class LoopThread:
+    """An event loop on a thread of its own, since the caller's thread may run one already, as a notebook's does."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.new_event_loop()
+        threading.Thread(target=self._serve, daemon=True).start()
+
+    def _serve(self) -> None:
+        self._loop.run_forever()
+        self._loop.close()
+
+    def submit(self, coroutine: Coroutine[Any, Any, Value]) -> Future[Value]:
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop)
+
+    def close(self) -> None:
+        """Cancels what is still running, and does not wait for it."""
+
+        async def end() -> None:
+            others = asyncio.all_tasks() - {asyncio.current_task()}
+            for task in others:
+                task.cancel()
+            await asyncio.gather(*others, return_exceptions=True)
+            self._loop.stop()
+
+        self.submit(end())
+
+
+def run_to_end(coroutine: Coroutine[Any, Any, Value]) -> Value:
+    """As `asyncio.run`, on any thread."""
+    thread = LoopThread()
+    try:
+        return thread.submit(coroutine).result()
+    finally:
+        thread.close()
