@@ -23,6 +23,14 @@ def test_every_command_says_that_a_run_is_unfinished(tmp_path, command):
     assert "UNFINISHED" in invoke(command[0], tmp_path, *command[1:])
 
 
+@pytest.mark.parametrize("command", [["report"], ["export"], ["explain", "q0"]])
+def test_every_command_refuses_a_finished_run_that_lacks_a_part(tmp_path, command):
+    random_run(tmp_path, [config("naive"), config("paper")], info={"rows": 80, "parts": {"queries": 2}})
+    (tmp_path / "queries" / "00001.parquet").unlink()
+    with pytest.raises(InputError, match="only 40 of its 80 rows"):
+        invoke(command[0], tmp_path, *command[1:])
+
+
 def test_a_comparison_leaves_the_first_runs_report_alone(tmp_path):
     for name in "ab":
         write_run(tmp_path / name, [config("naive")], [])

@@ -20,13 +20,17 @@ def report(
     ] = None,
 ) -> None:
     """Build the HTML report, with its figures and tables as files. Several runs are compared."""
+    from sigmavortex.results.derived_files import COMPARISON_FOLDER, refuse_links
     from sigmavortex.results.run_folder import RunFolder
     from sigmavortex.storage import Location
 
     runs = [RunFolder(folder) for folder in folders]
     from sigmavortex.results.report import write_report  # after the check, as matplotlib is slow to import
 
-    place = Location.of(out) if out else runs[0].location / "comparison" if len(runs) > 1 else runs[0].location
+    place = Location.of(out or runs[0].location)
+    if len(runs) > 1 and not out:
+        refuse_links(place, [COMPARISON_FOLDER])
+        place /= COMPARISON_FOLDER
     for run in runs:
         for warning in run.warnings:
             typer.echo(plain(f"{run.location.name}: {warning}"), err=True)
@@ -60,12 +64,16 @@ def export(
     dataset: Dataset = None,
 ) -> None:
     """Write TREC runs and qrels, and answers in the official formats. Sentence-level support is not predicted."""
+    from sigmavortex.results.derived_files import EXPORT_FOLDER, refuse_links
     from sigmavortex.results.export import SUPPORT_NOTE, TREC_NOTE, export_run
     from sigmavortex.results.run_folder import RunFolder
     from sigmavortex.storage import Location
 
     run = RunFolder(folder)
-    place = Location.of(out) if out else run.location / "export"
+    place = Location.of(out or run.location)
+    if not out:
+        refuse_links(place, [EXPORT_FOLDER])
+        place /= EXPORT_FOLDER
     for warning in run.warnings:
         typer.echo(warning, err=True)
     try:

@@ -13,20 +13,22 @@ from rich.console import Console
 
 from sigmavortex.errors import InputError, unknown
 from sigmavortex.library.result import Result
+from sigmavortex.results.columns import TABLES
 from sigmavortex.results.explanation import find_rows
-from sigmavortex.results.report import comparison, formats, write_report
+from sigmavortex.results.report import write_report
 from sigmavortex.results.report.analysis import Analysis
-from sigmavortex.results.report.charts import Chart, Palette, palette
+from sigmavortex.results.report.chart import Chart, Palette
 from sigmavortex.results.report.contents import contents
-from sigmavortex.results.report.page import run_titles
-from sigmavortex.results.report.score_tables import COMPARED
+from sigmavortex.results.report.render import figures
+from sigmavortex.results.report.sections import comparison
+from sigmavortex.results.report.sections.paired import PAIRED_METRICS
 from sigmavortex.results.report.table import Table
+from sigmavortex.results.report.writing import run_titles
 from sigmavortex.results.run_folder import RunFolder
 from sigmavortex.results.summary import read_summary
 from sigmavortex.storage import Location
 
 Item = TypeVar("Item", Table, Chart)
-_TABLES = ("queries", "candidates", "passages", "configs", "noise", "exceedance", "summary")
 _DIFFERENCES = ["dataset", "label", "metric", "difference", "ci_low", "ci_high", "n", "p_value"]
 
 
@@ -71,7 +73,7 @@ class Plot:
         return f"Plot({self.title!r})"
 
     def _repr_png_(self) -> bytes:
-        return self._chart.render(self._colours, ["png"])["png"]
+        return figures.render(self._chart, self._colours, ["png"])["png"]
 
     def figure(self) -> Figure:
         """A new Matplotlib figure, in the caller's own style."""
@@ -80,7 +82,7 @@ class Plot:
     def save(self, path: str | Path) -> None:
         if (kind := Path(path).suffix[1:].lower()) not in ("png", "pdf", "svg"):
             raise InputError(f"{path} should end in .png, .pdf or .svg.")
-        Location.of(path).write_bytes(self._chart.render(self._colours, [kind])[kind])
+        Location.of(path).write_bytes(figures.render(self._chart, self._colours, [kind])[kind])
 
 
 class Run:
@@ -115,8 +117,8 @@ class Run:
 
     def read(self, table: str, columns: Sequence[str] | None = None, **equal: Any) -> pd.DataFrame:
         """Part of a large table. A keyword such as `system="paper"` keeps the rows with that value."""
-        if table not in _TABLES:
-            raise unknown("table", table, _TABLES)
+        if table not in TABLES:
+            raise unknown("table", table, TABLES)
         names = self._folder.schema(table).names
         if missing := [name for name in [*(columns or []), *equal] if name not in names]:
             raise unknown("column", missing[0], names)
@@ -132,11 +134,11 @@ class Run:
 
     def table(self, name: str) -> pd.DataFrame:
         """One of the report's `tables`, unrounded, with intervals and adjusted p-values."""
-        return formats.frame(self._item(Table, name))
+        return self._item(Table, name).to_frame()
 
     def plot(self, name: str) -> Plot:
         """One of the report's `plots`."""
-        return Plot(self._item(Chart, name), palette(self.configs["system"]))
+        return Plot(self._item(Chart, name), figures.palette(self.configs["system"]))
 
     def compare(self, system: str, baseline: str, metrics: Sequence[str] | None = None) -> pd.DataFrame:
         """Paired differences from the baseline, with 95% intervals and unadjusted p. Each is a system or a label."""
@@ -145,7 +147,7 @@ class Run:
             raise InputError(
                 f"{baseline!r} has {len(theirs)} configurations. Give a label: {theirs['label'].iloc[0]!r}."
             )
-        metrics = [metrics] if isinstance(metrics, str) else metrics or [*COMPARED, *analysis.own_metrics]
+        metrics = [metrics] if isinstance(metrics, str) else metrics or [*PAIRED_METRICS, *self._folder.user_metrics]
         if missing := [name for name in metrics if name not in analysis.grid.metrics]:
             raise unknown("metric", missing[0], analysis.grid.metrics)
         rows = [
@@ -165,7 +167,7 @@ class Run:
             )
         )
         tables = [item for item in comparison.compare(analyses) if isinstance(item, Table)]
-        frames = {table.name.removeprefix("comparison_"): formats.frame(table) for table in tables}
+        frames = {table.name.removeprefix("comparison_"): table.to_frame() for table in tables}
         return pd.concat(frames, names=["dataset", None]).reset_index("dataset").reset_index(drop=True)
 
     def result(

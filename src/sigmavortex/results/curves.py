@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from sigmavortex.results.schemas import Z_START, Z_STEP
 
-# An answer is right, for risk and for the AUROC of `confidence`, from this F1 up.
+# For risk and for the AUROC of `confidence`, an answer counts as right if its F1 is at least this.
 RIGHT_F1 = 0.5
 
 
@@ -26,6 +26,7 @@ def total_at_or_over(scores: np.ndarray, thresholds: np.ndarray, weights: np.nda
 class Exceedance(NamedTuple):
     """Totals over questions, from rows of the `exceedance` table."""
 
+    # The thresholds, and how many passages are at or over each.
     z: np.ndarray
     passages: np.ndarray
     gold_z: np.ndarray
@@ -34,18 +35,19 @@ class Exceedance(NamedTuple):
     @classmethod
     def of(cls, rows: pa.Table) -> "Exceedance":
         counts = rows["counts"].combine_chunks()
-        owners = pc.list_parent_indices(counts).to_numpy()
-        steps = np.arange(len(owners)) - np.searchsorted(owners, owners)
-        passages = np.bincount(steps, counts.flatten().to_numpy())
+        row_of_entry = pc.list_parent_indices(counts).to_numpy()
+        place_in_row = np.arange(len(row_of_entry)) - np.searchsorted(row_of_entry, row_of_entry)
+        passages = np.bincount(place_in_row, counts.flatten().to_numpy())
         return cls(z_grid(len(passages)), passages, pc.list_flatten(rows["gold_z"]).to_numpy(), len(rows))
 
     def plus(self, other: "Exceedance") -> "Exceedance":
         z = max(self.z, other.z, key=len)
-        mine, theirs = (np.pad(each.passages, (0, len(z) - len(each.z))) for each in (self, other))
-        return Exceedance(z, mine + theirs, np.append(self.gold_z, other.gold_z), self.questions + other.questions)
+        first, second = (np.pad(totals.passages, (0, len(z) - len(totals.z))) for totals in (self, other))
+        return Exceedance(z, first + second, np.append(self.gold_z, other.gold_z), self.questions + other.questions)
 
     @property
     def gold(self) -> np.ndarray:
+        """How many gold passages are at or over each threshold."""
         return np.minimum(total_at_or_over(self.gold_z, self.z), self.passages)
 
 
@@ -56,7 +58,7 @@ def risk_coverage(confidence: np.ndarray, wrong: np.ndarray) -> tuple[np.ndarray
     return answered / len(confidence), total_at_or_over(confidence, thresholds, wrong) / answered
 
 
-# An area is no mean, so each question gets a pseudo-value: the area plus the question's influence on it. Their mean
+# An area is not a mean, so each question gets a pseudo-value: the area plus the question's influence on it. Their mean
 # is the area exactly, and bootstrapping that mean gives its interval (for AUROC, DeLong's).
 
 
@@ -64,11 +66,12 @@ def auroc_terms(scores: np.ndarray, positive: np.ndarray) -> np.ndarray:
     """Pseudo-values of P(a positive outscores a negative), ties counting half. NaN without both kinds."""
     terms = np.full(len(scores), np.nan)
     known = ~np.isnan(scores)
-    high, low = known & positive, known & ~positive
-    if high.any() and low.any():
-        terms[high], terms[low] = _share_under(scores[high], scores[low]), 1 - _share_under(scores[low], scores[high])
-        area = terms[high].mean()
-        for kind in (high, low):
+    positives, negatives = known & positive, known & ~positive
+    if positives.any() and negatives.any():
+        terms[positives] = _share_under(scores[positives], scores[negatives])
+        terms[negatives] = 1 - _share_under(scores[negatives], scores[positives])
+        area = terms[positives].mean()
+        for kind in (positives, negatives):
             terms[kind] = area + (terms[kind] - area) * known.sum() / kind.sum()
     return terms
 
@@ -77,10 +80,13 @@ def risk_area_terms(confidence: np.ndarray, wrong: np.ndarray) -> np.ndarray:
     """Pseudo-values of the area under risk against coverage: the mean risk at each question's own confidence."""
     answered = total_at_or_over(confidence, confidence)
     risk = total_at_or_over(confidence, confidence, wrong) / answered
-    share, shared_risk = (total_at_or_over(-confidence, -confidence, each / answered) for each in (1, risk))
-    return risk + wrong * share - shared_risk
+    # A question also counts in the risk of every question that is no more confident.
+    weight_in_others = total_at_or_over(-confidence, -confidence, 1 / answered)
+    weighted_risk_of_others = total_at_or_over(-confidence, -confidence, risk / answered)
+    return risk + wrong * weight_in_others - weighted_risk_of_others
 
 
 def _share_under(scores: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each score, the share of the others that are under it, with ties counting half."""
     others = np.sort(others)
     return (np.searchsorted(others, scores, "left") + np.searchsorted(others, scores, "right")) / (2 * len(others))

@@ -1,6 +1,8 @@
 """One question's way through the stages, in the terminal."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
+from numbers import Real
 from typing import Any
 
 import pandas as pd
@@ -11,6 +13,9 @@ from rich.text import Text
 
 from sigmavortex.errors import InputError, unknown
 from sigmavortex.results import views
+from sigmavortex.results.column_type import is_numeric
+from sigmavortex.results.columns import declared
+from sigmavortex.results.profiles import profile_traits
 from sigmavortex.results.run_folder import RunFolder
 from sigmavortex.results.schemas import VARIANTS
 from sigmavortex.terminal import plain
@@ -18,12 +23,11 @@ from sigmavortex.terminal import plain
 _MOST_IN_FULL = 4
 _MOST_LISTED = 50
 _TOP_CANDIDATES = 8
-_FACTS = {
-    **{"sigma": "σ", "p_value": "p", "sds": "SDS", "esr": "ESR", "delta_r": "ΔR", "rouge_l": "ROUGE-L", "nli": "NLI"},
-    **{"attempts": "attempts", "confidence": "confidence", "em": "EM", "f1": "F1", "context_recall": "context recall"},
-}
-_HEADINGS = {"passage_id": "passage", "cos_sem": "cosine", "delta_r": "ΔR", "phi": "Φ", "is_gold": "gold", "sigma": "σ"}
+_MOST_CHARACTERS = 240
+# Columns that are set left and may wrap.
 _PROSE = ("passage_id", "sentence", "label", "answer", "text")
+# Columns of `queries` that a table heads with their symbol.
+_SYMBOLS = ("sigma", "delta_r")
 
 
 def explain_question(
@@ -38,25 +42,44 @@ def explain_question(
     for warning in run.warnings:
         console.print(Text(warning, style="bold red"))
     rows = find_rows(run, query_id, system, dataset, variant)
-    for _, same in rows.groupby(["dataset", "variant"], sort=False):
-        first = same.iloc[0]
-        _say(console, f"{first['dataset']}, {first['variant']}", first["question"], "bold")
+    for _, question_rows in rows.groupby(["dataset", "variant"], sort=False):
+        first = question_rows.iloc[0]
+        _print_line(console, f"{first['dataset']}, {first['variant']}", first["question"], "bold")
         if first["gold_answers"] is not None and len(first["gold_answers"]):
-            _say(console, "Gold answers", " | ".join(first["gold_answers"]))
+            _print_line(console, "Gold answers", " | ".join(first["gold_answers"]))
         if len(rows) > 1:
-            _show(console, "", same[["label", "status", "answer", "f1", "context_recall", "sigma"]][:_MOST_LISTED], {})
+            outcomes = question_rows[["label", "status", "answer", "f1", "context_recall", "sigma"]]
+            _print_table(console, "", outcomes[:_MOST_LISTED], {})
     if len(rows) > _MOST_IN_FULL:
         console.print(Text(f"{len(rows):,} rows match. To see one's stages, choose it with --system NAME_OR_LABEL."))
         return
-    queries = rows.to_dict("records")
     keys = {name: rows[name].tolist() for name in ("dataset", "config_id", "variant")}
     candidates = run.read("candidates", query_id=query_id, **keys).sort_values("rank")
-    named = [each for name in ("ranked_ids", "context_ids", "gold_ids") for ids in rows[name].dropna() for each in ids]
-    passages = run.read("passages", passage_id=[*named, *candidates["passage_id"]]).set_index("passage_id")
-    for query in queries:
+    id_lists = [ids for name in ("ranked_ids", "context_ids", "gold_ids") for ids in rows[name].dropna()]
+    passage_ids = [passage_id for ids in (*id_lists, candidates["passage_id"]) for passage_id in ids]
+    passages = run.read("passages", passage_id=passage_ids).set_index("passage_id")
+    for query in rows.to_dict("records"):
         console.rule(Text(plain(f"{query['label']} · {query['dataset']}")))
-        own = candidates[(candidates[list(keys)] == [query[name] for name in keys]).all(axis="columns")]
-        print_explanation(console, query, own, passages, run.configs.loc[query["config_id"]].to_dict())
+        of_this_row = (candidates[list(keys)] == [query[name] for name in keys]).all(axis="columns")
+        settings = run.configs.loc[query["config_id"]].to_dict()
+        print_explanation(console, query, candidates[of_this_row], passages, settings)
+
+
+def find_rows(
+    run: RunFolder, query_id: str, system: str | None, dataset: str | None, variant: str | None
+) -> pd.DataFrame:
+    """The question's rows of `queries` in the job's order, each with its configuration's `label`."""
+    chosen = run.select(system, dataset)
+    rows = run.read("queries", query_id=query_id, dataset=dataset, config_id=chosen.index.tolist() if system else None)
+    if rows.empty:
+        other_ids = next(run.batches("queries", ["query_id"], dataset=dataset), None)
+        example = f" Its ids look like {other_ids[0][0].as_py()!r}." if other_ids else ""
+        raise InputError(" ".join([f"{run.location} has no row for question {query_id!r}.{example}", *run.warnings]))
+    variants = [name for name in VARIANTS if (rows["variant"] == name).any()]
+    if variant and variant not in variants:
+        raise unknown("variant of this question", variant, variants)
+    rows = rows[rows["variant"] == (variant or variants[0])].assign(label=rows["config_id"].map(run.configs["label"]))
+    return rows.sort_values("config_id", key=run.configs.index.get_indexer, kind="stable")
 
 
 def print_explanation(
@@ -64,88 +87,117 @@ def print_explanation(
 ) -> None:
     """One row's outcome and views. `passages` has `title` and `text`, indexed by passage id."""
     titles = passages["title"].where(passages["title"].str.len() > 0, passages["text"].str[:40]).to_dict()
-    _say(console, "Status", query["status"] + ", with SDC's fallback window" * (query["sdc_fallback"] is True))
-    for name in ("error", "answer"):
-        if pd.notna(query[name]):
-            _say(console, name.capitalize(), query[name])
-    if facts := [f"{shown} {query[name]:.3g}" for name, shown in _FACTS.items() if pd.notna(query[name])]:
-        _say(console, "Scores", ", ".join(facts))
-    if pd.notna(query["esr"]) and settings.get("profile") == "paper":
-        _say(console, "Window", views.esr_condition(query["esr"]))
+    _print_outcome(console, query, settings)
     if query["gold_ids"] is not None and query["gold_dropped_by"] is not None:
-        fates = pd.DataFrame(
-            zip(query["gold_ids"], query["gold_dropped_by"], strict=False), columns=["passage_id", "fate"]
-        )
-        _show(console, "Gold passages: kept, or the stage that lost them", fates, titles)
+        fates = zip(query["gold_ids"], query["gold_dropped_by"], strict=False)
+        gold = pd.DataFrame(fates, columns=["passage_id", "fate"])
+        _print_table(console, "Gold passages: kept, or the stage that lost them", gold, titles)
     if candidates.empty:
         console.print(Text("No candidates are stored for this row, so the stages' own scores cannot be shown.", "dim"))
     else:
-        _show_stages(console, query, candidates, titles, settings)
-    context = passages.reindex([] if query["context_ids"] is None else list(query["context_ids"]))
-    texts = context["text"].where(context["text"].str.len() <= 240, context["text"].str[:240] + "…")
-    _show(console, "Context, in order", pd.DataFrame({"passage_id": context.index, "text": texts}), titles)
-    _show(console, "Token budget", views.token_budget(query, settings), titles)
-    _show(console, "FV: support by sentence", views.sentence_support(query, settings), titles)
-    _show(console, "The reader's citations", views.citations(query, passages), titles)
+        _print_stages(console, query, candidates, titles, settings)
+    texts = passages["text"].reindex([] if query["context_ids"] is None else list(query["context_ids"]))
+    texts = texts.where(texts.str.len() <= _MOST_CHARACTERS, texts.str[:_MOST_CHARACTERS] + "…")
+    _print_table(console, "Context, in order", pd.DataFrame({"passage_id": texts.index, "text": texts}), titles)
+    _print_table(console, "Token budget", views.token_budget(query, settings), titles)
+    _print_table(console, "FV: support by sentence", views.sentence_support(query, settings), titles)
+    _print_table(console, "The reader's citations", views.citations(query, passages), titles)
 
 
-def _show_stages(
+def _print_outcome(console: Console, query: views.Row, settings: views.Row) -> None:
+    fallback = ", with SDC's fallback window" if query["sdc_fallback"] is True else ""
+    _print_line(console, "Status", query["status"] + fallback)
+    built_in = declared("queries")
+    scores = []
+    for name, column in built_in.items():
+        if column.in_explain and pd.notna(query[name]):
+            if is_numeric(column.type):
+                scores.append(f"{_within_sentence(column.title) or name} {_as_text(query[name])}")
+            else:
+                _print_line(console, column.title or name, query[name])
+    if scores:
+        _print_line(console, "Scores", ", ".join(scores))
+    user_metrics = [
+        f"{name} {_as_text(value)}"
+        for name, value in query.items()
+        if name not in built_in and isinstance(value, Real) and pd.notna(value)
+    ]
+    if user_metrics:
+        _print_line(console, "The job's own metrics", ", ".join(user_metrics))
+    if pd.notna(query["esr"]) and profile_traits(settings).has_published_scores:
+        _print_line(console, "Window", views.esr_condition(query["esr"]))
+
+
+def _print_stages(
     console: Console, query: views.Row, candidates: pd.DataFrame, titles: Mapping[str, str], settings: views.Row
 ) -> None:
-    best = (candidates["rank"] <= _TOP_CANDIDATES) | candidates["is_gold"].eq(True) | candidates["position"].notna()
-    leading = candidates[best].assign(fate=candidates["dropped_by"].fillna("kept"))
-    score = "cos_sem" if leading["cos_sem"].notna().any() else "retrieval"
-    columns = ["rank", "passage_id", "is_gold", score, "spiral", "z", "sds", "depth", "fate"]
-    _show(console, "Candidates left after each stage", views.stage_counts(candidates), titles)
-    _show(console, "The best-ranked and the gold candidates", leading[columns], titles)
-    # In other profiles these columns hold scores that the published formulas did not make.
-    published = settings.get("profile") == "paper"
-    if published:
-        _show(console, "TVE: score by arm", views.score_by_arm(leading, settings), titles)
-    _show(console, "SDC: drift categories", views.drift_categories(candidates), titles)
-    _show(console, "CPG: purge history and ESR curve", views.purge_history(candidates, query), titles)
-    if published:
-        _show(console, "RFG: Φ and its factors", views.phi_breakdown(candidates, settings)[:_TOP_CANDIDATES], titles)
+    built_in = declared("candidates")
+    is_leading = (
+        candidates["rank"].le(_TOP_CANDIDATES) | candidates["is_gold"].eq(True) | candidates["position"].notna()
+    )
+    leading = candidates[is_leading]
+    search_score = "cos_sem" if leading["cos_sem"].notna().any() else "retrieval"
+    stage_scores = [name for name, column in built_in.items() if column.in_explain]
+    overview = leading[["rank", "passage_id", "is_gold", search_score, *stage_scores]]
+    overview = overview.assign(fate=leading["dropped_by"].fillna("kept"))
+    _print_table(console, "Candidates left after each stage", views.stage_counts(candidates), titles)
+    _print_table(console, "The best-ranked and the gold candidates", overview, titles)
+    numbers = leading.select_dtypes("number").dropna(axis="columns", how="all")
+    if user_scores := [name for name in numbers if name not in built_in]:
+        scored = leading[["rank", "passage_id", *user_scores]]
+        _print_table(console, "The job's own scores of those candidates", scored, titles, _candidate_heading)
+    has_published_scores = profile_traits(settings).has_published_scores
+    if has_published_scores:
+        _print_table(console, "TVE: score by arm", views.score_by_arm(leading, settings), titles)
+    _print_table(console, "SDC: drift categories", views.drift_categories(candidates), titles)
+    _print_table(console, "CPG: purge history and ESR curve", views.purge_history(candidates, query), titles)
+    if has_published_scores:
+        factors = views.phi_breakdown(candidates, settings)
+        _print_table(console, "RFG: Φ and its factors", factors[:_TOP_CANDIDATES], titles)
 
 
-def find_rows(
-    run: RunFolder, query_id: str, system: str | None, dataset: str | None, variant: str | None
-) -> pd.DataFrame:
-    chosen = run.select(system, dataset)
-    rows = run.read("queries", query_id=query_id, dataset=dataset, config_id=chosen.index.tolist() if system else None)
-    if rows.empty:
-        some = next(run.batches("queries", ["query_id"], dataset=dataset), None)
-        example = f" Its ids look like {some[0][0].as_py()!r}." if some else ""
-        raise InputError(" ".join([f"{run.location} has no row for question {query_id!r}.{example}", *run.warnings]))
-    variants = [each for each in VARIANTS if (rows["variant"] == each).any()]
-    if variant and variant not in variants:
-        raise unknown("variant of this question", variant, variants)
-    rows = rows[rows["variant"] == (variant or variants[0])].assign(label=rows["config_id"].map(run.configs["label"]))
-    return rows.sort_values("config_id", key=run.configs.index.get_indexer, kind="stable")
+def _within_sentence(title: str) -> str:
+    """`Context recall` loses its capital, and `EM` and `ΔR` keep theirs."""
+    return re.sub(r"^[A-Z](?=[a-z])", lambda capital: capital[0].lower(), title)
 
 
-def _say(console: Console, heading: str, text: str, style: str = "") -> None:
+def _candidate_heading(name: str) -> str:
+    column = declared("candidates").get(name)
+    return column.title if column and column.title else name
+
+
+def _view_heading(name: str) -> str:
+    return declared("queries")[name].title if name in _SYMBOLS else _candidate_heading(name).replace("_", " ")
+
+
+def _print_line(console: Console, heading: str, text: str, style: str = "") -> None:
     console.print(Text.assemble((plain(f"{heading}: "), "bold"), (plain(text), style)))
 
 
-def _show(console: Console, title: str, rows: pd.DataFrame, titles: Mapping[str, str]) -> None:
+def _print_table(
+    console: Console,
+    title: str,
+    rows: pd.DataFrame,
+    titles: Mapping[str, str],
+    heading_of: Callable[[str], str] = _view_heading,
+) -> None:
+    """Passages go by their `titles`. A column without a value is left out, and so is a table without one."""
     rows = rows.dropna(axis="columns", how="all")
     if rows.empty:
         return
     if "passage_id" in rows:
-        rows = rows.assign(passage_id=[titles.get(each, each) for each in rows["passage_id"]])
+        rows = rows.assign(passage_id=[titles.get(passage_id, passage_id) for passage_id in rows["passage_id"]])
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, padding=(0, 0, 0, 1), show_edge=False)
     for name in rows:
-        heading = _HEADINGS.get(name, name.replace("_", " "))
-        table.add_column(
-            heading, justify="left" if name in _PROSE else "right", no_wrap=name not in _PROSE, overflow="fold"
-        )
+        is_prose = name in _PROSE
+        heading = Text(plain(heading_of(name)))
+        table.add_column(heading, justify="left" if is_prose else "right", no_wrap=not is_prose, overflow="fold")
     for row in rows.itertuples(index=False):
-        table.add_row(*(Text(_text(value)) for value in row))
+        table.add_row(*(Text(_as_text(value)) for value in row))
     console.print(Text(f"\n{title}" if title else "", "bold"), table, sep="\n")
 
 
-def _text(value: Any) -> str:
+def _as_text(value: Any) -> str:
     if pd.isna(value):
         return "–"
     if isinstance(value, bool):

@@ -3,11 +3,13 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import pandas as pd
 
+from sigmavortex.results.derived_files import replacing_files
 from sigmavortex.results.file_names import FileNames
 from sigmavortex.results.run_folder import RunFolder
 from sigmavortex.storage import Location
@@ -19,57 +21,81 @@ SUPPORT_NOTE = (
 TREC_NOTE = "Score the TREC runs with `trec_eval -c`, so that a question with no ranking counts as 0."
 _COLUMNS = ["config_id", "variant", "query_id", "question", "status", "answer", "gold_match", "gold_ids", "ranked_ids"]
 _ROWS_AT_ONCE = 200_000
+# The formats have no room for a remark, so the files' names carry it.
+_UNFINISHED = ".unfinished"
+
+
+class _File(NamedTuple):
+    folder: str
+    # The configuration's label as it stands in a file's name. The qrels have none.
+    tag: str
+    suffix: str
+    text: str
 
 
 def export_run(run: RunFolder, out: Location, system: str | None = None, dataset: str | None = None) -> list[Location]:
-    """Write `trec/` and `predictions/` for the data sets' own questions, and return the files."""
-    configs = run.select(system, dataset)
-    names = FileNames()
-    configs = configs.assign(tag=configs["label"].map(FileNames().take))
-    # The formats have no room for a remark, so the names carry it.
-    state = "" if run.finished else ".unfinished"
-    written = []
-    for name, about in run.info["datasets"].items():
-        if dataset not in (None, name):
-            continue
-        stem = names.take(name)
-        for folder, tag, suffix, text in _files(run, name, about, configs):
-            file = f"{stem}.{tag}" if tag else stem
-            written.append(out / folder / f"{file}{state}.{suffix}")
-            written[-1].write_bytes(text.encode())
-    return written
+    """Write `trec/` and `predictions/` for the data sets' own questions, and return the files.
+
+    They replace an earlier export of the same data sets and configurations, and leave that of any others alone.
+    """
+    tags = run.select(system, dataset)["label"].map(FileNames().take)
+    dataset_names = FileNames()
+    prefixes = {name: dataset_names.take(name) for name in run.record.datasets if dataset in (None, name)}
+    stems = {_stem(prefix, tag) for prefix in prefixes.values() for tag in ("", *tags)}
+
+    def is_covered(name: str) -> bool:
+        return PurePosixPath(name).stem.removesuffix(_UNFINISHED) in stems
+
+    state = "" if run.finished else _UNFINISHED
+    with replacing_files(out, "export", is_covered) as files:
+        return [
+            files.write(f"{file.folder}/{_stem(prefix, file.tag)}{state}.{file.suffix}", file.text.encode())
+            for name, prefix in prefixes.items()
+            for file in _dataset_files(run, name, tags)
+        ]
 
 
-def _files(
-    run: RunFolder, dataset: str, about: dict[str, Any], configs: pd.DataFrame
-) -> Iterator[tuple[str, str, str, str]]:
-    titles = run.titles if about.get("gold_match") == "document" else {}
-    gold: dict[str, list[str]] = {}
-    step = max(1, _ROWS_AT_ONCE // (about.get("questions") or 1000))
-    for start in range(0, len(configs), step):
-        chosen = configs.index[start : start + step].tolist()
-        found = run.read("queries", _COLUMNS, dataset=dataset, config_id=chosen, variant=["original", "unanswerable"])
-        for config_id, rows in found.groupby("config_id", sort=False):
-            tag, original = configs.loc[config_id, "tag"], rows[rows["variant"] == "original"]
-            gold |= original.set_index("query_id")["gold_ids"].dropna().to_dict()
+def _stem(dataset_prefix: str, tag: str) -> str:
+    return f"{dataset_prefix}.{tag}" if tag else dataset_prefix
+
+
+def _dataset_files(run: RunFolder, dataset: str, tags: pd.Series) -> Iterator[_File]:
+    """`tags` is indexed by the ids of the configurations to export."""
+    record = run.record.datasets[dataset]
+    titles = run.titles if record.gold_match == "document" else {}
+    gold_by_question: dict[str, list[str]] = {}
+    configs_at_once = max(1, _ROWS_AT_ONCE // (record.questions or 1000))
+    for start in range(0, len(tags), configs_at_once):
+        chosen = tags.index[start : start + configs_at_once].tolist()
+        queries = run.read("queries", _COLUMNS, dataset=dataset, config_id=chosen, variant=["original", "unanswerable"])
+        for config_id, rows in queries.groupby("config_id", sort=False):
+            tag, original = tags[config_id], rows[rows["variant"] == "original"]
+            gold_by_question |= original.set_index("query_id")["gold_ids"].dropna().to_dict()
             if ranking := "".join(_run_lines(original, tag, titles)):
-                yield "trec", tag, "run", ranking
+                yield _File("trec", tag, "run", ranking)
             if rows["answer"].notna().any():
-                suffix, text = _PREDICTIONS.get(about["scorer"], _squad)(rows.fillna({"answer": ""}))
-                yield "predictions", tag, suffix, text
-    if qrels := "".join(f"{_token(query)} 0 {_token(each)} 1\n" for query, ids in gold.items() for each in ids):
-        yield "trec", "", "qrels", qrels
+                suffix, text = _PREDICTION_FORMATS.get(record.scorer, _squad)(rows.fillna({"answer": ""}))
+                yield _File("predictions", tag, suffix, text)
+    if qrels := "".join(_qrels_lines(gold_by_question)):
+        yield _File("trec", "", "qrels", qrels)
 
 
 def _run_lines(rows: pd.DataFrame, tag: str, titles: dict[str, str]) -> Iterator[str]:
-    for query, ids in rows.set_index("query_id")["ranked_ids"].dropna().items():
-        ranked = list(dict.fromkeys(titles.get(each) or each for each in ids))
+    """Given `titles`, documents are ranked, each at the place of its first passage."""
+    for query_id, passage_ids in rows.set_index("query_id")["ranked_ids"].dropna().items():
+        ranked = list(dict.fromkeys(titles.get(passage_id) or passage_id for passage_id in passage_ids))
         # trec_eval sorts by score and ignores the rank, so the score is the rank turned round.
-        for rank, each in enumerate(ranked, 1):
-            yield f"{_token(query)} Q0 {_token(each)} {rank} {len(ranked) + 1 - rank} {tag}\n"
+        for rank, name in enumerate(ranked, 1):
+            yield f"{_trec_field(query_id)} Q0 {_trec_field(name)} {rank} {len(ranked) + 1 - rank} {tag}\n"
 
 
-def _token(name: str) -> str:
+def _qrels_lines(gold_by_question: dict[str, list[str]]) -> Iterator[str]:
+    for query_id, gold_ids in gold_by_question.items():
+        for gold_id in gold_ids:
+            yield f"{_trec_field(query_id)} 0 {_trec_field(gold_id)} 1\n"
+
+
+def _trec_field(name: str) -> str:
     """TREC's fields end at white space, so that is percent-encoded."""
     return re.sub(r"[\s%\x00-\x1f]", lambda match: quote(match[0]), name)
 
@@ -78,17 +104,17 @@ def _answers(rows: pd.DataFrame) -> dict[str, str]:
     return dict(zip(rows["query_id"], rows["answer"], strict=True))
 
 
-def _lines(records: Iterable[dict[str, Any]]) -> tuple[str, str]:
+def _json_lines(records: Iterable[dict[str, Any]]) -> tuple[str, str]:
     return "jsonl", "".join(json.dumps(record) + "\n" for record in records)
 
 
-def _hotpotqa(rows: pd.DataFrame, empty: tuple[str, ...] = ("sp",)) -> tuple[str, str]:
-    nothing: dict[str, list[Any]] = {key: [] for key in rows["query_id"]}
-    return "json", json.dumps({"answer": _answers(rows)} | dict.fromkeys(empty, nothing))
+def _hotpotqa(rows: pd.DataFrame, unpredicted_keys: tuple[str, ...] = ("sp",)) -> tuple[str, str]:
+    empty_lists: dict[str, list[Any]] = {query_id: [] for query_id in rows["query_id"]}
+    return "json", json.dumps({"answer": _answers(rows)} | dict.fromkeys(unpredicted_keys, empty_lists))
 
 
 def _musique(rows: pd.DataFrame) -> tuple[str, str]:
-    return _lines(
+    return _json_lines(
         {
             "id": re.sub(r"#\d+$", "", row.query_id),  # MuSiQue-Full has each id twice, and a run numbers the second
             "predicted_answer": row.answer,
@@ -100,14 +126,15 @@ def _musique(rows: pd.DataFrame) -> tuple[str, str]:
 
 
 def _nq(rows: pd.DataFrame) -> tuple[str, str]:
-    return _lines({"question": row.question, "prediction": row.answer} for row in rows.itertuples())
+    return _json_lines({"question": row.question, "prediction": row.answer} for row in rows.itertuples())
 
 
 def _squad(rows: pd.DataFrame) -> tuple[str, str]:
     return "json", json.dumps(_answers(rows))
 
 
-_PREDICTIONS: dict[str, Callable[[pd.DataFrame], tuple[str, str]]] = {
+# By scorer: the function that gives a file's suffix and text.
+_PREDICTION_FORMATS: dict[str, Callable[[pd.DataFrame], tuple[str, str]]] = {
     "hotpotqa": _hotpotqa,
     "2wiki": lambda rows: _hotpotqa(rows, ("sp", "evidence")),
     "musique": _musique,

@@ -1,9 +1,10 @@
 """Reading a run folder, finished or not."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property, reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
@@ -12,54 +13,56 @@ import pyarrow.parquet as pq
 
 from sigmavortex.errors import InputError, unknown
 from sigmavortex.results import schemas
+from sigmavortex.results.column_type import Column, is_numeric
+from sigmavortex.results.columns import TABLES, declared, declared_metrics, user_metric
+from sigmavortex.results.run_record import RunRecord
 from sigmavortex.storage import Location
 
-_SCHEMAS = {
-    "queries": schemas.QUERIES,
-    "candidates": schemas.CANDIDATES,
-    "passages": schemas.PASSAGES,
-    "configs": schemas.CONFIGS,
-    "noise": schemas.NOISE,
-    "exceedance": schemas.EXCEEDANCE,
-    "summary": schemas.SUMMARY,
-}
 _BATCH_ROWS = 100_000
+# Release 0.1.0 gave each block of questions one part for this many configurations.
+_CONFIGS_PER_UNCOUNTED_PART = 256
+
+
+class _Footers(NamedTuple):
+    """What the footers of a table's parts say together."""
+
+    schema: pa.Schema
+    rows: int
 
 
 class RunFolder:
-    """A run's `run.json`, as `info`, and its tables."""
+    """A run's record and its tables. A finished run that lacks a part is refused."""
 
     def __init__(self, place: str | Path | Location) -> None:
         self.location = Location.of(place)
-        manifest = self.location / "run.json"
-        try:
-            self.info: dict[str, Any] = manifest.read_json()
-            version = int(self.info["format_version"])
-        except (FileNotFoundError, NotADirectoryError):
-            raise InputError(f"{self.location} is not a run folder: it has no run.json.") from None
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{manifest} cannot be read as the record of a run: {error!r}") from error
-        if version > schemas.FORMAT_VERSION:
-            raise InputError(
-                f"{self.location} has format version {version}, and this release reads up to "
-                f"{schemas.FORMAT_VERSION}. Upgrade sigmavortex."
-            )
+        self.record = RunRecord.read(self.location)
         self._parts: dict[str, list[Location]] = {}
+        self._footers: dict[str, _Footers] = {}
+        if self.finished and (loss := self._loss()):
+            raise InputError(
+                f"{self.location} is a finished run, but {loss}. Copy the whole folder again, or run its job again "
+                "with this folder as --out, which writes what is missing."
+            )
+
+    @property
+    def info(self) -> dict[str, Any]:
+        """The record as a plain mapping, with just the keys that `run.json` has."""
+        return self.record.model_dump(mode="json", exclude_unset=True)
 
     @property
     def name(self) -> str:
-        return self.info.get("name") or self.location.name
+        return self.record.name or self.location.name
 
     @property
     def finished(self) -> bool:
-        return self.info.get("status") == "finished"
+        return self.record.finished
 
     @property
     def warnings(self) -> list[str]:
         """What must be said wherever this run's figures are shown."""
         if not self.finished:
             return ["UNFINISHED RUN: these are only the questions done so far. Run the same command again to resume."]
-        if failed := self.info.get("failed"):
+        if failed := self.record.failed:
             return [f"{failed:,} rows failed and count as wrong answers. Run the same command again to retry them."]
         return []
 
@@ -72,10 +75,27 @@ class RunFolder:
     def titles(self) -> dict[str, str]:
         return self.read("passages", ["passage_id", "title"]).set_index("passage_id")["title"].to_dict()
 
+    @cached_property
+    def user_metrics(self) -> list[str]:
+        """The numeric columns of `queries` that users' plug-ins computed.
+
+        An older run's plug-in may have a name that has since been declared. Its parameter in `configs` tells it apart.
+        """
+        built_in = {name for name in declared("queries") if f"plugins.{name}.metric" not in self.configs}
+        stored = self._read_footers("queries").schema
+        return [field.name for field in stored if field.name not in built_in and is_numeric(field.type)]
+
+    @cached_property
+    def metrics(self) -> dict[str, Column]:
+        """All that can be summarised over questions: the stored columns in their order, then the other metrics."""
+        metrics = declared_metrics() | {name: user_metric(name) for name in self.user_metrics}
+        stored = self._read_footers("queries").schema.names
+        return {name: metrics[name] for name in (*stored, *metrics) if name in metrics}
+
     def select(self, system: str | None, dataset: str | None = None) -> pd.DataFrame:
         """The configuration with this label, or else this system's. A name that the run lacks is an error."""
-        if dataset is not None and dataset not in self.info["datasets"]:
-            raise unknown("data set", dataset, self.info["datasets"])
+        if dataset is not None and dataset not in self.record.datasets:
+            raise unknown("data set", dataset, self.record.datasets)
         if system is None:
             return self.configs
         # A label's minus sign is not on most keyboards.
@@ -91,29 +111,33 @@ class RunFolder:
             self._parts[table] = [part for part in (self.location / table).children() if part.name.endswith(".parquet")]
         return self._parts[table]
 
+    def count_parts(self) -> dict[str, int]:
+        """For `RunRecord.parts`, once the tables are written. The summary can be computed again, and is left out."""
+        return {table: len(self.parts(table)) for table in TABLES if table != "summary"}
+
     def schema(self, table: str) -> pa.Schema:
-        """As stored, so with the columns of users' own metrics."""
-        if not (parts := self.parts(table)):
-            return _SCHEMAS[table]
-        try:
-            with parts[0].fs.open(parts[0].url, "rb") as file:
-                return pq.read_schema(file)
-        except (OSError, pa.ArrowException) as error:
-            raise _damaged(parts[0], error) from error
+        """The declared columns, also those that an older run lacks, and then users' own."""
+        fields = {field.name: field for field in (*schemas.of_table(table), *self._read_footers(table).schema)}
+        return pa.schema(fields.values())
 
     def batches(self, table: str, columns: Sequence[str] | None = None, **equal: Any) -> Iterator[pa.Table]:
-        """The table in pieces of bounded size. A keyword keeps the rows with that value, or with one of a list."""
-        held: list[pa.Table] = []
-        rows = 0
+        """The table in pieces of bounded size. A column that a part lacks is null.
+
+        A keyword keeps the rows with that value, or with one of a list.
+        """
+        declared_types = {name: column.type for name, column in declared(table).items()}
+        types = declared_types if columns is None else {name: declared_types.get(name, pa.null()) for name in columns}
+        waiting: list[pa.Table] = []
+        waiting_rows = 0
         for part in self.parts(table):
-            if (found := _read_part(part, columns, equal)) is not None:
-                held.append(found)
-                rows += len(found)
-            if rows >= _BATCH_ROWS:
-                yield pa.concat_tables(held, promote_options="permissive")
-                held, rows = [], 0
-        if rows:
-            yield pa.concat_tables(held, promote_options="permissive")
+            if (rows := _read_part(part, columns, equal)) is not None:
+                waiting.append(_with_columns(rows, types))
+                waiting_rows += len(rows)
+            if waiting_rows >= _BATCH_ROWS:
+                yield pa.concat_tables(waiting, promote_options="permissive")
+                waiting, waiting_rows = [], 0
+        if waiting_rows:
+            yield pa.concat_tables(waiting, promote_options="permissive")
 
     def read(self, table: str, columns: Sequence[str] | None = None, **equal: Any) -> pd.DataFrame:
         """The same rows as one frame, which is empty where the run has no such table."""
@@ -127,21 +151,72 @@ class RunFolder:
             return frame.drop_duplicates("passage_id", ignore_index=True)
         return frame
 
+    def _read_footers(self, table: str) -> _Footers:
+        if not (parts := self.parts(table)):
+            return _Footers(pa.schema([]), 0)
+        if table not in self._footers:
+            schema, rows = pa.schema([]), 0
+            for part in parts:
+                with _naming_damage(part), part.fs.open(part.url, "rb") as file:
+                    parquet = pq.ParquetFile(file)
+                    schema = pa.unify_schemas([schema, parquet.schema_arrow], promote_options="permissive")
+                    rows += parquet.metadata.num_rows
+            self._footers[table] = _Footers(schema, rows)
+        return self._footers[table]
+
+    def _loss(self) -> str | None:
+        """What a finished run has lost, as the end of a sentence."""
+        if self.record.rows is not None and (rows := self._read_footers("queries").rows) < self.record.rows:
+            return f"`queries` has only {rows:,} of its {self.record.rows:,} rows"
+        for table, expected in (self.record.parts or self._infer_parts()).items():
+            present = len(self.parts(table))
+            # No figure rests on `candidates`, so that large table may be left behind as a whole.
+            if present < expected and (present or table != "candidates"):
+                return f"`{table}` has only {present:,} of its {expected:,} parts"
+        return None
+
+    def _infer_parts(self) -> dict[str, int]:
+        """The least number of parts in each table, for a record that does not count them, as 0.1.0's does not."""
+        if self.record.rows is None:
+            return {"configs": 1}
+        counts = {"configs": 1, "noise": 1, "passages": len(self.record.datasets)}
+        # A block whose questions all failed, or whose corpus has no noise floor, lacks the optional parts.
+        if not self.record.failed and len(self.configs) <= _CONFIGS_PER_UNCOUNTED_PART:
+            counts["candidates"] = blocks = len(self.parts("queries"))
+            if self.parts("exceedance") and self.read("noise", ["dataset"])["dataset"].nunique() == counts["passages"]:
+                counts["exceedance"] = blocks
+        return counts
+
 
 def _read_part(part: Location, columns: Sequence[str] | None, equal: dict[str, Any]) -> pa.Table | None:
-    conditions = {name: value for name, value in equal.items() if value is not None}
+    """None where no row has the values asked for."""
+    accepted = {
+        name: pa.array([values] if isinstance(values, str) else values, pa.string())
+        for name, values in equal.items()
+        if values is not None
+    }
     names = None if columns is None else list(columns)
-    try:
-        if not conditions:
+    with _naming_damage(part):
+        if not accepted:
             return part.read_table(names)
-        keys = part.read_table(list(conditions))
-        wanted = (pa.array([each] if isinstance(each, str) else each, pa.string()) for each in conditions.values())
-        mask = reduce(pc.and_, map(pc.is_in, (keys[name] for name in conditions), wanted))
+        keys = _with_columns(part.read_table(list(accepted)), dict.fromkeys(accepted, pa.string()))
+        mask = reduce(pc.and_, (pc.is_in(keys[name], values) for name, values in accepted.items()))
         # Most parts hold none of the rows asked for, and their other columns need not be read.
         return part.read_table(names).filter(mask) if pc.any(mask).as_py() else None
+
+
+def _with_columns(rows: pa.Table, types: dict[str, pa.DataType]) -> pa.Table:
+    """The table with these columns first, null where it lacks them, and then its others."""
+    stored = rows.column_names
+    if stored[: len(types)] == list(types):
+        return rows
+    nulls = {name: pa.nulls(len(rows), kind) for name, kind in types.items()}
+    return pa.table(nulls | dict(zip(stored, rows.columns, strict=True)))
+
+
+@contextmanager
+def _naming_damage(part: Location) -> Iterator[None]:
+    try:
+        yield
     except (OSError, pa.ArrowException) as error:
-        raise _damaged(part, error) from error
-
-
-def _damaged(part: Location, error: Exception) -> InputError:
-    return InputError(f"{part} cannot be read ({error}). Run the job again to rewrite it.")
+        raise InputError(f"{part} cannot be read ({error}). Run the job again to rewrite it.") from error

@@ -1,4 +1,4 @@
-"""Intervals and tests over matrices with a row per question, a column per quantity and NaN for no value."""
+"""Intervals and tests over matrices of the shape [questions, quantities], with NaN for no value."""
 
 from collections.abc import Sequence
 from math import erfc, sqrt
@@ -38,9 +38,9 @@ class Stratum(NamedTuple):
 
 def gold_clusters(gold_ids: Sequence[Sequence[str] | None]) -> np.ndarray:
     """A label per question, equal for questions that share a gold passage, directly or through others."""
-    first_asker: dict[str, int] = {}
+    first_question_with: dict[str, int] = {}
     links = [
-        (question, first_asker.setdefault(passage, question))
+        (question, first_question_with.setdefault(passage, question))
         for question, passages in enumerate(gold_ids)
         if passages is not None
         for passage in passages
@@ -56,7 +56,7 @@ def means(values: np.ndarray, strata: Sequence[Stratum], over: np.ndarray | None
     Clusters are drawn with replacement within each stratum, seeded by its name. With `over`, it is Σvalues / Σover.
     """
     over = np.broadcast_to(1.0 if over is None else over, values.shape)
-    totals = {each.name: _resample(values[each.rows], over[each.rows], each) for each in strata}
+    totals = {stratum.name: _resample(values[stratum.rows], over[stratum.rows], stratum) for stratum in strata}
     if len(totals) > 1:
         totals[POOLED] = _Totals._make(map(sum, zip(*totals.values(), strict=True)))
     return {name: total.estimate() for name, total in totals.items()}
@@ -64,15 +64,14 @@ def means(values: np.ndarray, strata: Sequence[Stratum], over: np.ndarray | None
 
 def medians(values: np.ndarray, strata: Sequence[Stratum]) -> dict[str, Estimate]:
     """Each column's median with Woodruff's interval: bootstrap the share at or under it, and read off quantiles."""
-    found = {}
-    for name, members in _groups(strata).items():
-        own = values[np.concatenate([stratum.rows for stratum in members])]
-        ordered = np.sort(own, axis=0)
+    estimates = {}
+    for name, members in _alone_and_pooled(strata).items():
+        ordered = np.sort(values[np.concatenate([stratum.rows for stratum in members])], axis=0)
         median = _quantile(ordered, 0.5)
         share = means(np.where(np.isnan(values), np.nan, values <= median), members)[name]
         low, high = (_quantile(ordered, 0.5 + share.value - bound) for bound in (share.ci_high, share.ci_low))
-        found[name] = Estimate(median, low, high, share.n)
-    return found
+        estimates[name] = Estimate(median, low, high, share.n)
+    return estimates
 
 
 def paired_p_values(differences: np.ndarray, strata: Sequence[Stratum]) -> dict[str, np.ndarray]:
@@ -81,16 +80,18 @@ def paired_p_values(differences: np.ndarray, strata: Sequence[Stratum]) -> dict[
     For right-or-wrong scores without clusters this is McNemar's test. With m clusters that differ, p is never under
     2^(1−m), the least that the exact test can give. It is NaN where nothing is paired.
     """
-    found = {}
-    for name, members in _groups(strata).items():
-        sums = np.vstack([_membership(each.clusters) @ np.nan_to_num(differences[each.rows]) for each in members])
+    by_name = {}
+    for name, members in _alone_and_pooled(strata).items():
+        sums = np.vstack(
+            [_membership(stratum.clusters) @ np.nan_to_num(differences[stratum.rows]) for stratum in members]
+        )
         sums[np.abs(sums) < 1e-12] = 0
         z = np.abs(sums.sum(axis=0)) / np.maximum(np.linalg.norm(sums, axis=0), 1e-300)
-        normal = np.array([erfc(each / sqrt(2)) for each in z])
+        normal = np.array([erfc(score / sqrt(2)) for score in z])
         p_values = np.maximum(normal, 2.0 ** (1 - np.count_nonzero(sums, axis=0))).clip(max=1)
-        unpaired = np.all([np.isnan(differences[each.rows]).all(axis=0) for each in members], axis=0)
-        found[name] = np.where(unpaired, np.nan, p_values)
-    return found
+        unpaired = np.all([np.isnan(differences[stratum.rows]).all(axis=0) for stratum in members], axis=0)
+        by_name[name] = np.where(unpaired, np.nan, p_values)
+    return by_name
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:
@@ -101,13 +102,15 @@ def holm(p_values: np.ndarray) -> np.ndarray:
     return adjusted.clip(max=1)
 
 
-def _groups(strata: Sequence[Stratum]) -> dict[str, Sequence[Stratum]]:
+def _alone_and_pooled(strata: Sequence[Stratum]) -> dict[str, Sequence[Stratum]]:
     """Each stratum alone and, given several, all of them as `pooled`."""
     alone: dict[str, Sequence[Stratum]] = {stratum.name: [stratum] for stratum in strata}
     return alone | {POOLED: strata} if len(strata) > 1 else alone
 
 
 class _Totals(NamedTuple):
+    """Sums that can be added over strata. The resampled ones are [resamples, quantities], the others [quantities]."""
+
     n: np.ndarray
     clusters: np.ndarray
     sums: np.ndarray
@@ -129,24 +132,26 @@ def _resample(values: np.ndarray, over: np.ndarray, stratum: Stratum) -> _Totals
     labels = np.unique(stratum.clusters, return_inverse=True)[1]
     membership = _membership(random.permutation(labels.max() + 1)[labels] % _MOST_GROUPS)
     present = np.isfinite(values) & np.isfinite(over)
-    sums, weights = (membership @ np.where(present, each, 0.0) for each in (values, over))
-    count = len(sums)
-    drawn = random.integers(count, size=(RESAMPLES, count)) + count * np.arange(RESAMPLES)[:, None]
+    sums, weights = (membership @ np.where(present, matrix, 0.0) for matrix in (values, over))
+    groups = len(sums)
+    # Each resample's draws are shifted into a range of their own, so that one bincount counts them all.
+    drawn = random.integers(groups, size=(RESAMPLES, groups)) + groups * np.arange(RESAMPLES)[:, None]
     times_drawn = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(np.float32)
     # Centred sums keep their precision in float32, which halves the cost of the product.
     centre = sums.sum(axis=0) / np.maximum(weights.sum(axis=0), 1)
     centred, resampled = np.hsplit(times_drawn @ np.hstack([sums - weights * centre, weights], dtype=np.float32), 2)
-    totals = (each.sum(axis=0) for each in (present, weights > 0, sums, weights))
+    totals = (matrix.sum(axis=0) for matrix in (present, weights > 0, sums, weights))
     return _Totals._make([*totals, centred + resampled * centre, resampled])
 
 
 def _membership(clusters: np.ndarray) -> sparse.csr_array:
+    """[clusters, questions], with 1 where the question is in the cluster."""
     labels = np.unique(clusters, return_inverse=True)[1]
     return sparse.csr_array((np.ones(len(labels)), (labels, np.arange(len(labels)))))
 
 
 def _quantile(ordered: np.ndarray, level: float | np.ndarray) -> np.ndarray:
-    """Of columns sorted with NaN last. NumPy's nanquantile loops over them in Python."""
+    """The quantile of each column, which is sorted with NaN last. NumPy's nanquantile would loop in Python."""
     last = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=0) - 1, 0)
     position = np.clip(level, 0, 1) * last
     below = np.nan_to_num(position).astype(np.int64)

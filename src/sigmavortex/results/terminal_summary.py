@@ -6,22 +6,16 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from sigmavortex.results.metrics import metric
+from sigmavortex.results import columns
+from sigmavortex.results.column_type import Column
 from sigmavortex.results.run_folder import RunFolder
 from sigmavortex.results.schemas import VARIANTS
 from sigmavortex.results.statistics import POOLED
 from sigmavortex.results.summary import read_summary
 from sigmavortex.terminal import plain
 
-_HEADINGS = {
-    "em": "EM",
-    "f1": "F1",
-    "recall_at_5": "Recall\n@5",
-    "context_recall": "Context\nrecall",
-    "answer_in_context": "Answer in\ncontext",
-    "context_size": "Context\nsize",
-    "abstained": "Abst.",
-}
+# The first of these that a run has ranks its configurations, and the first two are shown with their intervals.
+_LEADING_METRICS = ("em", "f1", "recall_at_5", "context_recall", "answer_in_context")
 _MOST_ROWS = 24
 _MOST_ROWS_OF_ALL_DATASETS = 64
 
@@ -29,39 +23,42 @@ _MOST_ROWS_OF_ALL_DATASETS = 64
 def print_summary(run: RunFolder, console: Console) -> None:
     """Scores, abstention on unanswerable questions, model calls saved, and the run's notes and warnings."""
     summary = read_summary(run)
+    metrics = [run.metrics[name] for name in columns.of_terminal(_LEADING_METRICS) if name not in run.user_metrics]
     datasets = summary["dataset"].unique().tolist()
     remarks = ["Scores are percentages; ± is half the width of the 95% interval."] if datasets else []
     if POOLED in datasets and len(datasets) * min(len(run.configs), _MOST_ROWS) > _MOST_ROWS_OF_ALL_DATASETS:
         datasets = [POOLED]
         remarks.append("The report has each data set.")
-    labels = _shown_labels(run, summary[summary["dataset"].isin(datasets[-1:])])
+    labels = _shown_labels(run, summary[summary["dataset"].isin(datasets[-1:])], metrics)
     if len(labels) < len(run.configs):
         remarks.append(f"Showing the baselines and the best: {len(labels)} of {len(run.configs):,} configurations.")
     shown = summary[summary["config_id"].isin(labels.index)]
     original = shown[shown["dataset"].isin(datasets) & (shown["variant"] == "original")]
     for dataset, rows in original.groupby("dataset", sort=False):
-        console.print(_scores(dataset, rows, labels))
+        console.print(_scores(dataset, rows, labels, metrics))
     if (shown["variant"] != "original").any():
-        console.print(_abstention(shown, labels))
-    for remark in [*remarks, *_calls(run), *run.info.get("notes", [])]:
+        console.print(_abstention(shown, labels, run.metrics["abstained"]))
+    for remark in [*remarks, *_calls_saved(run), *run.record.notes]:
         console.print(Text(plain(remark), style="dim"))
     for warning in run.warnings:
         console.print(Text(warning, style="bold red"))
 
 
-def _shown_labels(run: RunFolder, rows: pd.DataFrame) -> pd.Series:
+def _shown_labels(run: RunFolder, rows: pd.DataFrame, metrics: list[Column]) -> pd.Series:
+    """Of too many configurations: each system's best, the baseline, and then the best of the others."""
     configs = run.configs
     if len(configs) <= _MOST_ROWS:
         return configs["label"]
     rows = rows[rows["variant"] == "original"]
-    lead = next((name for name in _HEADINGS if (rows["metric"] == name).any()), None)
-    best_first = rows[rows["metric"] == lead].sort_values("value", ascending=False, kind="stable")["config_id"]
+    lead = next((metric for metric in metrics if (rows["metric"] == metric.name).any()), metrics[0])
+    scores = rows[rows["metric"] == lead.name]
+    best_first = scores.sort_values("value", ascending=lead.higher_is_better is False, kind="stable")["config_id"]
     best_of_systems = best_first.groupby(best_first.map(configs["system"]), sort=False).head(1)
     chosen = pd.concat([best_of_systems, configs["baseline_id"].dropna().head(1), best_first]).unique()[:_MOST_ROWS]
     return configs.loc[configs.index.isin(chosen), "label"]
 
 
-def _table(title: str, headings: list[str]) -> Table:
+def _empty_table(title: str, headings: list[str]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, padding=(0, 0, 0, 1))
     table.add_column(Text(plain(title)), overflow="fold")
     for heading in headings:
@@ -69,32 +66,37 @@ def _table(title: str, headings: list[str]) -> Table:
     return table
 
 
-def _scores(dataset: str, rows: pd.DataFrame, labels: pd.Series) -> Table:
+def _scores(dataset: str, rows: pd.DataFrame, labels: pd.Series, metrics: list[Column]) -> Table:
     present = set(rows["metric"])
-    unwanted = {"answer_in_context"} if "context_recall" in present else set()
-    names = [name for name in _HEADINGS if name in present - unwanted]
-    table = _table(dataset, ["n", *(_HEADINGS[name] for name in names)])
-    for config_id, own in rows.groupby("config_id", sort=False):
-        cells = {}
-        for row in own[own["metric"].isin(names)].itertuples():
-            show = metric(row.metric).show
-            with_interval = row.metric in names[:2] and pd.notna(row.ci_low)
-            cells[row.metric] = show(row.value) + (f" ±{show((row.ci_high - row.ci_low) / 2)}" if with_interval else "")
-        table.add_row(Text(plain(labels[config_id])), f"{own['n'].max():,}", *(cells.get(name, "–") for name in names))
+    if "context_recall" in present:
+        present.discard("answer_in_context")  # it only stands in for recall where there are no gold passages
+    metrics = [metric for metric in metrics if metric.name in present]
+    table = _empty_table(dataset, ["n", *(metric.terminal_title for metric in metrics)])
+    for config_id, config_rows in rows.groupby("config_id", sort=False):
+        estimates = config_rows.set_index("metric").reindex([metric.name for metric in metrics])
+        cells = []
+        for place, (metric, estimate) in enumerate(zip(metrics, estimates.itertuples(), strict=True)):
+            cell = metric.format(estimate.value)
+            if place < 2 and pd.notna(estimate.ci_low):
+                cell += f" ±{metric.format((estimate.ci_high - estimate.ci_low) / 2)}"
+            cells.append(cell)
+        table.add_row(Text(plain(labels[config_id])), f"{config_rows['n'].max():,}", *cells)
     return table
 
 
-def _abstention(rows: pd.DataFrame, labels: pd.Series) -> Table:
+def _abstention(rows: pd.DataFrame, labels: pd.Series, abstained: Column) -> Table:
     # The last data set that has a variant is `pooled`, or else the only one.
-    rows = rows[rows["metric"] == "abstained"].drop_duplicates(["config_id", "variant"], keep="last")
+    rows = rows[rows["metric"] == abstained.name].drop_duplicates(["config_id", "variant"], keep="last")
     variants = [variant for variant in VARIANTS if (rows["variant"] == variant).any()]
-    table = _table("Abstained, all data", variants)
+    table = _empty_table("Abstained, all data", variants)
     shares = rows.pivot(index="config_id", columns="variant", values="value").reindex(labels.index)[variants]
-    for config_id, own in shares.iterrows():
-        table.add_row(Text(plain(labels[config_id])), *map(metric("abstained").show, own))
+    for config_id, by_variant in shares.iterrows():
+        table.add_row(Text(plain(labels[config_id])), *map(abstained.format, by_variant))
     return table
 
 
-def _calls(run: RunFolder) -> list[str]:
-    counts = [(model, calls["asked"], calls["computed"]) for model, calls in run.info.get("calls", {}).items()]
-    return [f"{model}: {done:,} of {asked:,} calls computed, {asked - done:,} saved." for model, asked, done in counts]
+def _calls_saved(run: RunFolder) -> list[str]:
+    return [
+        f"{model}: {calls.computed:,} of {calls.asked:,} calls computed, {calls.asked - calls.computed:,} saved."
+        for model, calls in run.record.calls.items()
+    ]

@@ -26,7 +26,7 @@ _ARMS = {"semantic": ("cos_sem", "tve.alpha"), "syntactic": ("cos_syn", "tve.bet
 def stage_counts(candidates: pd.DataFrame) -> pd.DataFrame:
     """How many candidates, and how many gold ones, each stage that dropped any left standing."""
     fates = candidates["dropped_by"]
-    # The dropped are ranked by how long they lasted, which also places a user's own stage.
+    # Dropped candidates are ranked by how long they lasted. That gives the stages' order, a user's own included.
     stages = list(dict.fromkeys(fates.dropna()[::-1]))
     gold = candidates["is_gold"].eq(True)
     dropped = np.array([[0, 0], *([(fates == stage).sum(), (gold & (fates == stage)).sum()] for stage in stages)])
@@ -45,7 +45,7 @@ def score_by_arm(candidates: pd.DataFrame, settings: Row) -> pd.DataFrame:
 
 
 def drift_category(sds: pd.Series) -> pd.Series:
-    """By the published SDS ranges. Rounded first, as the table's float32 puts 0.9 just under 0.9."""
+    """The published category of each SDS. It is rounded first, as the table's float32 stores 0.9 just under 0.9."""
     edges = [*DRIFT_CATEGORIES.values(), np.inf]
     return pd.cut(sds.astype(float).round(6), edges, right=False, labels=list(DRIFT_CATEGORIES))
 
@@ -58,8 +58,8 @@ def drift_categories(candidates: pd.DataFrame) -> pd.DataFrame:
 
 
 def _reaching_sdc(candidates: pd.DataFrame, score: str) -> pd.Series:
-    earlier = candidates["dropped_by"].isin(DROPPED_BY[: DROPPED_BY.index("sdc")])
-    return candidates.loc[~earlier, score].dropna().astype(float)
+    dropped_earlier = candidates["dropped_by"].isin(DROPPED_BY[: DROPPED_BY.index("sdc")])
+    return candidates.loc[~dropped_earlier, score].dropna().astype(float)
 
 
 def sds_acceptance(candidates: pd.DataFrame) -> pd.DataFrame:
@@ -83,7 +83,7 @@ def fit_tau(candidates: pd.DataFrame, acceptance: float, delta: float = 0.72) ->
 
 
 def esr_condition(esr: float) -> str:
-    """The published name of its range."""
+    """The name that the publication gives to the range in which this ESR lies."""
     return next(name for name, least in ESR_CONDITIONS.items() if esr >= least)
 
 
@@ -128,15 +128,15 @@ def beside_top_k(candidates: pd.DataFrame, top_k: pd.DataFrame) -> pd.DataFrame:
 
     Both frames are candidates, with their `title` and `text`.
     """
-    theirs, ours = (rows.dropna(subset="position").set_index("passage_id") for rows in (top_k, candidates))
-    both = pd.concat([theirs, ours])[["title", "text", "cos_sem"]]
-    both = both[~both.index.duplicated()].assign(top_k=theirs["position"], context=ours["position"])
+    in_top_k, in_context = (rows.dropna(subset="position").set_index("passage_id") for rows in (top_k, candidates))
+    both = pd.concat([in_top_k, in_context])[["title", "text", "cos_sem"]]
+    both = both[~both.index.duplicated()].assign(top_k=in_top_k["position"], context=in_context["position"])
     fates = candidates.set_index("passage_id")["dropped_by"].reindex(both.index, fill_value="search")
     return both.astype({"top_k": "Int64", "context": "Int64"}).assign(dropped_by=fates).reset_index()
 
 
 def token_budget(query: Row, settings: Row) -> pd.DataFrame:
-    """One row, or none where no prompt was read: the tokens used of the reader's budget, and what did not fit."""
+    """The tokens used of the reader's budget, and what did not fit. It has no row where no prompt was read."""
     budget, overflow = settings.get("reader.max_input_tokens"), query["overflow_ids"]
     row = {
         "prompt_tokens": query["prompt_tokens"],
@@ -159,8 +159,13 @@ def rouge_n(answer: str, context: str, n: int = 1) -> float:
     """The share of the answer's n-grams that the context has, each counted at most as often as it is there."""
     if n < 1:
         raise InputError("ROUGE-n needs an n of at least 1.")
-    said, given = (Counter(zip(*(own[at:] for at in range(n)), strict=False)) for own in map(words, (answer, context)))
-    return (said & given).total() / max(said.total(), 1)
+    in_answer, in_context = _ngrams(answer, n), _ngrams(context, n)
+    return (in_answer & in_context).total() / max(in_answer.total(), 1)
+
+
+def _ngrams(text: str, n: int) -> Counter[tuple[str, ...]]:
+    tokens = words(text)
+    return Counter(zip(*(tokens[start:] for start in range(n)), strict=False))
 
 
 def citations(query: Row, passages: pd.DataFrame) -> pd.DataFrame:
@@ -168,7 +173,7 @@ def citations(query: Row, passages: pd.DataFrame) -> pd.DataFrame:
     cited: Any = query.get("citations")
     rows = pd.DataFrame(list(cited) if np.ndim(cited) else [], columns=["sentence", "number", "passage_id"])
     overlaps = [
-        rouge_n(sentence, " ".join(passages.loc[key, ["title", "text"]])) if pd.notna(key) else np.nan
-        for sentence, key in zip(rows["sentence"], rows["passage_id"], strict=True)
+        rouge_n(sentence, " ".join(passages.loc[passage_id, ["title", "text"]])) if pd.notna(passage_id) else np.nan
+        for sentence, passage_id in zip(rows["sentence"], rows["passage_id"], strict=True)
     ]
     return rows.assign(in_context=rows["passage_id"].notna(), rouge_1=overlaps)

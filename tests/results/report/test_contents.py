@@ -4,16 +4,15 @@ import numpy as np
 import pytest
 from results.synthetic_run import ablation, config, full_run, random_run, sweep, write_run
 
-from sigmavortex.results.report import formats
 from sigmavortex.results.report.analysis import Analysis
-from sigmavortex.results.report.comparison import compare
 from sigmavortex.results.report.contents import contents
+from sigmavortex.results.report.sections.comparison import compare
 from sigmavortex.results.report.table import Table
 from sigmavortex.results.summary import read_summary
 
 
 def numbers(items):
-    return {item.name: formats.frame(item) if isinstance(item, Table) else item.data for item in items}
+    return {item.name: item.to_frame() if isinstance(item, Table) else item.data for item in items}
 
 
 def made(run):
@@ -84,13 +83,14 @@ def test_drift_is_defined_on_the_baselines_non_gold_passages(tmp_path, by_docume
 def test_precision_and_recall_are_micro_averaged(tmp_path):
     window = {"context_gold": [1, 1], "context_size": [1, 4], "context_recall": [1, 1 / 3]}
     configs = [config("naive"), *sweep("paper", "sdc.delta", [0.5]), config("calibrated", **{"sigma.n": None})]
+    gated = {"dataset": "hotpotqa", "config_id": "paper sdc.delta=0.5", "variant": "original"}
     parts = [
         two_questions("naive", ranked_ids=[["x", "g"], ["h", "i"]]),
         two_questions("paper sdc.delta=0.5", **window),
         two_questions("calibrated", sigma=[3.0, 1.0], **window),
     ]
     exceedance = [
-        {"dataset": "hotpotqa", "config_id": "naive", "variant": "original", "counts": counts, "gold_z": gold_z}
+        gated | {"counts": counts, "gold_z": gold_z}
         for counts, gold_z in (([9, 2], [-3.9]), ([9, 6, 1], [-3.75, -3.85, -3.95]))
     ]
     found = made(write_run(tmp_path, configs, parts, exceedance=exceedance))
@@ -102,7 +102,7 @@ def test_precision_and_recall_are_micro_averaged(tmp_path):
     assert point("delta", "cosine top-k", 1) == [1 / 4, 1 / 2]
     assert point("sigma", "calibrated context", 1) == [2 / 4, 2 / 5]
     assert point("sigma", "calibrated context", 3) == [1 / 4, 1]
-    assert point("sigma", "naive uncapped", -3.9) == [3 / 4, 3 / 8]
+    assert point("sigma", "paper uncapped", -3.9) == [3 / 4, 3 / 8]
 
 
 def test_abstention_and_confidence_on_a_worked_case(tmp_path):
@@ -129,16 +129,36 @@ def test_a_half_written_run_is_paired_on_the_questions_done(tmp_path):
     assert paired[["System", "Δ EM", "Δ EM n"]].values.tolist() == [["paper", -1, 1]]
 
 
-def test_runs_are_paired_on_shared_questions_of_the_same_data(tmp_path):
-    def analysis(name, ids, em, **more):
-        rows = {"config_id": "naive", "query_id": list(ids), "em": em}
-        return Analysis(write_run(tmp_path / name, [config("naive")], [rows], **more))
+def compared(folder, **second_run):
+    """A finished run of four questions, beside a second one."""
 
-    runs = {"one": analysis("one", "abc", [1.0, 0, 0]), "two": analysis("two", "dcb", [0.0, 1, 1])}
-    second = numbers(compare(runs))["comparison_hotpotqa"].iloc[1]
-    assert second[["EM n", "Δ EM", "Δ EM n"]].tolist() == [3, 1, 2]
-    runs["two"] = analysis("other", "abc", [1.0, 1, 1], info={"datasets": {"hotpotqa": {"fingerprint": "changed"}}})
-    assert not any("Δ EM" in table for table in numbers(compare(runs)).values())
+    def analysis(name, query_ids, em, info=None):
+        rows = {"config_id": "naive", "query_id": list(query_ids), "em": em}
+        return Analysis(write_run(folder / name, [config("naive")], [rows], info))
+
+    return numbers(compare({"one": analysis("one", "abcd", [1.0, 0, 0, 1]), "two": analysis("two", **second_run)}))
+
+
+def test_an_unfinished_run_is_paired_with_another_on_the_questions_done(tmp_path):
+    tables = compared(tmp_path, query_ids="dc", em=[1.0, 1], info={"status": "running"})
+    assert tables["comparison_hotpotqa"]["EM n"].tolist() == [4, 2]
+    assert tables["comparison_hotpotqa"].loc[1, ["Δ EM", "Δ EM n"]].tolist() == [0.5, 2]
+
+
+def test_runs_on_other_data_are_not_paired(tmp_path):
+    other_data = {"datasets": {"hotpotqa": {"fingerprint": "changed"}}}
+    tables = compared(tmp_path, query_ids="abcd", em=[1.0, 1, 1, 1], info=other_data)
+    assert [name for name, table in tables.items() if "EM" in table and "Δ EM" not in table] == [
+        "comparison_hotpotqa (hotpot)",
+        "comparison_hotpotqa (change)",
+    ]
+
+
+def test_the_profile_and_not_the_systems_name_decides_how_it_is_reported(tmp_path):
+    renamed = config("calibrated", "mine", skill=0.95) | {"system": "mine"}
+    items = made(random_run(tmp_path, [config("naive"), config("bm25", skill=0.6), renamed]))
+    assert items["headline"]["System"].tolist() == ["naive", "bm25"]
+    assert "mine context" in items["precision_recall_sigma"]["label"].tolist()
 
 
 def test_a_run_too_large_to_hold_gives_the_same_numbers(tmp_path, monkeypatch):

@@ -4,8 +4,9 @@ from results.synthetic_run import config, full_run, random_run
 
 from sigmavortex.results.report import write_report
 from sigmavortex.results.report.analysis import Analysis
-from sigmavortex.results.report.charts import Chart, palette
+from sigmavortex.results.report.chart import Chart
 from sigmavortex.results.report.contents import contents
+from sigmavortex.results.report.render.figures import palette
 
 HOSTILE = "<script>alert(1)</script> $\\frac$ ../\x1b[2J"
 

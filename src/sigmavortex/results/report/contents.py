@@ -1,43 +1,50 @@
-"""What a report holds, in order. Each maker yields only what the run's data supports."""
+"""What a report holds, in order."""
 
 from collections.abc import Callable, Iterable
 
-from sigmavortex.results.report import (
-    ablation_tables,
-    abstention_tables,
-    gate_charts,
-    retrieval_charts,
-    score_charts,
-    score_tables,
-)
 from sigmavortex.results.report.analysis import Analysis
-from sigmavortex.results.report.charts import Chart
-from sigmavortex.results.report.published import published
+from sigmavortex.results.report.chart import Chart
+from sigmavortex.results.report.sections import (
+    ablations,
+    confidence,
+    context_size,
+    funnel,
+    headline,
+    noise_floor,
+    paired,
+    precision_recall,
+    published,
+    question_kinds,
+    refusing,
+    sweeps,
+    systems,
+)
 from sigmavortex.results.report.table import Table
 
+# By heading: the functions that make the section. Each yields only what the run's data supports.
 SECTIONS: dict[str, list[Callable[[Analysis], Iterable[Table | Chart]]]] = {
-    "Systems": [score_tables.headline, score_charts.scores, score_tables.systems, score_tables.per_dataset],
-    "Ablations": [ablation_tables.ablations, score_charts.ablations],
-    "Sweeps": [score_charts.sweeps, score_tables.sweeps],
-    "Choosing the context": [
-        retrieval_charts.precision_recall,
-        retrieval_charts.context_size,
-        score_charts.funnel,
-        gate_charts.noise_floor,
+    "Systems": [headline.tables, systems.charts, systems.topic_tables, systems.per_dataset_tables],
+    "Ablations": [ablations.tables, ablations.charts],
+    "Sweeps": [sweeps.charts, sweeps.tables],
+    "Choosing the context": [precision_recall.charts, context_size.charts, funnel.charts, noise_floor.charts],
+    "Refusing": [
+        refusing.abstention_tables,
+        refusing.false_alarm_tables,
+        refusing.suppression_charts,
+        refusing.false_alarm_charts,
     ],
-    "Refusing": [abstention_tables.abstention, gate_charts.suppression, gate_charts.false_alarms],
-    "Confidence": [abstention_tables.confidence, gate_charts.risk_coverage],
-    "Paired differences": [score_tables.paired],
-    "Kinds of question": [score_tables.breakdowns],
-    "Published figures": [published],
+    "Confidence": [confidence.tables, confidence.charts],
+    "Paired differences": [paired.tables],
+    "Kinds of question": [question_kinds.tables],
+    "Published figures": [published.tables],
 }
 
 
 def contents(analysis: Analysis) -> dict[str, list[Table | Chart]]:
-    """The tables and figures by section. Figures are drawn only when they are rendered."""
+    """The tables and figures by section, less the empty ones. Figures are drawn only when they are rendered."""
     if not analysis.strata:
         return {}
-    made = {
+    sections = {
         heading: [item for make in makers for item in make(analysis) if item] for heading, makers in SECTIONS.items()
     }
-    return {heading: items for heading, items in made.items() if items}
+    return {heading: items for heading, items in sections.items() if items}

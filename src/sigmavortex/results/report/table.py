@@ -1,21 +1,25 @@
 """A table of estimates, before it is given a format."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import isnan, nan
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from sigmavortex.results.metrics import Metric
+from sigmavortex.results.column_type import Column
 from sigmavortex.results.statistics import holm
 
 LEVEL = 0.05
+# The fields of a cell, and what each adds to the heading in a data frame.
+_FIELD_SUFFIXES = {"value": "", "ci_low": " ci_low", "ci_high": " ci_high", "n": " n", "p_value": " p_holm"}
 
 
 @dataclass(frozen=True, slots=True)
 class Cell:
-    metric: Metric
+    metric: Column
     value: float
     ci_low: float = nan
     ci_high: float = nan
@@ -24,9 +28,7 @@ class Cell:
     signed: bool = False
 
 
-class Shown(NamedTuple):
-    """A cell as it is printed."""
-
+class PrintedCell(NamedTuple):
     value: str
     mark: str = ""
     interval: str = ""
@@ -52,7 +54,9 @@ class Table:
         kept = [row for row, cells in enumerate(zip(*self.columns.values(), strict=True)) if any(cells)]
         self.labels = {heading: [texts[row] for row in kept] for heading, texts in self.labels.items()}
         self.columns = {
-            heading: _adjusted([cells[row] for row in kept]) for heading, cells in self.columns.items() if any(cells)
+            heading: _holm_adjusted([cells[row] for row in kept])
+            for heading, cells in self.columns.items()
+            if any(cells)
         }
 
     def __len__(self) -> int:
@@ -74,41 +78,59 @@ class Table:
         changes = {row for row in range(1, len(first)) if first[row] != first[row - 1]}
         return changes if self.n_by_row and len(changes) < len(first) - 1 else set()
 
-    def shown(self) -> tuple[list[Shown], list[list[Shown]]]:
+    def printed(self) -> tuple[list[PrintedCell], list[list[PrintedCell]]]:
         """Headings and rows. A cell states its n only where that is not its row's or column's."""
-        rows = list(zip(*self.columns.values(), strict=True))
-        row_n, column_n = [_most(row) for row in rows], [_most(column) for column in self.columns.values()]
-        headings = [Shown(heading) for heading in self.labels] + [Shown("n")] * self.n_by_row
-        headings += [
-            Shown(heading, n="" if self.n_by_row else _n(n)) for heading, n in zip(self.columns, column_n, strict=True)
-        ]
-        body = []
-        for number, (cells, n) in enumerate(zip(rows, row_n, strict=True)):
-            row = [Shown(texts[number]) for texts in self.labels.values()]
+        column_ns = [_largest_n(column) for column in self.columns.values()]
+        headings = [PrintedCell(heading) for heading in self.labels]
+        if self.n_by_row:
+            headings += [PrintedCell(heading) for heading in ("n", *self.columns)]
+        else:
+            headings += [PrintedCell(heading, n=_n_text(n)) for heading, n in zip(self.columns, column_ns, strict=True)]
+        rows = []
+        for number, cells in enumerate(zip(*self.columns.values(), strict=True)):
+            row = [PrintedCell(texts[number]) for texts in self.labels.values()]
             if self.block_starts and number and number not in self.block_starts:
-                row[0] = Shown("")
-            row += [Shown(f"{n:,}" if n else "–")] * self.n_by_row
-            row += [_show(cell, n if self.n_by_row else usual) for cell, usual in zip(cells, column_n, strict=True)]
-            body.append(row)
-        return headings, body
+                row[0] = PrintedCell("")  # only a block's first row names it
+            usual_ns = column_ns
+            if self.n_by_row:
+                row_n = _largest_n(cells)
+                row.append(PrintedCell(f"{row_n:,}" if row_n else "–"))
+                usual_ns = [row_n] * len(cells)
+            rows.append(row + list(map(_printed, cells, usual_ns)))
+        return headings, rows
+
+    def to_frame(self) -> pd.DataFrame:
+        """Unrounded, with shares as fractions, and a column each for the bounds, n and the adjusted p."""
+        numbers = {
+            heading.replace(" (%)", "") + suffix: pd.array(
+                [cell and getattr(cell, name) for cell in cells], "Int64" if name == "n" else "float64"
+            )
+            for heading, cells in self.columns.items()
+            for name, suffix in _FIELD_SUFFIXES.items()
+        }
+        return pd.DataFrame(self.labels | numbers).dropna(axis="columns", how="all")
 
 
-def _adjusted(cells: list[Cell | None]) -> list[Cell | None]:
+def _holm_adjusted(cells: list[Cell | None]) -> list[Cell | None]:
     adjusted = iter(holm(np.array([cell.p_value for cell in cells if cell and not isnan(cell.p_value)])))
     return [replace(cell, p_value=next(adjusted)) if cell and not isnan(cell.p_value) else cell for cell in cells]
 
 
-def _most(cells: list[Cell | None] | tuple[Cell | None, ...]) -> int | None:
+def _largest_n(cells: Sequence[Cell | None]) -> int | None:
     return max((cell.n for cell in cells if cell and cell.n), default=None)
 
 
-def _n(n: int | None) -> str:
+def _n_text(n: int | None) -> str:
     return f"n = {n:,}" if n else ""
 
 
-def _show(cell: Cell | None, usual_n: int | None) -> Shown:
+def _printed(cell: Cell | None, usual_n: int | None) -> PrintedCell:
     if cell is None:
-        return Shown("–")
-    value, low, high = (cell.metric.show(each, cell.signed) for each in (cell.value, cell.ci_low, cell.ci_high))
-    interval = "" if isnan(cell.ci_low) else f"[{low}, {high}]"
-    return Shown(value, "*" * int(cell.p_value < LEVEL), interval, "" if cell.n == usual_n else _n(cell.n))
+        return PrintedCell("–")
+    value, low, high = (cell.metric.format(number, cell.signed) for number in (cell.value, cell.ci_low, cell.ci_high))
+    return PrintedCell(
+        value,
+        mark="*" if cell.p_value < LEVEL else "",
+        interval="" if isnan(cell.ci_low) else f"[{low}, {high}]",
+        n="" if cell.n == usual_n else _n_text(cell.n),
+    )

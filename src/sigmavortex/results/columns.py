@@ -1,0 +1,399 @@
+"""Every column of a run's tables, declared once.
+
+The schemas, the summary, the report's tables, `explain` and the manual follow from these declarations. After a change,
+`python tests/results/manual_tables.py` brings the manual up to date.
+"""
+
+from collections.abc import Iterable, Sequence
+
+import pyarrow as pa
+
+from sigmavortex.results.column_type import PERCENT, Column, Topic
+
+TEXT, REAL, COUNT, FLAG = pa.string(), pa.float64(), pa.int32(), pa.bool_()
+TEXTS = pa.list_(TEXT)
+# A stage's score for one candidate. There are many of them, so they take half the room.
+SCORE = pa.float32()
+
+
+def _ranking_metric(name: str, title: str, meaning: str, terminal_title: str = "") -> Column:
+    return Column(
+        name,
+        REAL,
+        meaning,
+        title=title,
+        scale=PERCENT,
+        higher_is_better=True,
+        topic=Topic.RANKING,
+        terminal_title=terminal_title,
+    )
+
+
+_DATASET = Column("dataset", TEXT, "This is the data set's name in the job.")
+_SYSTEM = Column("system", TEXT, "This is the system's name in the job.")
+_CONFIG_ID = Column("config_id", TEXT, "This identifies the configuration, which is a row of `configs`.")
+_VARIANT = Column(
+    "variant",
+    TEXT,
+    "The question is `original`, `gold_removed` or `foreign`, or `unanswerable` where the data set says so.",
+)
+_PASSAGE_ID = Column("passage_id", TEXT, "This identifies the passage, which is a row of `passages`.", title="passage")
+ROW_KEY = (_DATASET, _SYSTEM, _CONFIG_ID, _VARIANT, Column("query_id", TEXT, "This is the question's id."))
+
+QUERIES = (
+    *ROW_KEY,
+    Column("question", TEXT, "This is the question's text."),
+    Column("question_type", TEXT, "The data set gives the question this type."),
+    Column("hops", COUNT, "The data set says that the question takes this many hops.", statistic=None),
+    Column("status", TEXT, "The question was `answered`, `abstained`, `selected` (there is no reader) or `failed`."),
+    Column("error", TEXT, "This says why the question failed.", title="Error", in_explain=True),
+    Column("gold_answers", TEXTS, "The data set accepts these answers."),
+    Column("gold_match", TEXT, "Gold is matched by `passage` or by `document`."),
+    Column("gold_ids", TEXTS, "These are the gold passages or, where gold is matched by document, their titles."),
+    Column(
+        "gold_dropped_by",
+        TEXTS,
+        "Each gold id was `kept`, or was lost at `search` (it was never in the pool), `vrc`, `sigma`, `sdc`, `cpg`, "
+        "`grade` (a baseline's own filter), `rfg`, `ccb`, `budget` (it did not fit the prompt) or `fv`.",
+    ),
+    Column(
+        "ranked_ids",
+        TEXTS,
+        "These are up to 20 passages, best first. The context comes first, by rank, and then the dropped passages, "
+        "starting with those that lasted longest.",
+    ),
+    Column("context_ids", TEXTS, "The reader saw these passages, in this order."),
+    Column("overflow_ids", TEXTS, "These passages were chosen, but did not fit the reader's token budget."),
+    Column(
+        "context_size",
+        COUNT,
+        "The context holds this many passages.",
+        title="Context size",
+        digits=1,
+        topic=Topic.CONTEXT,
+        terminal_title="Context\nsize",
+    ),
+    Column("context_gold", COUNT, "This many passages of the context are gold.", higher_is_better=True),
+    Column(
+        "context_cut", FLAG, "A single passage was over the token budget, and was cut to fit.", higher_is_better=False
+    ),
+    Column(
+        "evidence",
+        REAL,
+        "The `calibrated` profile computes `sigma` from this raw score of the question's evidence. It is −100 where "
+        "the search found nothing, and null under other profiles.",
+        title="Evidence",
+        statistic="median",  # one search that finds nothing would decide the mean
+        in_explain=True,
+    ),
+    Column("sigma", REAL, "This is the question's significance, in standard deviations.", title="σ", in_explain=True),
+    Column("p_value", REAL, "This is Φ(−`sigma`).", title="p", in_explain=True),
+    Column(
+        "sds",
+        REAL,
+        "This is the mean SDS of the context's passages.",
+        title="SDS",
+        higher_is_better=True,
+        topic=Topic.CONTEXT,
+        in_explain=True,
+    ),
+    Column(
+        "sdc_fallback",
+        FLAG,
+        "Too few passages passed SDC, so it kept those with the highest SDS.",
+        title="SDC fallback",
+        scale=PERCENT,
+        higher_is_better=False,
+    ),
+    Column(
+        "esr",
+        REAL,
+        "This is the context's ESR.",
+        title="ESR",
+        statistic="median",  # ESR is unbounded, so one clean context would decide the mean
+        higher_is_better=True,
+        topic=Topic.CONTEXT,
+        in_explain=True,
+    ),
+    Column("purge_rounds", COUNT, "CPG dropped a passage in each of this many rounds."),
+    Column(
+        "delta_r",
+        REAL,
+        "FV scores the answer with ΔR = 1 − `rouge_l` · `nli`.",
+        title="ΔR",
+        higher_is_better=False,
+        in_explain=True,
+    ),
+    Column(
+        "rouge_l",
+        REAL,
+        "This is FV's ROUGE-L of the answer against the context.",
+        title="ROUGE-L",
+        higher_is_better=True,
+        in_explain=True,
+    ),
+    Column(
+        "nli",
+        REAL,
+        "This is FV's probability that the context entails the question with its answer.",
+        title="NLI",
+        higher_is_better=True,
+        in_explain=True,
+    ),
+    Column(
+        "attempts",
+        COUNT,
+        "The reader answered this many times, counting FV's retries.",
+        title="Attempts",
+        higher_is_better=False,
+        in_explain=True,
+    ),
+    Column(
+        "faithfulness",
+        REAL,
+        "This is the judge's entailment probability for the final answer.",
+        title="Faithfulness, final",
+        higher_is_better=True,
+        topic=Topic.ANSWERS,
+    ),
+    Column(
+        "first_faithfulness",
+        REAL,
+        "This is the judge's entailment probability for the first answer.",
+        title="Faithfulness, first",
+        higher_is_better=True,
+        topic=Topic.ANSWERS,
+    ),
+    Column(
+        "support",
+        pa.list_(pa.struct({"sentence": TEXT, "passage_id": TEXT, "delta_r": REAL})),
+        "Each `sentence` of the answer has the `passage_id` that supports it best, and its `delta_r` with that.",
+    ),
+    Column(
+        "citations",
+        pa.list_(pa.struct({"sentence": TEXT, "number": COUNT, "passage_id": TEXT})),
+        "Where the reader was [asked to cite](published.md#citations), each citation has its `sentence`, the `number` "
+        "that was cited and that number's `passage_id`.",
+    ),
+    Column(
+        "citations_valid", REAL, "This share of the citations names a passage of the context.", higher_is_better=True
+    ),
+    Column(
+        "confidence",
+        REAL,
+        "This is the system's own estimate that its answer is right.",
+        title="Confidence",
+        in_explain=True,
+    ),
+    Column("answer", TEXT, "This is the system's answer.", title="Answer", in_explain=True),
+    Column("answer_logprob", REAL, "This is the reader's log-probability for its answer."),
+    Column(
+        "em",
+        REAL,
+        "This is exact match, by the data set's official scorer. Abstained and failed questions stay in the mean.",
+        title="EM",
+        scale=PERCENT,
+        higher_is_better=True,
+        topic=Topic.ANSWERS,
+        terminal_title="EM",
+        in_explain=True,
+    ),
+    Column(
+        "f1",
+        REAL,
+        "This is token F1, by the data set's official scorer. Abstained and failed questions stay in the mean.",
+        title="F1",
+        scale=PERCENT,
+        higher_is_better=True,
+        topic=Topic.ANSWERS,
+        terminal_title="F1",
+        in_explain=True,
+    ),
+    _ranking_metric("recall_at_2", "Recall@2", "This share of the gold is in the first 2 of `ranked_ids`."),
+    _ranking_metric(
+        "recall_at_5",
+        "Recall@5",
+        "This share of the gold is in the first 5 of `ranked_ids`.",
+        terminal_title="Recall\n@5",
+    ),
+    _ranking_metric("recall_at_10", "Recall@10", "This share of the gold is in the first 10 of `ranked_ids`."),
+    _ranking_metric("precision_at_5", "Precision@5", "This share of the first 5 places of `ranked_ids` holds gold."),
+    _ranking_metric("ndcg_at_10", "nDCG@10", "This is the nDCG of the first 10 of `ranked_ids`, with binary gains."),
+    _ranking_metric("mrr", "MRR", "This is 1 over the rank of the first gold in `ranked_ids`, or 0 if there is none."),
+    Column(
+        "context_precision",
+        REAL,
+        "This share of the context's passages is gold.",
+        title="Context precision",
+        scale=PERCENT,
+        higher_is_better=True,
+        topic=Topic.CONTEXT,
+    ),
+    Column(
+        "context_recall",
+        REAL,
+        "This share of the gold is in the context.",
+        title="Context recall",
+        scale=PERCENT,
+        higher_is_better=True,
+        topic=Topic.CONTEXT,
+        terminal_title="Context\nrecall",
+        in_explain=True,
+    ),
+    Column(
+        "answer_in_context",
+        REAL,
+        "This is 1 if a passage of the context contains a gold answer, as DPR defines that, and otherwise 0.",
+        title="Answer in context",
+        scale=PERCENT,
+        higher_is_better=True,
+        topic=Topic.CONTEXT,
+        terminal_title="Answer in\ncontext",
+    ),
+    Column(
+        "prompt_tokens",
+        COUNT,
+        "The prompt of the answer that was kept has this many tokens.",
+        title="Prompt tokens",
+        digits=0,
+        higher_is_better=False,
+        topic=Topic.ANSWERS,
+    ),
+    Column("answer_tokens", COUNT, "The answer that was kept has this many tokens."),
+    Column(
+        "latency_ms",
+        REAL,
+        "The question costs this much when nothing is cached or shared. On a CPU it is processor time, summed over "
+        "cores, and on a GPU or server it is waiting time. A batch's time is shared out by input size. Indexing and "
+        "the judge are left out.",
+        title="Latency (ms)",
+        digits=0,
+        higher_is_better=False,
+        topic=Topic.ANSWERS,
+    ),
+    Column("choosing_ms", REAL, "This part of `latency_ms` is spent on choosing the context.", higher_is_better=False),
+)
+
+# These are metrics of `queries` too, but are not stored: each is 1 for a row with that `status`, and otherwise 0.
+STATUS_SHARES = (
+    Column(
+        "abstained", REAL, "The system refused the question.", title="Abstained", scale=PERCENT, terminal_title="Abst."
+    ),
+    Column(
+        "failed", REAL, "A model could not serve the question.", title="Failed", scale=PERCENT, higher_is_better=False
+    ),
+)
+
+CANDIDATES = (
+    *ROW_KEY,
+    _PASSAGE_ID,
+    Column("rank", COUNT, "This is its place in the order of `ranked_ids`, from 1."),
+    Column("position", COUNT, "This is its place in the context, from 1. It is null outside the context."),
+    Column("is_gold", FLAG, "The passage is gold.", title="gold"),
+    Column("dropped_by", TEXT, "This stage dropped it, as in `gold_dropped_by`. It is null in the context."),
+    Column("retrieval", SCORE, "The retriever gave it this score."),
+    Column("cos_sem", SCORE, "This is the cosine of its semantic vector with the question's.", title="cosine"),
+    Column("cos_syn", SCORE, "This is the cosine of its syntactic vector with the question's."),
+    Column("cos_cau", SCORE, "This is the cosine of its causal vector with the question's."),
+    Column("tve", SCORE, "TVE gave it this score."),
+    Column("radius", SCORE, "It lies this far from the centroid of the pool."),
+    Column("spiral", SCORE, "VRC gave it this score.", in_explain=True),
+    Column("z", SCORE, "Its `cos_sem` is this many standard deviations over the noise floor's mean.", in_explain=True),
+    Column("drift", SCORE, "Its causal vector lies this far from the question's."),
+    Column("sds", SCORE, "SDC gave it this score.", in_explain=True),
+    Column("purged_at_esr", SCORE, "The context had this ESR when CPG dropped the passage."),
+    Column("phi", SCORE, "RFG gave it this score, Φ.", title="Φ"),
+    Column("depth", SCORE, "CCB puts it this many steps from the question.", in_explain=True),
+    Column("freshness", SCORE, "With `staleness`, its SDS was multiplied by this factor."),
+)
+
+PASSAGES = (
+    _PASSAGE_ID,
+    Column("title", TEXT, "This is the passage's title."),
+    Column("text", TEXT, "This is the passage's text."),
+)
+
+# The parameters follow these, a column each under its dotted name.
+CONFIGS = (
+    _CONFIG_ID,
+    _SYSTEM,
+    Column("label", TEXT, "This name is unique in the run, such as `paper sigma.n=3` or `paper −SDC`."),
+    Column("ablation", TEXT, "It is a step of a `cumulative` or a `leave_one_out` ablation."),
+    Column("ablation_step", TEXT, "The step is `baseline`, `+TVE` and so on, or `full`, `−TVE` and so on."),
+    Column("swept", TEXTS, "A sweep set these parameters."),
+    Column("baseline_id", TEXT, "Paired tests compare it with this configuration."),
+    Column("prompted", FLAG, "It is a prompted version of a method whose paper trains a model."),
+)
+
+NOISE = (
+    _DATASET,
+    _CONFIG_ID,
+    Column("mean", REAL, "This is the mean cosine of unrelated passages under the configuration's encoder."),
+    Column("std", REAL, "This is the standard deviation of those cosines."),
+    Column(
+        "ks_distance", REAL, "This is their Kolmogorov-Smirnov distance from a Gaussian of that mean and deviation."
+    ),
+    Column("cosines", pa.list_(SCORE), "These are the cosines. Only the first row with this floor has them."),
+)
+
+# It covers every passage that the question may see, not only its pool, so its curves have no cap on the context.
+EXCEEDANCE = (
+    *ROW_KEY,
+    Column(
+        "counts",
+        pa.list_(COUNT),
+        "This many passages of the whole corpus, gold included, are at or over z = −4, −3.9 and so on. Trailing zeros "
+        "are cut.",
+    ),
+    Column("gold_z", pa.list_(REAL), "The gold passages among them have these values of z."),
+)
+
+SUMMARY = (
+    _DATASET,
+    _SYSTEM,
+    _CONFIG_ID,
+    _VARIANT,
+    Column("metric", TEXT, "This names a numeric column of `queries`, or the share `abstained` or `failed`."),
+    Column("value", REAL, "This is the metric's mean or median."),
+    Column("ci_low", REAL, "The 95% interval starts here."),
+    Column("ci_high", REAL, "The 95% interval ends here."),
+    Column("n", COUNT, "This many questions have a value."),
+)
+
+TABLES = {
+    "queries": QUERIES,
+    "candidates": CANDIDATES,
+    "passages": PASSAGES,
+    "configs": CONFIGS,
+    "noise": NOISE,
+    "exceedance": EXCEEDANCE,
+    "summary": SUMMARY,
+}
+
+
+def declared(table: str) -> dict[str, Column]:
+    return {column.name: column for column in TABLES[table]}
+
+
+def declared_metrics() -> dict[str, Column]:
+    """The columns of `queries` that are summarised, and the shares of its statuses."""
+    return {column.name: column for column in (*TABLES["queries"], *STATUS_SHARES) if column.is_metric}
+
+
+def user_metric(name: str) -> Column:
+    """Stands in for the declaration that a user's own metric lacks."""
+    return Column(name, REAL, "A user's plug-in computes it.", digits=3)
+
+
+def of_topic(topic: Topic, first: Sequence[str] = ()) -> list[str]:
+    """The metrics of one of the report's tables: those named `first`, then the topic's others as they are declared."""
+    return _leading_with(first, (name for name, column in declared_metrics().items() if column.topic is topic))
+
+
+def of_terminal(first: Sequence[str] = ()) -> list[str]:
+    """The metrics of the summary that ends a run, in the same order."""
+    return _leading_with(first, (name for name, column in declared_metrics().items() if column.terminal_title))
+
+
+def _leading_with(first: Sequence[str], names: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys([*first, *names]))

@@ -1,0 +1,1 @@
+"""How tables and figures are written: a file per medium."""

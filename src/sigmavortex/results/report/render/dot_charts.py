@@ -1,0 +1,38 @@
+"""Figures with a row per label, on which an estimate stands with its interval."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from sigmavortex.results.report.chart import Chart, Dot, Palette
+from sigmavortex.results.report.render.figures import dataset_panels
+from sigmavortex.results.report.render.text import shortened
+
+
+def dot_chart(name: str, title: str, caption: str, dots: Sequence[Dot]) -> Iterator[Chart]:
+    """Yields no figure where there is nothing to draw."""
+    if dots:
+        rows = [(dataset, label, cell.value, cell.ci_low, cell.ci_high, cell.n) for dataset, label, _, cell in dots]
+        data = pd.DataFrame(rows, columns=["dataset", "label", "value", "ci_low", "ci_high", "n"])
+        yield Chart(name, title, caption, partial(_draw, dots), data)
+
+
+def _draw(dots: Sequence[Dot], colours: Palette) -> Figure:
+    labels = list(dict.fromkeys(dot.label for dot in dots))
+    metric = dots[0].cell.metric
+    height = 0.2 * len(labels) + 0.35
+    figure, panels = dataset_panels((dot.dataset for dot in dots), metric.heading, height=height, across=5, sharey=True)
+    for dataset, label, system, cell in dots:
+        panel, row = panels[dataset], labels.index(label)
+        panel.plot([cell.ci_low * metric.scale, cell.ci_high * metric.scale], [row, row], color=colours[system])
+        panel.plot(cell.value * metric.scale, row, "o", color=colours[system], markersize=4.5)
+    for panel in panels.values():
+        panel.xaxis.set_major_locator(MaxNLocator(3 if len(panels) > 2 else 6))
+        panel.tick_params(axis="y", length=0)
+    # The panels share this axis, so setting the last one's sets them all.
+    panel.set_yticks(range(len(labels)), [shortened(label, 36) for label in labels])
+    panel.set_ylim(len(labels) - 0.4, -0.6)
+    return figure

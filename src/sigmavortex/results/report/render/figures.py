@@ -1,0 +1,91 @@
+"""Figures as images, and the style, colours, panels and legend that they share."""
+
+import io
+import textwrap
+from collections.abc import Iterable, Sequence
+from itertools import cycle
+from math import ceil
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from sigmavortex.results.report.chart import Chart, Palette
+from sigmavortex.results.report.render.text import shortened
+
+_STYLE: dict[Any, Any] = {
+    "font.size": 8,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#e8e8e8",
+    "lines.linewidth": 1.4,
+    "lines.markersize": 3.5,
+    "legend.frameon": False,
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+    "text.parse_math": False,  # a `$` in a name is text
+    "text.usetex": False,
+}
+_COLOURS = {
+    **{"naive": "#4d4d4d", "paper": "#d55e00", "calibrated": "#0072b2", "sigma_rag": "#009e73", "vortex": "#e69f00"},
+    **{"closed_book": "#b3b3b3", "oracle": "#7fbc41", "bm25": "#cc79a7", "bm25_rerank": "#882255"},
+    **{"hybrid": "#56b4e9", "hybrid_rerank": "#332288", "hyde": "#999933", "crag": "#8c510a", "self_rag": "#aa4499"},
+}
+_SPARE_COLOURS = ("#e7298a", "#7570b3", "#17becf", "#a50f15", "#117733", "#bc9b00", "#fb8072")
+_INCHES_WIDE, _INCHES_WIDE_ALONE = 6.8, 4.6
+
+
+def palette(systems: Iterable[str]) -> Palette:
+    """Built-in systems have the same colour in every report; users' own take the spare ones."""
+    return _COLOURS | dict(zip(sorted(set(systems) - set(_COLOURS)), cycle(_SPARE_COLOURS)))
+
+
+def render(chart: Chart, colours: Palette, formats: Sequence[str]) -> dict[str, bytes]:
+    """An image in each format, such as `png` or `pdf`."""
+    images = {}
+    with mpl.rc_context(_STYLE):
+        figure = chart.draw(colours)
+        if chart.warnings:
+            warning = textwrap.fill(" ".join(chart.warnings), int(figure.get_figwidth() * 15))
+            figure.suptitle(warning, color="#b00020", size=7)
+        # Lay it out once. Saving would otherwise do that again, with a draw of its own, for each format.
+        figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
+        figure.set_layout_engine(None)
+        for suffix in formats:
+            file = io.BytesIO()
+            figure.savefig(file, format=suffix, dpi=200, metadata={"CreationDate": None} if suffix == "pdf" else None)
+            images[suffix] = file.getvalue()
+    return images
+
+
+def dataset_panels(
+    datasets: Iterable[str], x_label: str, y_label: str = "", height: float = 2.3, across: int = 2, **shared: Any
+) -> tuple[Figure, dict[str, Axes]]:
+    """A figure with a panel per data set, `across` in a row. Up to three always stand in one row."""
+    names = list(dict.fromkeys(datasets))
+    across = len(names) if len(names) <= max(3, across) else across
+    down = ceil(len(names) / across)
+    size = (_INCHES_WIDE, height * down + 0.5) if across > 1 else (_INCHES_WIDE_ALONE, height * down + 0.9)
+    figure = Figure(size, layout="constrained")
+    panels = figure.subplots(down, across, squeeze=False, **shared).ravel()
+    for spare in panels[len(names) :]:
+        spare.remove()
+    for number, (name, panel) in enumerate(zip(names, panels, strict=False)):
+        panel.set_title(shortened(name, 24))
+        if number + across >= len(names):
+            panel.set_xlabel(x_label)
+            panel.tick_params(labelbottom=True)
+        if number % across == 0:
+            panel.set_ylabel(y_label)
+    return figure, dict(zip(names, panels, strict=False))
+
+
+def add_legend(figure: Figure, handles: dict[str, Any]) -> None:
+    """Under the panels, in as many columns as fit. The figure grows to make room for it."""
+    labels = [shortened(label, 60) for label in handles]
+    across = max(1, min(len(labels), int(figure.get_figwidth() * 16 / (max(map(len, labels)) + 9))))
+    figure.set_figheight(figure.get_figheight() + 0.17 * (ceil(len(labels) / across) - 1))
+    figure.legend(list(handles.values()), labels, loc="outside lower center", ncols=across, handlelength=2.6)

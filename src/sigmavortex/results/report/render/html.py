@@ -1,0 +1,50 @@
+"""The report as one HTML page, with no script and no outside file."""
+
+import base64
+import json
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+import jinja2
+from markupsafe import Markup
+
+from sigmavortex import __version__
+from sigmavortex.results.report.chart import Chart
+from sigmavortex.results.report.table import Table
+from sigmavortex.results.run_record import RunRecord
+from sigmavortex.terminal import plain
+
+_MOST_ROWS_ON_THE_PAGE = 300
+
+
+class Entry(NamedTuple):
+    """A table, or a figure with its image."""
+
+    table: Table | None = None
+    chart: Chart | None = None
+    png: bytes = b""
+
+
+class Part(NamedTuple):
+    """One run's share of the page, or the comparison of the runs, which has no record."""
+
+    title: str
+    sections: dict[str, list[Entry]]
+    record: RunRecord | None = None
+
+
+def page(title: str, parts: list[Part], warnings: list[str]) -> str:
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True, finalize=_printable)
+    environment.filters["as_json"] = lambda value: json.dumps(value, indent=1, ensure_ascii=False)
+    environment.filters["base64"] = lambda content: Markup(base64.b64encode(content).decode())
+    template = environment.from_string(files(__package__).joinpath("page.html.jinja").read_text("utf-8"))
+    return template.render(
+        title=title, parts=parts, warnings=warnings, version=__version__, most_rows=_MOST_ROWS_ON_THE_PAGE
+    )
+
+
+def _printable(value: Any) -> Any:
+    """What is not known is left blank, and control characters are spelt out."""
+    if value is None:
+        return ""
+    return plain(value) if isinstance(value, str) and not isinstance(value, Markup) else value

@@ -1,0 +1,110 @@
+"""Cumulative and leave-one-out ablations."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from sigmavortex.results.column_type import PERCENT, Column
+from sigmavortex.results.columns import REAL
+from sigmavortex.results.report.analysis import Analysis, Cells, as_cells
+from sigmavortex.results.report.chart import INTERVALS_CAPTION, Chart, as_dots
+from sigmavortex.results.report.render.dot_charts import dot_chart
+from sigmavortex.results.report.table import Table
+from sigmavortex.results.statistics import Stratum, means
+
+_METRICS = ("em", "f1", "first_faithfulness", "faithfulness", "recall_at_5", "context_recall", "context_size")
+_MOST_DRAWN = 6
+# These two compare the contexts of two configurations, so they are not stored in a row of `queries`.
+_DRIFT_REJECTED = Column(
+    "drift_rejected",
+    REAL,
+    "Drifted passages are the non-gold passages of the baseline row's context, and are rejected where a row's context "
+    "lacks them.",
+    title="Drifted passages rejected",
+    scale=PERCENT,
+)
+_NON_GOLD_CUT = Column(
+    "non_gold_cut",
+    REAL,
+    "The cut in non-gold context is 1 less the ratio of the row's non-gold passages to the baseline's.",
+    title="Cut in non-gold context",
+    scale=PERCENT,
+)
+DRIFT_METRICS = {metric.name: metric for metric in (_DRIFT_REJECTED, _NON_GOLD_CUT)}
+_CUMULATIVE_CAPTION = (
+    f"Each row adds a stage to the one above. {_DRIFT_REJECTED.meaning} {_NON_GOLD_CUT.meaning} "
+    "Both are micro-averaged, and abstaining raises both."
+)
+
+
+class Ablation(NamedTuple):
+    kind: str
+    family: str
+    # In order, each with the first step (`baseline`) or the whole system (`full`) as its baseline.
+    steps: pd.DataFrame
+
+    @property
+    def name(self) -> str:
+        return f"ablation_{self.kind}_{self.family}"
+
+    @property
+    def title(self) -> str:
+        return f"{'Cumulative' if self.kind == 'cumulative' else 'Leave-one-out'} ablation of {self.family}"
+
+
+def find_ablations(analysis: Analysis) -> Iterator[Ablation]:
+    for kind, configs in analysis.configs.groupby("ablation", sort=False):
+        for family, steps in analysis.families(configs):
+            reference = steps["ablation_step"].isin(["baseline", "full"]).idxmax()
+            yield Ablation(kind, family, steps.assign(baseline_id=reference))
+
+
+def tables(analysis: Analysis) -> Iterator[Table]:
+    for ablation in find_ablations(analysis):
+        steps = ablation.steps
+        columns = analysis.score_columns([*_METRICS, *analysis.run.user_metrics], steps)
+        caption = f"Tests are against the {steps.loc[steps['baseline_id'].iloc[0], 'ablation_step']} row."
+        if ablation.kind == "cumulative":
+            drift = drift_scores(analysis, steps, analysis.strata)
+            columns |= {DRIFT_METRICS[name].heading: cells for name, cells in drift.items()}
+            caption = f"{_CUMULATIVE_CAPTION} {caption}"
+        else:
+            columns |= analysis.difference_columns(analysis.lead_metrics, steps)
+        labels = steps["ablation_step"].to_frame("Stages")
+        yield from analysis.tables(ablation.name, ablation.title, caption, labels, columns)
+
+
+def charts(analysis: Analysis) -> Iterator[Chart]:
+    for ablation in list(find_ablations(analysis))[:_MOST_DRAWN]:
+        steps = ablation.steps
+        for name in analysis.context_lead_metrics:
+            dots = as_dots(analysis.scores(name, steps), steps["ablation_step"], steps["system"])
+            title = f"{ablation.title}: {analysis.metric(name).summary_title}"
+            yield from dot_chart(f"{ablation.name}_{name}", title, INTERVALS_CAPTION, dots)
+
+
+def drift_scores(analysis: Analysis, steps: pd.DataFrame, strata: Sequence[Stratum]) -> dict[str, Cells]:
+    """Each of `DRIFT_METRICS`, for the steps after the baseline."""
+    baseline, later_steps = steps["baseline_id"].iloc[0], steps.index[steps.index != steps["baseline_id"]]
+    drifted = _non_gold_context(analysis, baseline)
+    shape = (len(analysis.grid.questions), len(later_steps))
+    before, rejected, after = (np.full(shape, np.nan) for _ in range(3))
+    for column, config_id in enumerate(later_steps):
+        for row, kept in _non_gold_context(analysis, config_id).items():
+            if row in drifted:
+                before[row, column], after[row, column] = len(drifted[row]), len(kept)
+                rejected[row, column] = len(drifted[row] - kept)
+    return {
+        metric.name: as_cells(metric, means(passages, strata, over=before), later_steps)
+        for metric, passages in ((_DRIFT_REJECTED, rejected), (_NON_GOLD_CUT, before - after))
+    }
+
+
+def _non_gold_context(analysis: Analysis, config_id: str) -> dict[int, set[str]]:
+    """The context's non-gold passages, by grid row, for the questions that have gold labels and did not fail."""
+    return {
+        row: {passage_id for passage_id, key in zip(passage_ids, match_keys, strict=True) if key not in gold}
+        for row, passage_ids, match_keys, gold in analysis.labelled_passages("context_ids", config_id)
+    }

@@ -1,0 +1,87 @@
+"""Published figures, each beside the nearest row of this run."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+import pandas as pd
+import yaml
+
+from sigmavortex.results.column_type import Column
+from sigmavortex.results.report.analysis import Analysis, Cells, untested
+from sigmavortex.results.report.sections.ablations import DRIFT_METRICS, drift_scores, find_ablations
+from sigmavortex.results.report.table import Cell, Table
+from sigmavortex.results.statistics import POOLED
+
+
+class _Measured(NamedTuple):
+    configs: pd.DataFrame
+    by_metric: dict[str, Cells]
+
+
+def tables(analysis: Analysis) -> Iterator[Table]:
+    for source in yaml.safe_load(files(__package__).joinpath("published.yaml").read_text("utf-8")):
+        metrics = [DRIFT_METRICS.get(name) or analysis.metric(name) for name in source["metrics"]]
+        table = _table(analysis, source, metrics)
+        # Published figures are shown only where the run has measured the table's main metric.
+        if f"{metrics[0].heading}, ours" in table.columns:
+            yield table
+
+
+def _table(analysis: Analysis, source: dict[str, Any], metrics: list[Column]) -> Table:
+    labels: dict[str, list[str]] = defaultdict(list)
+    columns: dict[str, list[Cell | None]] = defaultdict(list)
+    measured: dict[tuple[tuple[str, ...], tuple[str, ...]], _Measured] = {}
+    for published_name, published_datasets, systems, step, figures in source["rows"]:
+        datasets = tuple(dataset for dataset in analysis.datasets if dataset in published_datasets)
+        if not datasets:
+            continue
+        ablated_systems = tuple(systems) if step else ()
+        if (datasets, ablated_systems) not in measured:
+            measured[datasets, ablated_systems] = _measure(analysis, source["metrics"], datasets, ablated_systems)
+        configs, by_metric = measured[datasets, ablated_systems]
+        ours = configs[configs["system"].isin(systems)]
+        if step:
+            ours = ours[ours["ablation_step"] == step]
+        overall = POOLED if len(datasets) > 1 else datasets[0]
+        # A published row is shown even where the run has nothing to put beside it.
+        for config_id, shown in ours["shown"].items() if len(ours) else [("", "–")]:
+            labels["Data set"].append(" + ".join(datasets))
+            labels["Published as"].append(published_name)
+            labels["Ours"].append(shown)
+            for metric, figure in zip(metrics, figures, strict=True):
+                columns[f"{metric.heading}, ours"].append(by_metric.get(metric.name, {}).get((overall, config_id)))
+                columns[f"{metric.heading}, published"].append(None if figure is None else Cell(metric, figure))
+    our_setup = ", ".join(
+        f"{role} {' or '.join(names)}"
+        for role in ("encoder", "reader")
+        if (names := analysis.setting(f"{role}.name").dropna().unique().tolist())
+    )
+    if len(set(labels["Data set"])) == 1:
+        our_setup += f", on {labels.pop('Data set')[0]}"
+    caption = (
+        "Not like for like: the published figures come from other readers, corpora and samples. "
+        f"Published set-up: {source['setup']} Ours: {our_setup}."
+    )
+    return Table(f"published_{source['name']}", source["title"], caption, labels, columns, n_by_row=True)
+
+
+def _measure(
+    analysis: Analysis, metrics: list[str], datasets: tuple[str, ...], ablated_systems: tuple[str, ...]
+) -> _Measured:
+    """The run's systems on these data sets alone or, given `ablated_systems`, the first cumulative ablation of one."""
+    strata = [stratum for stratum in analysis.strata if stratum.name in datasets]
+    configs = analysis.systems
+    by_metric: dict[str, Cells] = {}
+    if ablated_systems:
+        cumulative = [ablation.steps for ablation in find_ablations(analysis) if ablation.kind == "cumulative"]
+        matching = [steps for system in ablated_systems for steps in cumulative if steps["system"].iloc[0] == system]
+        if not matching:
+            return _Measured(configs.iloc[:0], {})
+        configs = matching[0]
+        by_metric = drift_scores(analysis, configs, strata)
+    for name in metrics:
+        if name not in DRIFT_METRICS:
+            by_metric[name] = analysis.scores(name, untested(configs), strata)
+    return _Measured(configs, by_metric)

@@ -1,0 +1,181 @@
+"""How well systems refuse unanswerable questions, and whether the σ gate has its nominal false-alarm rate."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from sigmavortex.results.curves import auroc_terms, total_at_or_over
+from sigmavortex.results.report.analysis import (
+    PASSED,
+    POOLED_AREA_NOTE,
+    Analysis,
+    Cells,
+    as_cells,
+    row_labels,
+    untested,
+)
+from sigmavortex.results.report.chart import Axis, Chart, Line, share_axis
+from sigmavortex.results.report.gates import (
+    exceedance_label,
+    gated_configs,
+    sigma_marks,
+    sigma_steps,
+    variant_dashes,
+    variant_words,
+)
+from sigmavortex.results.report.render.line_charts import line_chart
+from sigmavortex.results.report.table import Table
+from sigmavortex.results.statistics import Stratum, gold_clusters, means
+
+_TABULATED_THRESHOLDS = (1, 2, 3)
+
+
+class _QuestionSigmas(NamedTuple):
+    """One system's σ for the questions of one data set."""
+
+    dataset: str
+    system: str
+    by_variant: dict[str, np.ndarray]
+
+    def share_passed(self, variant: str, thresholds: np.ndarray) -> np.ndarray:
+        return total_at_or_over(self.by_variant[variant], thresholds) / len(self.by_variant[variant])
+
+    def line(self, variant: str, x: np.ndarray, y: np.ndarray, **fields: Any) -> Line:
+        label = f"{self.system}, {variant_words(variant)}"
+        return Line(self.dataset, label, self.system, x, y, variant_dashes(variant), **fields)
+
+
+def abstention_tables(analysis: Analysis) -> Iterator[Table]:
+    if not (unanswerable := _unanswerable_variants(analysis)):
+        return
+    configs = untested(analysis.featured)
+    columns = {
+        _passed_heading(variant): analysis.variant_scores(PASSED.name, configs, variant)
+        for variant in analysis.grid.variants
+    }
+    for variant in unanswerable:
+        columns[f"σ AUROC, {variant_words(variant)}"] = _sigma_auroc(analysis, configs, variant)
+    caption = (
+        "Passed is the share of questions that the system did not refuse. The AUROC is of the question's σ, for "
+        f"original questions against each unanswerable kind. {POOLED_AREA_NOTE}"
+    )
+    yield from analysis.tables("abstention", "Abstention", caption, row_labels(configs), columns)
+
+
+def false_alarm_tables(analysis: Analysis) -> Iterator[Table]:
+    configs = gated_configs(analysis)
+    if configs.empty or not _unanswerable_variants(analysis):
+        return
+    sigmas = analysis.values("sigma", configs.index)
+    # The table has a row, and this matrix a column, for each configuration at each threshold.
+    passed = np.column_stack(
+        [np.where(np.isnan(sigma), np.nan, sigma >= n) for sigma in sigmas.T for n in _TABULATED_THRESHOLDS]
+    )
+    labels = pd.DataFrame(
+        [(system, f"{n}σ", f"{100 * ndtr(-n):.2f}") for system in configs["shown"] for n in _TABULATED_THRESHOLDS],
+        index=[f"{config_id} {n}" for config_id in configs.index for n in _TABULATED_THRESHOLDS],
+        columns=["System", "Gate", "Nominal (%)"],
+    )
+    columns = {}
+    for variant in analysis.grid.variants:
+        shares = means(passed, analysis.grid.strata(variant))
+        columns[_passed_heading(variant)] = analysis.with_overall(as_cells(PASSED, shares, labels.index))
+    caption = "The share of questions whose σ reaches the gate, beside the nominal false-alarm rate Φ(−n)."
+    yield from analysis.tables("false_alarms", "False alarms", caption, labels, columns)
+
+
+def suppression_charts(analysis: Analysis) -> Iterator[Chart]:
+    if not _unanswerable_variants(analysis):
+        return
+    trade_offs, pass_rates = [], []
+    for sigmas in _question_sigmas(analysis):
+        steps = sigma_steps(np.concatenate(list(sigmas.by_variant.values())))
+        for variant in sigmas.by_variant:
+            passed = sigmas.share_passed(variant, steps)
+            pass_rates.append(sigmas.line(variant, steps, passed))
+            if variant != "original" and "original" in sigmas.by_variant:
+                coverage = sigmas.share_passed("original", steps)
+                trade_offs.append(sigmas.line(variant, coverage, 1 - passed, at=steps, marks=sigma_marks(steps)))
+    caption = "As the gate tightens. A perfect gate reaches the top right corner."
+    axes = share_axis("Coverage: original questions passed"), share_axis("Unanswerable questions refused")
+    yield from line_chart("suppression_coverage", "Suppression against coverage", caption, trade_offs, *axes)
+    caption = "The share of each kind of question whose σ reaches the gate."
+    axes = Axis("Gate (σ)"), share_axis("Questions passed")
+    yield from line_chart("pass_rate", "Questions passed against σ", caption, pass_rates, *axes)
+
+
+def false_alarm_charts(analysis: Analysis) -> Iterator[Chart]:
+    steps = np.arange(41) / 10
+    per_question = [
+        sigmas.line(variant, ndtr(-steps), sigmas.share_passed(variant, steps), at=steps)
+        for sigmas in _question_sigmas(analysis)
+        for variant in sigmas.by_variant
+        if variant != "original"
+    ]
+    lines = [line.positive_part() for line in (*per_question, *_false_alarms_per_passage(analysis, steps))]
+    lines.sort(key=lambda line: analysis.grid.datasets.index(line.dataset))
+    caption = (
+        "Per unanswerable question, and per non-gold passage of the original questions. A gate that means what it "
+        "says lies on or under the diagonal. A line ends where no false alarm is left in the sample."
+    )
+    ticks = {ndtr(-n): f"{ndtr(-n):.2g}\n{n}σ" for n in (1, 2, 3, 4)}
+    x = Axis("Nominal false-alarm rate, Φ(−n)", (2e-5, 0.6), log=True, ticks=ticks)
+    y = Axis("Measured rate", (2e-5, 1.5), log=True)
+    title = "Measured against nominal false-alarm rate"
+    yield from line_chart("false_alarm_rate", title, caption, lines, x, y, diagonal="measured = nominal")
+
+
+def _unanswerable_variants(analysis: Analysis) -> list[str]:
+    return [variant for variant in analysis.grid.variants if variant != "original"]
+
+
+def _passed_heading(variant: str) -> str:
+    return f"{PASSED.title}, {variant_words(variant)} (%)"
+
+
+def _sigma_auroc(analysis: Analysis, configs: pd.DataFrame, variant: str) -> Cells:
+    """How well σ tells the original questions from those of this variant."""
+    sigmas = analysis.values("sigma", configs.index)
+    pseudo_values = np.full(sigmas.shape, np.nan)
+    original_rows = {stratum.name: stratum.rows for stratum in analysis.strata}
+    strata = []
+    for dataset, variant_rows, _ in analysis.grid.strata(variant):
+        if dataset not in original_rows:
+            continue
+        rows = np.concatenate([original_rows[dataset], variant_rows])
+        is_original = np.arange(len(rows)) < len(original_rows[dataset])
+        # A question and its gold-removed copy share their gold, and so a cluster.
+        strata.append(Stratum(dataset, rows, gold_clusters(analysis.grid.questions["gold_ids"][rows].tolist())))
+        for column in range(len(configs)):
+            pseudo_values[rows, column] = auroc_terms(sigmas[rows, column], is_original)
+    return analysis.areas(pseudo_values, strata, configs)
+
+
+def _question_sigmas(analysis: Analysis) -> Iterator[_QuestionSigmas]:
+    grid, configs = analysis.grid, gated_configs(analysis)
+    sigmas = analysis.values("sigma", configs.index)
+    strata = [(variant, stratum) for variant in grid.variants for stratum in grid.strata(variant)]
+    for dataset in grid.datasets:
+        for sigma, system in zip(sigmas.T, configs["system"], strict=True):
+            by_variant = {}
+            for variant, stratum in strata:
+                known_rows = stratum.rows[~np.isnan(sigma[stratum.rows])]
+                if stratum.name == dataset and len(known_rows):
+                    by_variant[variant] = sigma[known_rows]
+            if by_variant:
+                yield _QuestionSigmas(dataset, system, by_variant)
+
+
+def _false_alarms_per_passage(analysis: Analysis, steps: np.ndarray) -> Iterator[Line]:
+    for (dataset, config_id, variant), totals in analysis.exceedance.items():
+        if variant != "original" or not len(totals.z) or analysis.profiles[config_id].gate_judges_questions:
+            continue
+        non_gold, is_drawn = totals.passages - totals.gold, np.isin(totals.z, steps)
+        # The count at the lowest z stands for all the non-gold passages.
+        if non_gold[0]:
+            label = f"{exceedance_label(analysis, config_id)}, per non-gold passage"
+            system, z = analysis.configs["system"][config_id], totals.z[is_drawn]
+            yield Line(dataset, label, system, ndtr(-z), non_gold[is_drawn] / non_gold[0], at=z)
