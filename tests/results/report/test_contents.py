@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from results.synthetic_run import ablation, config, full_run, random_run, sweep, write_run
 
+from sigmavortex.results.column_type import Topic
 from sigmavortex.results.report.analysis import Analysis
 from sigmavortex.results.report.contents import contents
 from sigmavortex.results.report.sections.comparison import compare
@@ -36,6 +37,10 @@ def full(run):
 def test_a_full_run_has_every_curve(full):
     curves = {"suppression_coverage", "context_size", "risk_coverage", "false_alarm_rate", "noise_floor", "funnel"}
     assert curves | {f"precision_recall_{name}" for name in ("sigma", "delta", "theta")} <= set(full)
+
+
+def test_every_topic_of_columns_has_its_table(full):
+    assert {topic.value for topic in Topic} <= set(full)
 
 
 def test_only_what_the_data_supports_is_made(tmp_path):
