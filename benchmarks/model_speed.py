@@ -19,10 +19,10 @@ from timing import data_file
 
 from sigmavortex.datasets.loading import load_dataset
 from sigmavortex.datasets.spec import DatasetSpec
+from sigmavortex.model_io import PASSAGE_SEPARATOR
 from sigmavortex.models import sources
 from sigmavortex.models.host import ModelHost, usable_cores
 from sigmavortex.models.parser import features
-from sigmavortex.model_io import PASSAGE_SEPARATOR
 from sigmavortex.settings.models import EncoderSpec, ModelSpec, NliSpec, ParserSpec
 
 Work = Callable[[Sequence[Any]], Any]

@@ -85,11 +85,11 @@ def stand_in_for_models(job: str, step: str) -> None:
     from sigmavortex.index.parts import as_column, write_part
     from sigmavortex.indexing import building as indexing
     from sigmavortex.indexing.named_index import corpus_location
-    from sigmavortex.models.sources import dimension
     from sigmavortex.model_io import CAUSAL_SIZE, SYNTACTIC_SIZE
+    from sigmavortex.models.sources import dimension
     from sigmavortex.storage import Location
 
-    plan, folder, random = planned(job, []).placed(0), Path(job).parent, np.random.default_rng(0)
+    plan, folder, random = planned(job, []).resolve_models(), Path(job).parent, np.random.default_rng(0)
     (dataset,), settings = plan.datasets, plan.configs[0].settings
 
     def units(count: int, *sizes: int) -> np.ndarray:

@@ -7,12 +7,15 @@ import pytest
 from hypothesis import settings
 from rich.console import Console
 
-from sigmavortex.executors.executor import InProcess
+from scripted import ScriptedModels
+from sigmavortex.executors import opening
+from sigmavortex.executors.in_process import InProcess
 from sigmavortex.jobs.job_file import load_job
 from sigmavortex.jobs.plan import make_plan
 from sigmavortex.results.run_folder import RunFolder
-from sigmavortex.running import runner
+from sigmavortex.running.runner import run_plan
 from sigmavortex.storage import Location
+from stub_server import Stub
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -45,7 +48,19 @@ def run_job(tmp_path_factory, shared_cache, executor):
     def run(**job):
         plan = make_plan(load_job({"datasets": ["demo"], "reader": None, "report": False} | job))
         out = tmp_path_factory.mktemp("run")
-        with mock.patch.object(runner, "open_executor", lambda *_: nullcontext(executor)):
-            return RunFolder(runner.run_plan(plan, out, shared_cache, Console(quiet=True)))
+        with mock.patch.object(opening, "open_executor", lambda *_: nullcontext(executor)):
+            return RunFolder(run_plan(plan, out, shared_cache, Console(quiet=True)))
 
     return run
+
+
+@pytest.fixture
+def scripted(tmp_path, monkeypatch):
+    """Models that follow a script, so that any system runs in about a second. See `scripted.py`."""
+    return ScriptedModels(tmp_path, monkeypatch)
+
+
+@pytest.fixture
+def stub():
+    with Stub.running() as server:
+        yield server

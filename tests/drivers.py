@@ -15,7 +15,7 @@ import psutil
 from sigmavortex.executors.ray.startup import loopback
 from sigmavortex.results.run_folder import RunFolder
 
-TABLES = ("queries", "candidates", "exceedance", "passages", "configs", "noise", "summary")
+TABLES = ("queries", "candidates", "exceedance", "traces", "passages", "configs", "noise", "summary")
 PATIENCE = 600
 
 

@@ -3,27 +3,40 @@
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 
 import pytest
 
 from sigmavortex.locations import PACKAGE
 
 # Each package, and the others that it may import. Top-level modules other than these import no package.
+_STAGES = {"stages", "datasets", "index", "models", "settings"}
+_EXECUTORS = {"executors", "cache", "index", "models", "settings", "stages"}
+_PLANS = {"jobs", "pipeline", "plugins", "methods", "results", *_STAGES}
 ALLOWED = {
-    "cli": {"commands"},
     "__main__": {"cli"},
-    "__init__": {"library", "stages"},
-    "commands": {"library", "jobs", "datasets", "index", "results", "settings"},
-    "library": {"jobs", "datasets", "index", "models", "results", "settings", "stages"},
-    "jobs": {"datasets", "index", "models", "results", "settings", "stages"},
-    "stages": {"index", "settings"},
+    "__init__": {"library", "plugins"},
+    "cli": {"commands"},
+    "commands": {"library", "fitting", "running", "indexing", *_PLANS, *_EXECUTORS},
+    "library": {"running", "indexing", *_PLANS, *_EXECUTORS},
+    "fitting": {"running", "indexing", *_PLANS, *_EXECUTORS},
+    "running": {"indexing", *_PLANS, *_EXECUTORS},
+    "indexing": {"jobs", "datasets", *_EXECUTORS},
+    "jobs": _PLANS,
+    "executors": _EXECUTORS,
+    "pipeline": {"plugins", *_STAGES},
+    # The built-in methods have only what users' methods have: the top-level names.
+    "methods": set(),
+    "plugins": _STAGES,
+    "stages": _STAGES,
     "index": {"settings"},
     "models": {"settings"},
-    "datasets": set(),
     "results": {"datasets"},
+    "cache": set(),
+    "datasets": set(),
     "settings": set(),
 }
-MODEL_LIBRARIES = {"torch", "transformers", "sentence_transformers", "spacy", "onnxruntime", "ctranslate2", "openai"}
+MODEL_LIBRARIES = {"torch", "transformers", "sentence_transformers", "spacy", "onnxruntime", "ctranslate2", "aiohttp"}
 
 
 def imports_of(path):
@@ -34,18 +47,37 @@ def imports_of(path):
             yield from ([*node.module.split("."), alias.name] for alias in node.names)
 
 
+def test_every_package_has_its_place():
+    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} <= ALLOWED.keys()
+
+
 def test_imports_point_one_way():
     wrong = []
     for path in PACKAGE.rglob("*.py"):
-        own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        place = path.relative_to(PACKAGE)
+        package = place.parts[0].removesuffix(".py")
         for root, *rest in imports_of(path):
-            if root == "sigmavortex" and rest and rest[0] in ALLOWED.keys() - {own}:
-                fine = rest[0] in ALLOWED.get(own, ())
+            if root == "sigmavortex" and rest and rest[0] in ALLOWED.keys() - {package}:
+                is_fine = rest[0] in ALLOWED.get(package, ())
+            elif root == "ray":
+                is_fine = place.parts[:2] == ("executors", "ray")
             else:
-                fine = (root != "ray" or own == "jobs") and (root not in MODEL_LIBRARIES or own == "models")
-            if not fine:
-                wrong.append(f"{path.relative_to(PACKAGE)} imports {'.'.join([root, *rest])}")
+                is_fine = root != "bm25s" and (root not in MODEL_LIBRARIES or package == "models")
+            if not is_fine:
+                wrong.append(f"{place} imports {'.'.join([root, *rest])}")
     assert wrong == []
+
+
+def test_the_models_import_each_other_in_no_circle():
+    def module_of(path):
+        return ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
+
+    files = {module_of(path): path for path in (PACKAGE / "models").rglob("*.py")}
+    graph = {
+        name: {".".join(parts[:end]) for parts in imports_of(path) for end in (None, -1)} & files.keys()
+        for name, path in files.items()
+    }
+    assert set(TopologicalSorter(graph).static_order()) == files.keys()
 
 
 @pytest.mark.parametrize(
@@ -54,7 +86,7 @@ def test_imports_point_one_way():
         ("sigmavortex.cli", {"numpy", "pandas", "pydantic", "ray", "torch"}),
         (
             "sigmavortex.pipeline.evaluation, sigmavortex.results.report, sigmavortex.running.runner",
-            {"ray", *MODEL_LIBRARIES},
+            {"ray", "faiss", "bm25s", "jax", *MODEL_LIBRARIES},
         ),
     ],
 )

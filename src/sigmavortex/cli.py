@@ -53,6 +53,8 @@ def main() -> None:
         app()
     except (InputError, OSError) as error:
         is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        advice = ". Make room, for example with `sigmavortex cache`, and run the same command to resume." if is_full else ""
+        advice = (
+            ". Make room, for example with `sigmavortex cache`, and run the same command to resume." if is_full else ""
+        )
         typer.echo(f"Error: {plain(error)}{advice}", err=True)
         sys.exit(2 if isinstance(error, InputError) else 1)

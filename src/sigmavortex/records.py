@@ -6,7 +6,6 @@ from typing import NamedTuple
 from sigmavortex.hashing import fingerprint
 
 
-
 class Passage(NamedTuple):
     id: str
     title: str

@@ -12,8 +12,8 @@ from sigmavortex.fitting.fit import fit, for_fitting
 from sigmavortex.fitting.learning import learn_logistic
 from sigmavortex.jobs.job_file import load_job
 from sigmavortex.jobs.plan import make_plan
-from sigmavortex.stages.calibrated.confidence import confidence
 from sigmavortex.stages.calibrated.files import SHIPPED_WEIGHTS
+from sigmavortex.stages.calibrated.fv import confidence
 from sigmavortex.stages.calibrated.weights import Weights
 
 SMALL_READER = "google/flan-t5-small"

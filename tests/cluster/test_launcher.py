@@ -43,7 +43,7 @@ def test_the_cluster_is_closed_and_runs_the_ray_that_is_tested(launcher):
 
 def test_the_cluster_job_asks_an_empty_cluster_for_gpus_that_it_can_get(launcher):
     configs, _ = expand(load_job("cluster"))
-    models = {model.key: model for config in configs for model in config.settings.models().values()}
+    models = {model.key: model for config in configs for model in config.recipe.models.values()}
     networks = [key for key, model in models.items() if model.kind != "parser"]
     assert gpu_places(list(models.values()), 0, can_grow=True) == {key: [0, 1, 2, 3] for key in networks}
     assert launcher["max_workers"] >= 4

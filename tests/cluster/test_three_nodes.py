@@ -10,7 +10,7 @@ from drivers import assert_same_tables, cluster_of, drivers, wait_until
 from sigmavortex.errors import InputError
 from sigmavortex.executors.ray.startup import ray_session
 from sigmavortex.locations import BUILTIN
-from sigmavortex.models.sources import resolve
+from sigmavortex.models.resolving import resolve
 from sigmavortex.results.run_folder import RunFolder
 from sigmavortex.settings.models import EncoderSpec
 from sigmavortex.stages.calibrated.files import SHIPPED_WEIGHTS
@@ -75,7 +75,7 @@ def test_models_share_the_gpus_that_arrive_and_none_waits_for_one_that_never_doe
     node = cluster.add_node(num_cpus=0, num_gpus=2)
 
     def encode(services, model):
-        return len(services.calls.ask(model, "encode_queries", ["Which river?"]).outputs[0])
+        return len(services.ask(model, "encode_queries", ["Which river?"])[0].output)
 
     def room():
         """On each GPU that is there. Ray names it after its placement group."""

@@ -8,6 +8,7 @@ import pytest
 from drivers import assert_same_tables
 from rich.console import Console
 
+from sigmavortex.executors.opening import Where
 from sigmavortex.jobs.job_file import load_job
 from sigmavortex.jobs.plan import make_plan
 from sigmavortex.results.run_folder import RunFolder
@@ -42,7 +43,7 @@ def test_a_full_disk_is_named_and_loses_nothing(victim, options, blocks, fails_i
 def run(folder):
     plan = make_plan(load_job(JOB | {"report": False}))
     return RunFolder(
-        run_plan(plan, folder / "out", Location.of(folder / "cache"), Console(quiet=True), in_process=True)
+        run_plan(plan, folder / "out", Location.of(folder / "cache"), Console(quiet=True), Where(in_process=True))
     )
 
 
@@ -66,9 +67,9 @@ def with_a_byte_changed(file):
 @pytest.mark.parametrize(
     ("files", "damage", "computed"),
     [
-        ("cache/calls-1/encoder-*/encode_queries/*", cut_short, 4),
-        ("cache/calls-1/encoder-*/encode_queries/*", with_a_byte_changed, 4),
-        ("cache/calls-1/search-*/*/*", cut_short, 0),
+        ("cache/calls-2/encoder-*/encode_queries/*", cut_short, None),
+        ("cache/calls-2/encoder-*/encode_queries/*", with_a_byte_changed, 1),
+        ("cache/calls-2/search-*/*/*", cut_short, 0),
         ("cache/indices/*/index.json", cut_short, 0),
         *((f"cache/indices/*/{part}*/*", cut_short, 0) for part in ("passages", "vectors", "field", "postings")),
     ],
@@ -78,7 +79,10 @@ def test_a_damaged_file_of_the_cache_alone_is_made_again(whole, tmp_path, files,
     damage(min(tmp_path.glob(files)))
     again = run(tmp_path)
     assert_same_tables(again, whole / "out")
-    assert sum(calls["computed"] for calls in again.info["calls"].values()) == computed
+    # A file that was cut short loses some of its entries, and how many it held depends on timing.
+    assert sum(calls["computed"] for calls in again.info["calls"].values()) in (
+        [computed] if computed is not None else range(1, 17)
+    )
 
 
 @pytest.mark.parametrize(

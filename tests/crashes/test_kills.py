@@ -59,9 +59,9 @@ def kill(driver, title):
 
 def test_a_run_outlives_each_kind_of_actor_and_its_workers(victim):
     driver = victim.start()
-    # The encoder's actor dies twice: in the midst of a call, and between two.
-    driver.wait_for(lambda: driver.processes("ray::ModelActor.run") and kill(driver, "ModelActor"))
-    for blocks, title in [(2, "ModelActor"), (8, "ShardActor"), (14, "run_task"), (20, "BrokerActor")]:
+    # The encoder's actor dies twice: while it loads, and later.
+    driver.wait_for(lambda: driver.processes("ray::ModelActor") and kill(driver, "ModelActor"))
+    for blocks, title in [(2, "ModelActor"), (8, "ShardActor"), (14, "WorkerActor"), (20, "QueuesActor")]:
         driver.wait_for(lambda: len(victim.blocks()) >= blocks and kill(driver, title))  # noqa: B023
     driver.end()
     victim.check()

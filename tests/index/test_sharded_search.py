@@ -1,6 +1,8 @@
 import tempfile
 from collections import Counter
+from functools import partial
 from itertools import repeat
+from unittest import mock
 
 import bm25s
 import numpy as np
@@ -11,34 +13,60 @@ from hypothesis import strategies as st
 
 from sigmavortex.datasets.loading import load_dataset
 from sigmavortex.datasets.spec import DatasetSpec
-from sigmavortex.executors.executor import on_gpu
-from sigmavortex.index.building import build_part
-from sigmavortex.index.dense import flat
-from sigmavortex.index.fields import terms
+from sigmavortex.index import dense
+from sigmavortex.index.approximate import ApproximateIndex, train
+from sigmavortex.index.building import derive_part, pieces_of, vectors_table
+from sigmavortex.index.fields import field_table, terms
 from sigmavortex.index.folder import IndexFolder
-from sigmavortex.index.parts import PASSAGES, Part
-from sigmavortex.index.ranking import View
-from sigmavortex.index.shard import ShardHost
+from sigmavortex.index.host import ShardHost
+from sigmavortex.index.parts import PASSAGES, Part, SearchSpace, postings_part, write_part
+from sigmavortex.index.ranking import View, merge
 from sigmavortex.index.sharded import ShardedIndex
+from sigmavortex.models.torch.search import HalfScan
 from sigmavortex.records import Passage
 from sigmavortex.settings.models import EncoderSpec
 from sigmavortex.settings.stages import Bm25
 from sigmavortex.storage import Location
 
 VECTORS = Part("vectors", EncoderSpec())
-WORDS = [Part("field", field="terms"), Part("postings", field="terms")]
+WORDS = postings_part("terms").with_sources()
 
 
-def built(folder, passages, shard_size, parts, vectors=None, exact=flat):
+class TwoHosts:
+    """Each holds every other shard."""
+
+    def __init__(self, accelerate):
+        self._host = ShardHost(2, accelerate)
+
+    def look_up(self, lookups):
+        return self._host.look_up(lookups)[0]
+
+    def search(self, request, queries, views):
+        held = filter(None, (request.folder.shards[first::2] for first in (0, 1)))
+        return merge([self._host.search(request, shards, queries, views)[0] for shards in held]), 0
+
+
+def built(folder, passages, shard_size, parts, vectors=None, accelerate=None):
     stored = IndexFolder.write(Location.of(folder), "corpus", passages, repeat(shard_size))
     for part in parts:
         for shard in stored.shards:
-            build_part(stored, shard, part, lambda model, method, texts: [vectors[int(t)].tobytes() for t in texts])
-    host = ShardHost(exact)
-    return ShardedIndex(stored, lambda calls: list(map(host.run, calls)))
+            [piece] = pieces_of(stored, shard, part, shard_size)
+            if part.sources:
+                derive_part(stored, shard, part)
+            elif part.field:
+                write_part(piece.target, field_table(part.field, piece.passages()))
+            else:
+                write_part(piece.target, vectors_table(vectors[list(map(int, piece.contents()))]))
+    return ShardedIndex(stored, TwoHosts(accelerate))
 
 
-@pytest.mark.parametrize("exact", [flat, on_gpu])
+@pytest.fixture(autouse=True, scope="module")
+def small_tiles():
+    with mock.patch.multiple(dense, _TILE_ROWS=16, _FIRST_TILE_ROWS=4, _SPARE_CANDIDATES=2):
+        yield
+
+
+@pytest.mark.parametrize("exact", [None, partial(HalfScan, device="cpu")], ids=["cpu", "half precision"])
 @given(st.integers(1, 150), st.integers(1, 9), st.integers(1, 60), st.integers(1, 150), st.integers(0, 999))
 def test_sharded_search_equals_brute_force_ties_included(exact, size, shards, k, distinct, seed):
     random = np.random.default_rng(seed)
@@ -52,7 +80,7 @@ def test_sharded_search_equals_brute_force_ties_included(exact, size, shards, k,
     passages = [Passage.of("", str(row)) for row in range(size)]
     with tempfile.TemporaryDirectory() as folder:
         index = built(folder, passages, -(-size // shards), [VECTORS], vectors, exact)
-        hits = index.search(VECTORS, queries, k, views)
+        hits, _ = index.search(SearchSpace(VECTORS), queries, k, views)
         counts = index.count_over(VECTORS, queries, np.array([-0.1, 0.2]), views)
     for query, view, rows, over in zip(queries, views, hits.rows, counts, strict=True):
         scores = (vectors.astype(float) * query).sum(axis=1).astype(np.float32)
@@ -84,3 +112,23 @@ def test_texts_are_fetched_by_id_across_shards(tmp_path):
     assert index.locate([passages[7].id, "absent", passages[0].id]) == {passages[7].id: 7, passages[0].id: 0}
     texts = index.values(PASSAGES, "text", np.array([[9, 2], [3, 9]]))
     assert texts.tolist() == [["Text 9", "Text 2"], ["Text 3", "Text 9"]]
+
+
+def test_half_precision_misses_none_of_many_near_ties(tmp_path):
+    random = np.random.default_rng(0)
+    centre = random.normal(size=64) / 8
+    vectors = (centre + random.normal(size=(500, 64)) * 1e-4).astype(np.float32)
+    passages, queries = [Passage.of("", str(row)) for row in range(500)], centre[None].astype(np.float32)
+    index = built(tmp_path, passages, 200, [VECTORS], vectors, partial(HalfScan, device="cpu"))
+    scores = (vectors.astype(float) @ queries[0].astype(float)).astype(np.float32)
+    hits, _ = index.search(SearchSpace(VECTORS), queries, 5, [View()])
+    assert hits.rows[0].tolist() == np.lexsort((np.arange(500), -scores))[:5].tolist()
+
+
+@pytest.mark.parametrize("factory", ["PCA16,Flat", "NSG32", "OPQ4,IVF4,PQ4"])
+@pytest.mark.parametrize("size", [1, 3])
+def test_a_tiny_last_shard_is_searched_exactly(factory, size):
+    vectors = np.eye(32, dtype=np.float32)[:size]
+    assert ApproximateIndex(train(vectors, factory), 100).nearest(vectors, 1)[1].ravel().tolist() == [
+        *range(100, 100 + size)
+    ]

@@ -8,6 +8,7 @@ import pytest
 from rich.console import Console
 
 from sigmavortex.errors import InputError
+from sigmavortex.executors.opening import Where
 from sigmavortex.jobs.job_file import load_job
 from sigmavortex.jobs.plan import make_plan
 from sigmavortex.locations import BUILTIN
@@ -145,7 +146,7 @@ def test_a_point_of_a_sweep_equals_the_same_configuration_alone(tmp_path):
         job = {"datasets": FEW, "systems": ["paper"], "reader": SMALL_READER, "report": False} | job
         cache = Location.of(tmp_path / f"{name}-cache")
         return RunFolder(
-            run_plan(make_plan(load_job(job)), tmp_path / name, cache, Console(quiet=True), in_process=True)
+            run_plan(make_plan(load_job(job)), tmp_path / name, cache, Console(quiet=True), Where(in_process=True))
         )
 
     swept = cold("swept", sweep={"sigma.n": [1, 3], "sdc.delta": [0.72, 0.2]})

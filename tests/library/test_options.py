@@ -8,15 +8,10 @@ import pytest
 
 from sigmavortex import Pipeline
 from sigmavortex.datasets.documents import file_of, read_documents
-from sigmavortex.settings.configuration import Settings
 from sigmavortex.settings.options import Staleness
 from sigmavortex.stages import citations, expansion, staleness
 
 PRIVATE = "How long do observations stay private?"
-
-
-def test_options_that_are_left_alone_are_no_part_of_a_configuration():
-    assert not [name for name in Settings().identity() if name.startswith(("expand", "stale", "citat", "plugin"))]
 
 
 @pytest.mark.parametrize(

@@ -1,69 +1,13 @@
-import json
-import threading
 from functools import cache
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from sigmavortex.models import sources
 from sigmavortex.models.host import ModelHost
+from sigmavortex.models.resolving import resolve
 
 
 @pytest.fixture(scope="module")
 def run():
     """Calls a method of a real model, which is loaded once for the module."""
-    host = cache(lambda spec: ModelHost(sources.resolve(spec, on_gpu=False)))
-    return lambda spec, method, inputs: host(spec).run(method, inputs)[0]
-
-
-class Stub(ThreadingHTTPServer):
-    """An OpenAI-compatible server. `fault(path, body)` may return (status, body, headers) in place of the reply."""
-
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.fault = lambda path, body: None
-        self.listed = {"id": "tiny"}
-        self.requests = []
-
-    def reply(self, path, body):
-        if path == "/v1/models":
-            return 200, {"data": [self.listed]}, {}
-        if path == "/v1/embeddings":
-            rows = [{"index": at, "embedding": [len(text), 1.0]} for at, text in enumerate(body["input"])]
-            return 200, {"data": rows[::-1]}, {}
-        if path != "/v1/chat/completions":
-            return 404, {"error": {"message": "File Not Found"}}, {}
-        choice = {"message": {"content": f" re: {body['messages'][0]['content']}\n"}, "finish_reason": "stop"}
-        if body.get("logprobs"):
-            choice["logprobs"] = {"content": [{"logprob": -0.5}, {"logprob": -0.25}]}
-        return 200, {"model": "tiny", "choices": [choice], "usage": {"prompt_tokens": 7, "completion_tokens": 2}}, {}
-
-    def handle_error(self, request, address):
-        """A client that has timed out leaves a broken pipe."""
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
-        self.server.requests.append((self.path, body, {name.lower(): value for name, value in self.headers.items()}))
-        status, reply, headers = self.server.fault(self.path, body) or self.server.reply(self.path, body)
-        content = (reply if isinstance(reply, str) else json.dumps(reply)).encode()
-        self.send_response(status)
-        for name, value in {"Content-Type": "application/json", "Content-Length": len(content), **headers}.items():
-            self.send_header(name, str(value))
-        self.end_headers()
-        self.wfile.write(content)
-
-    do_GET = do_POST
-
-    def log_message(self, *arguments):
-        pass
-
-
-@pytest.fixture
-def stub():
-    with Stub() as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.shutdown()
+    host = cache(lambda spec: ModelHost(resolve(spec, on_gpu=False)))
+    return lambda spec, method, inputs: [served.output for served in host(spec).run(method, inputs)]

@@ -1,8 +1,17 @@
+import json
+import shutil
+
 import numpy as np
 import pytest
+import torch
+import transformers
 from sentence_transformers import SentenceTransformer
 
-from sigmavortex.models import engines, sources
+from sigmavortex.errors import InputError
+from sigmavortex.model_io import Failure, unit_length
+from sigmavortex.models import encoder, files
+from sigmavortex.models.resolving import resolve
+from sigmavortex.models.torch.network import TorchNetwork
 from sigmavortex.settings.models import EncoderSpec
 
 TEXTS = [
@@ -21,7 +30,7 @@ def matrix(vectors):
 
 @pytest.fixture(scope="module")
 def reference():
-    folder = sources.fetch(sources.resolve(EncoderSpec(), on_gpu=False))
+    folder = files.fetch(resolve(EncoderSpec(), on_gpu=False))
     return SentenceTransformer(str(folder), device="cpu").encode(TEXTS, normalize_embeddings=True)
 
 
@@ -40,10 +49,72 @@ def test_int8_vector_does_not_depend_on_its_neighbours(run):
     assert run(EncoderSpec(), "encode_passages", []) == []
 
 
-def test_chunks_and_padding_as_on_a_gpu_give_the_same_vectors(run, reference, monkeypatch):
-    monkeypatch.setattr(engines, "GPU_CHUNK", 4)
-    vectors = matrix(run(EncoderSpec(precision="fp32", gpus=1), "encode_passages", TEXTS))
-    np.testing.assert_allclose(vectors, reference, atol=1e-4)
+@pytest.mark.parametrize("layout", ["packed", "padded"])
+def test_the_layouts_of_a_gpu_give_the_same_vectors(reference, layout):
+    network = TorchNetwork(resolve(EncoderSpec(precision="fp32", batch_tokens=290), on_gpu=False), 1, layout)
+    vectors = network(network.tokenizer.encode_batch([text.strip() for text in TEXTS]))
+    np.testing.assert_allclose(unit_length(vectors), reference, atol=1e-5)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+def test_a_gpu_that_torch_cannot_use_is_an_error(run):
+    with pytest.raises(InputError, match="torch cannot use"):
+        run(EncoderSpec(precision="fp16", gpus=1), "encode_passages", ["snow"])
+
+
+def test_a_vector_that_is_zero_or_not_finite_is_a_failure():
+    outputs = encoder.packed(np.array([[1, 0], [0, 0], [np.nan, 1], [np.inf, 1]], np.float32))
+    assert [isinstance(output, Failure) for output in outputs] == [False, True, True, True]
+
+
+@pytest.fixture(scope="module")
+def minilm():
+    return files.fetch(resolve(EncoderSpec(), on_gpu=False))
+
+
+def changed_copy(source, target, pooling, **config):
+    """MiniLM without its last module, which scales to unit length."""
+    shutil.copytree(source, target)
+    (target / "modules.json").write_text(json.dumps(json.loads((source / "modules.json").read_text())[:2]))
+    (target / "1_Pooling" / "config.json").write_text(json.dumps({"embedding_dimension": 384} | pooling))
+    (target / "config_sentence_transformers.json").write_text(json.dumps(config))
+    return str(target)
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-4), ("int8", 0.08)])
+def test_a_dot_product_model_keeps_its_lengths_and_can_leave_its_prompt_out(
+    run, minilm, tmp_path, precision, tolerance
+):
+    pooling = {"pooling_mode": "mean", "include_prompt": False}
+    name = changed_copy(minilm, tmp_path / "dot", pooling, similarity_fn_name="dot", prompts={"query": "Find this: "})
+    expected = SentenceTransformer(name, device="cpu").encode(TEXTS[:3], prompt_name="query")
+    vectors = matrix(run(EncoderSpec(name=name, precision=precision), "encode_queries", TEXTS[:3]))
+    assert np.linalg.norm(expected, axis=1).min() > 2
+    np.testing.assert_allclose(vectors, expected, atol=tolerance)
+
+
+def test_pooling_and_similarity_can_be_set(run, minilm):
+    model, tokenizer = (
+        transformers.AutoModel.from_pretrained(minilm),
+        transformers.AutoTokenizer.from_pretrained(minilm),
+    )
+    first_token = model(**tokenizer(TEXTS[1], return_tensors="pt")).last_hidden_state[:, 0].detach().numpy()
+    vectors = matrix(run(EncoderSpec(precision="fp32", pooling="cls"), "encode_passages", TEXTS[1:2]))
+    np.testing.assert_allclose(vectors, unit_length(first_token), atol=1e-5)
+
+
+def test_dprs_two_towers_give_what_transformers_does(run, minilm, tmp_path):
+    tokenizer, expected = transformers.AutoTokenizer.from_pretrained(minilm), {}
+    config = transformers.DPRConfig(hidden_size=32, num_hidden_layers=2, num_attention_heads=4, intermediate_size=64)
+    for seed, (side, kind) in enumerate({"ctx": "DPRContextEncoder", "question": "DPRQuestionEncoder"}.items()):
+        torch.manual_seed(seed)
+        tower = getattr(transformers, kind)(config).eval()
+        tower.save_pretrained(tmp_path / f"dpr-{side}_encoder")
+        tokenizer.save_pretrained(tmp_path / f"dpr-{side}_encoder")
+        expected[side] = tower(**tokenizer(TEXTS[:3], return_tensors="pt", padding=True)).pooler_output.detach().numpy()
+    spec = EncoderSpec(name=str(tmp_path / "dpr-ctx_encoder"), precision="fp32")
+    np.testing.assert_allclose(matrix(run(spec, "encode_passages", TEXTS[:3])), expected["ctx"], atol=1e-4)
+    np.testing.assert_allclose(matrix(run(spec, "encode_queries", TEXTS[:3])), expected["question"], atol=1e-4)
 
 
 def test_each_side_gets_its_own_prefix(run):

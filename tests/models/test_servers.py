@@ -1,91 +1,163 @@
+"""Served models, through their queues, against a stub."""
+
 import logging
 import socket
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import numpy as np
 import pytest
 from pydantic import ValidationError
 
 from sigmavortex.errors import InputError
-from sigmavortex.models import sources
-from sigmavortex.models.host import ModelHost
+from sigmavortex.executors.in_process import InProcess
+from sigmavortex.model_io import Completion, Failure, ReadRequest
+from sigmavortex.models.resolving import resolve
 from sigmavortex.models.served import server
-from sigmavortex.model_io import Failure
 from sigmavortex.settings.models import EncoderSpec, ReaderSpec
+from sigmavortex.storage import Location
+from stub_server import Stub, completion
 
 KEY = "sk-not-a-real-key"
 VLLM_OVERFLOW = 400, {"message": "This model's maximum context length is 64 tokens."}, {}
 LLAMA_OVERFLOW = 400, {"error": {"message": "too many tokens", "type": "exceed_context_size_error"}}, {}
 
 
+@pytest.fixture(autouse=True)
+def short_waits(monkeypatch):
+    monkeypatch.setattr(server, "FIRST_WAIT", 0.005)
+    monkeypatch.setattr(server, "LONGEST_WAIT", 0.02)
+
+
 def resolved(stub, kind=ReaderSpec, **settings):
-    return sources.resolve(kind(**{"name": "tiny", "base_url": stub.url, "retries": 0} | settings), on_gpu=False)
+    spec = resolve(kind(**{"name": "tiny", "base_url": stub.url, "retries": 0} | settings), on_gpu=False)
+    stub.probes, stub.requests = stub.requests, []
+    return spec
 
 
-def host(stub, kind=ReaderSpec, **settings):
-    spec = resolved(stub, kind, **settings)
-    sources.prepare(spec)
-    stub.requests.clear()
-    return ModelHost(spec)
+@pytest.fixture
+def ask(tmp_path):
+    with closing(InProcess(Location.of(tmp_path))) as executor:
+        yield lambda *call: [served.output for served in executor.submit(lambda services: services.ask(*call)).result()]
 
 
-def read(model, *prompts):
-    return model.run("read", [(prompt, 5) for prompt in prompts])[0]
+@pytest.fixture
+def read(ask):
+    def read(model, *prompts):
+        outputs = ask(model, "read", [ReadRequest([("user", prompt)], 5) for prompt in prompts])
+        return [output if isinstance(output, Failure) else Completion(*output) for output in outputs]
+
+    return read
+
+
+def texts(replies):
+    return [reply.text.strip() for reply in replies]
 
 
 def on_prompt(prompt, fault):
     return lambda path, body: fault if body["messages"][0]["content"] == prompt else None
 
 
-def reply(content, finish_reason="stop"):
-    return 200, {"choices": [{"message": {"content": content}, "finish_reason": finish_reason}]}, {}
+def refusing(*fields):
+    return lambda path, body: (400, {"error": {"message": "unknown field"}}, {}) if body.keys() & fields else None
 
 
-def test_reads_greedily_with_log_probability_and_token_counts(stub):
-    assert read(host(stub), "a", "b") == [("re: a", -0.75, 7, 2), ("re: b", -0.75, 7, 2)]
+def test_reads_greedily_with_log_probabilities_and_token_counts(stub, read):
+    assert read(resolved(stub), "a") == [Completion(" re: a\n", False, 7, 2, ["re", ":"], [-0.5, -0.25])]
     body = stub.requests[0][1]
     assert (body["temperature"], body["top_p"], body["repetition_penalty"], body["max_tokens"]) == (0, 1, 1, 5)
+    assert len(stub.probes) == 2  # the list of models, and one test
 
 
-@pytest.mark.parametrize(("field", "logprob"), [("logprobs", None), ("repetition_penalty", -0.75)])
-def test_a_field_that_the_server_refuses_is_left_out(stub, field, logprob):
-    stub.fault = lambda path, body: (400, {"error": {"message": "unknown field"}}, {}) if field in body else None
-    assert resolved(stub).omit == (field,)
-    assert read(host(stub), "a") == [("re: a", logprob, 7, 2)]
+@pytest.mark.parametrize("field", ["logprobs", "repetition_penalty", "top_p"])
+def test_a_field_that_the_server_refuses_is_left_out(stub, read, field):
+    stub.fault = refusing(field)
+    model = resolved(stub)
+    assert (model.omit, texts(read(model, "a"))) == ((field,), ["re: a"])
 
 
-def test_what_the_server_does_not_report_is_none(stub):
-    model = host(stub)
-    stub.fault = lambda path, body: reply("yes")
-    assert read(model, "a") == [("yes", None, None, None)]
+def test_a_reasoning_model_that_refuses_most_fields_gets_the_others_and_room_to_reason(stub, read):
+    stub.fault = refusing("max_tokens", "temperature", "top_p", "logprobs", "repetition_penalty")
+    model = resolved(stub)
+    assert (texts(read(model, "a")), model.reasoning_tokens) == (["re: a"], 4096)
+    assert stub.requests[0][1].keys() == {"model", "messages", "max_completion_tokens"}
 
 
-def test_concurrency_is_used_and_bounded_across_callers(stub):
-    model = host(stub, concurrency=3)
-    together, slots = threading.Barrier(3, timeout=20), threading.Semaphore(3)
+def test_a_temperature_that_the_user_set_is_never_left_out(stub):
+    stub.fault = refusing("temperature")
+    with pytest.raises(InputError, match="unknown field"):
+        resolved(stub, temperature=0.7)
+
+
+def test_what_the_server_does_not_report_is_none(stub, read):
+    model = resolved(stub)
+    stub.fault = lambda path, body: completion("yes")
+    assert read(model, "a") == [Completion("yes", False, None, None, [], [])]
+
+
+def test_concurrency_is_used_and_bounded(stub, read):
+    model = resolved(stub, concurrency=40)
+    together, slots = threading.Barrier(40, timeout=20), threading.Semaphore(40)
 
     def fault(path, body):
         if not slots.acquire(blocking=False):
-            return 400, "a fourth request", {}
+            return 400, "one request too many", {}
         together.wait()
         slots.release()
         return None
 
     stub.fault = fault
-    with ThreadPoolExecutor(6) as callers:
-        replies = list(callers.map(lambda prompt: read(model, prompt)[0][0], "abcdefghijkl"))
-    assert replies == [f"re: {prompt}" for prompt in "abcdefghijkl"]
+    assert texts(read(model, *map(str, range(120)))) == [f"re: {number}" for number in range(120)]
 
 
-@pytest.mark.parametrize("status", [429, 503])
-def test_waits_as_long_as_retry_after_says(stub, monkeypatch, status):
-    model, waits = host(stub, retries=1), []
-    monkeypatch.setattr(time, "sleep", waits.append)
-    stub.fault = lambda path, body: (status, {}, {"Retry-After": 17}) if len(stub.requests) == 1 else None
-    assert read(model, "a")[0][0] == "re: a"
-    assert sum(waits) == pytest.approx(17, abs=1)
+def test_one_slow_reply_holds_up_no_other(stub, read):
+    model, others_done = resolved(stub, concurrency=2), threading.Event()
+
+    def fault(path, body):
+        if len(stub.requests) == 30:
+            others_done.set()
+        return None if body["messages"][0]["content"] != "0" or others_done.wait(20) else (400, "stalled", {})
+
+    stub.fault = fault
+    assert texts(read(model, *map(str, range(30))))[0] == "re: 0"
+
+
+def test_a_rate_limit_uses_up_no_retries_and_its_retry_after_is_honoured(stub, read):
+    model, times = resolved(stub), []
+    stub.fault = lambda path, body: (
+        times.append(time.monotonic()) or (len(times) <= 5 and (429, {}, {"Retry-After": 0.05}))
+    )
+    assert texts(read(model, "a")) == ["re: a"]
+    assert np.diff(times).min() >= 0.05
+
+
+def test_an_outage_pauses_the_requests_and_fails_none(stub, read):
+    model = resolved(stub, concurrency=4)
+    stub.fault = lambda path, body: (
+        (503, {"error": {"message": "Loading model"}}, {}) if len(stub.requests) < 20 else None
+    )
+    assert texts(read(model, *map(str, range(100)))) == [f"re: {number}" for number in range(100)]
+    # While it was down, only the test request was sent again.
+    assert sum(prompt.isdigit() for prompt in stub.prompts()) <= 100 + 4
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ((503, "down", {}), r"no reply within reader\.max_wait"),
+        ((429, "slow down", {}), r"no reply within reader\.max_wait"),
+        (
+            (429, {"error": {"message": "You exceeded your quota", "code": "insufficient_quota"}}, {}),
+            "stopped: .* quota",
+        ),
+    ],
+)
+def test_a_long_outage_or_a_spent_quota_stops_the_run(stub, read, fault, message):
+    model = resolved(stub, max_wait=0.1)
+    stub.fault = lambda path, body: fault
+    with pytest.raises(InputError, match=f"{message}.*same command to resume"):
+        read(model, *"abc")
 
 
 @pytest.mark.parametrize(
@@ -94,47 +166,48 @@ def test_waits_as_long_as_retry_after_says(stub, monkeypatch, status):
         (VLLM_OVERFLOW, "reader.max_input_tokens"),
         (LLAMA_OVERFLOW, "reader.max_input_tokens"),
         ((500, {"error": {"message": "it broke"}}, {}), "HTTP 500: it broke"),
-        (reply(" "), "empty"),
-        (reply(None, "length"), "reader.max_new_tokens"),
+        ((413, "Payload Too Large", {}), "reader.max_input_tokens"),
+        ((400, {"error": {"message": "over the maximum input length"}}, {}), "reader.max_input_tokens"),
+        (completion(" "), "empty"),
         ((200, {"choices": []}, {}), "not of the OpenAI protocol"),
         ((200, '{"choi', {}), "not of the OpenAI protocol"),
         ((200, "<html>", {"Content-Type": "text/html"}), "not of the OpenAI protocol"),
     ],
 )
-def test_a_fault_fails_only_its_own_prompt(stub, fault, reason):
-    model = host(stub, concurrency=1)
+def test_a_fault_fails_only_its_own_prompt(stub, read, fault, reason):
+    model = resolved(stub, concurrency=1)
     stub.fault = on_prompt("bad", fault)
     failure, good = read(model, "bad", "good")
     assert reason in failure.reason
-    assert good[0] == "re: good"
+    assert texts([good]) == ["re: good"]
 
 
-def test_a_reply_that_never_comes_times_out(stub):
-    model, released = ModelHost(resolved(stub).model_copy(update={"timeout": 0.2})), threading.Event()
-    stub.fault = lambda path, body: released.wait(20) and None
+def test_a_reply_that_never_comes_times_out(stub, read):
+    model, released = resolved(stub).model_copy(update={"timeout": 0.5}), threading.Event()
+    stub.fault = lambda path, body: body["messages"][0]["content"] == "a" and released.wait(20) and None
     assert "did not answer in time" in read(model, "a")[0].reason
     released.set()
 
 
-def test_a_server_that_is_down_is_left_alone_until_it_is_back(stub, monkeypatch):
-    model = host(stub, concurrency=2)
-    stub.fault = lambda path, body: (503, {"error": {"message": "Loading model"}}, {})
-    assert all("Loading model" in failure.reason for failure in read(model, *map(str, range(200))))
-    assert len(stub.requests) <= 4
-    stub.fault = lambda path, body: None
-    monkeypatch.setattr(server, "PAUSE", 0)
-    assert read(model, "a")[0][0] == "re: a"
+@pytest.mark.parametrize(("count", "is_cut"), [(lambda words: min(words, 512), True), (lambda words: 512, False)])
+def test_a_server_that_cuts_prompts_in_silence_is_found_out(stub, read, count, is_cut):
+    model = resolved(stub, concurrency=1)
+    stub.fault = lambda path, body: completion(
+        "x", usage={"prompt_tokens": count(len(body["messages"][0]["content"].split()))}
+    )
+    whole, long = read(model, "abc " * 510, "abc " * 530)
+    assert (isinstance(whole, Failure), isinstance(long, Failure)) == (False, is_cut)
+    assert not is_cut or "read only 512 tokens" in long.reason
 
 
-def test_prompts_fit_the_servers_context_and_keep_their_question(stub):
-    stub.listed["max_model_len"] = 120
-    model = host(stub)
-    fits, _ = model.run("fit", [("Read.", ["a" * 200, "b" * 200, "c" * 50], "Why?"), ("Read.", ["a"], "Why?" * 100)])
-    assert fits[0] == ([0, 2], None)
-    assert isinstance(fits[1], Failure)
+def test_the_budget_is_the_servers_own_where_it_says(stub):
+    assert resolved(stub).max_input_tokens is None
+    stub.listed["max_model_len"] = 8020
+    assert (resolved(stub).max_input_tokens, resolved(stub, max_input_tokens=500).max_input_tokens) == (6000, 500)
 
 
 def test_a_wrong_url_or_model_fails_on_resolving(stub):
+    stub.fault = lambda path, body: (404, "no such model", {}) if body.get("model") == "tinny" else None
     with pytest.raises(InputError, match="Did you mean 'tiny'"):
         resolved(stub, name="tinny")
     with pytest.raises(InputError, match=r"HTTP 404.*ends in /v1"):
@@ -145,9 +218,20 @@ def test_a_wrong_url_or_model_fails_on_resolving(stub):
             resolved(stub, base_url=f"http://127.0.0.1:{unused.getsockname()[1]}/v1")
 
 
-def test_a_server_need_not_list_its_models(stub):
-    stub.fault = lambda path, body: (404, {}, {}) if path == "/v1/models" else None
-    assert read(host(stub), "a")[0][0] == "re: a"
+@pytest.mark.parametrize(
+    "listing", [(404, {}, {}), (200, [{"id": "tiny"}], {}), (200, {"data": [{"id": "a"}, {"id": "b"}]}, {})]
+)
+def test_the_test_request_decides_and_not_the_list_of_models(stub, read, listing):
+    stub.fault = lambda path, body: listing if path == "/v1/models" else None
+    assert texts(read(resolved(stub), "a")) == ["re: a"]
+
+
+def test_with_a_revision_the_address_is_no_part_of_the_key(stub):
+    with Stub.running() as other:
+        assert resolved(stub).key != resolved(other).key
+        assert (
+            resolved(stub, revision="v1").key == resolved(other, revision="v1").key != resolved(stub, revision="v2").key
+        )
 
 
 def test_only_what_can_change_a_result_changes_the_cache_key(stub, monkeypatch):
@@ -160,23 +244,24 @@ def test_only_what_can_change_a_result_changes_the_cache_key(stub, monkeypatch):
 
 
 @pytest.mark.parametrize("status", [400, 401, 500])
-def test_the_key_goes_to_the_server_and_nowhere_else(stub, monkeypatch, caplog, status):
+def test_the_key_goes_to_the_server_and_nowhere_else(stub, read, monkeypatch, caplog, status):
     monkeypatch.setenv("STUB_KEY", f"{KEY}\n")
     caplog.set_level(logging.DEBUG)
     spec = resolved(stub, api_key_env="STUB_KEY")
-    assert {headers["authorization"] for _, _, headers in stub.requests} == {f"Bearer {KEY}"}
+    assert {headers["authorization"] for _, _, headers in stub.probes} == {f"Bearer {KEY}"}
     stub.fault = lambda path, body: (status, {"error": {"message": f"bad key {KEY}"}}, {})
     with pytest.raises(InputError, match=str(status)) as refusal:
         resolved(stub, api_key_env="STUB_KEY")
     assert refusal.value.__context__ is None
-    assert KEY not in f"{spec.model_dump_json()} {read(ModelHost(spec), 'a')} {refusal.value} {caplog.text}"
+    stub.fault = on_prompt("a", (status, {"error": {"message": f"bad key {KEY}"}}, {}))
+    assert KEY not in f"{spec.model_dump_json()} {read(spec, 'a')} {refusal.value} {caplog.text}"
 
 
-def test_openai_variables_do_not_reach_a_server_they_were_not_named_for(stub, monkeypatch):
+def test_openai_variables_do_not_reach_a_server_they_were_not_named_for(stub, read, monkeypatch):
     for name in ("OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
         monkeypatch.setenv(name, KEY)
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"authorization: Bearer {KEY}\nX-Gateway-Key: {KEY}")
-    read(ModelHost(resolved(stub)), "a")
+    read(resolved(stub), "a")
     assert stub.requests
     assert KEY not in str(stub.requests)
 
@@ -212,24 +297,33 @@ def lengths(vectors):
     return (rows[:, 0] / rows[:, 1]).round().tolist()
 
 
-def test_served_encoder_keeps_the_order_and_adds_prefixes(stub):
+def test_served_encoder_keeps_the_order_and_adds_prefixes(stub, ask):
     stub.listed["id"] = "intfloat/e5-small-v2"
-    model, sizes = host(stub, EncoderSpec, name=stub.listed["id"]), [size * 37 % 1500 + 1 for size in range(80)]
-    texts = ["x" * size for size in sizes]
-    assert lengths(model.run("encode_queries", texts)[0]) == [len("query: ") + size for size in sizes]
+    model, sizes = resolved(stub, EncoderSpec, name=stub.listed["id"]), [size * 37 % 1500 + 1 for size in range(80)]
+    questions = ["x" * size for size in sizes]
+    assert lengths(ask(model, "encode_queries", questions)) == [len("query: ") + size for size in sizes]
     assert 1 < len(stub.requests) < 10
-    assert lengths(model.run("encode_passages", ["x"])[0]) == [len("passage: x")]
+    assert lengths(ask(model, "encode_passages", ["x"])) == [len("passage: x")]
 
 
-def test_served_encoder_cuts_long_texts_and_fails_only_refused_ones(stub):
+def test_served_encoder_cuts_long_texts_and_fails_only_refused_ones(stub, ask):
     def fault(path, body):
         if "bad" in body["input"]:
             return 400, {"error": {"message": "refused"}}, {}
         return (500, "input is too large to process", {}) if max(map(len, body["input"])) > 160 else None
 
-    model = host(stub, EncoderSpec, retries=5)
+    model = resolved(stub, EncoderSpec, retries=5)
     stub.fault = fault
-    *vectors, failure = model.run("encode_passages", ["abc", "x" * 200, "bad"])[0]
+    *vectors, failure = ask(model, "encode_passages", ["abc", "x" * 200, "bad"])
     assert lengths(vectors) == [3, 150]
     assert "refused" in failure.reason
     assert sum(body["input"] == ["x" * 200] for _, body, _ in stub.requests) == 1
+
+
+@pytest.mark.parametrize("vector", [[1.0, 2.0, 3.0], [0.0, 0.0], [float("nan"), 1.0]])
+def test_a_vector_that_cannot_be_right_is_never_cached(stub, ask, vector):
+    model = resolved(stub, EncoderSpec)
+    stub.fault = lambda path, body: (200, {"data": [{"embedding": vector}]}, {})
+    assert isinstance(ask(model, "encode_passages", ["abc"])[0], Failure)
+    stub.fault = lambda path, body: None
+    assert lengths(ask(model, "encode_passages", ["abc"])) == [3]

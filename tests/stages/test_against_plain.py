@@ -1,21 +1,24 @@
 """The array stages, on real vectors and parses, against the plain version."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.console import Console
 
-from sigmavortex.executors.tally import Tally
+from sigmavortex.indexing.building import build_indices
+from sigmavortex.indexing.placing import prepare_plan
 from sigmavortex.jobs.job_file import load_job
 from sigmavortex.jobs.plan import make_plan
 from sigmavortex.jobs.systems import domain_presets, settings_of
-from sigmavortex.pipeline.evaluation import evaluate
 from sigmavortex.model_io import SYNTACTIC_SIZE, unpack_vectors
+from sigmavortex.pipeline.evaluation import evaluate
+from sigmavortex.pipeline.recipe import Recipe
 from sigmavortex.results.schemas import STAGES
 from sigmavortex.running.calibration import calibrate
-from sigmavortex.running.runner import build_indices, ready
-from sigmavortex.stages.block import Block
+from sigmavortex.stages.corpus import IndexedCorpus
 from sigmavortex.stages.paper.sigma import floor_key
 from stages import plain_paper
 
@@ -23,24 +26,27 @@ from stages import plain_paper
 @pytest.fixture(scope="module")
 def world(executor, shared_cache):
     job = {"datasets": ["demo"], "systems": ["paper"], "reader": None, "index": {"shards": 3}}
-    plan = ready(make_plan(load_job(job)), executor)
-    (folder,) = build_indices(plan, executor, shared_cache, Console(quiet=True), Tally()).values()
+    plan = prepare_plan(make_plan(load_job(job)), executor)
+    (folder,) = build_indices(plan, executor, shared_cache, Console(quiet=True)).folders.values()
     paper, dataset = plan.configs[0].settings, plan.datasets[0]
-    measured = calibrate(executor.services, folder, [paper], {}, False).values
 
-    def texts(contents, method):
-        vectors = unpack_vectors(executor.broker.ask(paper.encoder, method, contents).outputs).astype(float)
-        parses = executor.broker.ask(paper.parser, "parse", contents).outputs
-        arms = np.hsplit(unpack_vectors([parse[0] for parse in parses]).astype(float), [SYNTACTIC_SIZE])
-        return [
-            plain_paper.Text(row, vectors[row], arms[0][row], arms[1][row], set(entities), verbs)
-            for row, (_, entities, verbs) in enumerate(parses)
-        ]
+    def make(services):
+        def texts(contents, method):
+            vectors = unpack_vectors([served.output for served in services.ask(paper.encoder, method, contents)])
+            parses = [served.output for served in services.ask(paper.parser, "parse", contents)]
+            arms = np.hsplit(unpack_vectors([parse[0] for parse in parses]).astype(float), [SYNTACTIC_SIZE])
+            return [
+                plain_paper.Text(row, vectors[row].astype(float), arms[0][row], arms[1][row], set(entities), verbs)
+                for row, (_, entities, verbs) in enumerate(parses)
+            ]
 
-    # One block for all examples, so that they also test what configurations share.
-    block = Block(dataset.questions, executor.services.index(folder), executor.broker, measured)
-    corpus = texts([passage.content for passage in dataset.passages()], "encode_passages")
-    return block, texts(block.texts, "encode_queries"), corpus, measured[floor_key(paper)], paper
+        measured = calibrate(services, folder, plan.configs, {}, False).calibrations
+        # One block for all examples, so that they also test what configurations share.
+        block = IndexedCorpus(services.index(folder), services, calibrations=measured).block(dataset.questions)
+        corpus = texts([passage.content for passage in dataset.passages()], "encode_passages")
+        return block, texts(block.texts, "encode_queries"), corpus, measured[floor_key(paper)], paper
+
+    return executor.submit(make).result()
 
 
 PARAMETERS = st.fixed_dictionaries(
@@ -64,13 +70,13 @@ PARAMETERS = st.fixed_dictionaries(
 
 @settings(max_examples=150)
 @given(PARAMETERS)
-def test_any_configuration_chooses_what_the_plain_version_does(world, parameters):
+def test_any_configuration_chooses_what_the_plain_version_does(executor, world, parameters):
     block, questions, corpus, floor, paper = world
-    own = settings_of([{"all_scores": True, "reader": None}, parameters], "test")
-    own = own.model_copy(update={"encoder": paper.encoder, "parser": paper.parser})
-    pool = evaluate(block, own).pool
+    chosen = settings_of([{"all_scores": True, "reader": None}, parameters], "test")
+    chosen = chosen.model_copy(update={"encoder": paper.encoder, "parser": paper.parser})
+    pool = executor.submit(lambda _: evaluate(block, Recipe(chosen), Counter())).result().pool
     for number, question in enumerate(questions):
-        expected, rows = plain_paper.choose(question, corpus, floor, own), pool.rows[number]
+        expected, rows = plain_paper.choose(question, corpus, floor, chosen), pool.rows[number]
         assert rows[pool.context[number, : pool.sizes[number]]].tolist() == expected["context"]
         assert rows[pool.order[number]].tolist() == expected["ranked"]
         for name in ("sigma", "sds", "esr"):

@@ -2,12 +2,15 @@ import numpy as np
 import pytest
 
 from sigmavortex.jobs.systems import domain_presets, settings_of
-from sigmavortex.methods.grading import chance_of_yes
+from sigmavortex.methods.verdicts import chance_of_yes
+from sigmavortex.model_io import SLOT, Completion, Reply
+from sigmavortex.settings.prompt import Prompt
 from sigmavortex.stages import cpg, fv, retrieval, rfg, sdc
 from sigmavortex.stages.paper import vrc
+from sigmavortex.stages.paper.sdc import drift_score
 from sigmavortex.stages.paper.sigma import NoiseFloor
 from sigmavortex.stages.pool import Pool
-from sigmavortex.stages.reading import around_context
+from sigmavortex.stages.prompts import question_messages
 
 
 def configured(**parameters):
@@ -24,7 +27,7 @@ def window(pool):
 
 
 def test_drift():
-    assert sdc.drift_score(np.array([0.2, 0.23015]), 0.8) == pytest.approx([0.75508, 0.72], abs=1e-5)
+    assert drift_score(np.array([0.2, 0.23015]), 0.8) == pytest.approx([0.75508, 0.72], abs=1e-5)
 
 
 def test_spiral():
@@ -35,21 +38,25 @@ def test_spiral():
 def test_esr_one_purge_and_phi():
     settings = configured(cpg=True, rfg=True)
     before = pool_of(tve=[0.9, 0.8, 0.7, 0.6], sds=[0.9, 0.8, 0.73, 0.4])
-    assert cpg.window_quality(before, settings).facts["esr"] == pytest.approx([2.66015], abs=1e-5)
-    after = cpg.run(None, before, settings)
+    assert cpg.window_quality.run(None, before, settings).facts["esr"] == pytest.approx([2.66015], abs=1e-5)
+    after = cpg.purge.run(None, before, settings)
     assert (window(after), after.facts["purge_rounds"][0]) == ([0, 1, 2], 1)
-    assert cpg.window_quality(after, settings).facts["esr"] == pytest.approx([4.42517], abs=1e-5)
-    assert rfg.run(None, after, settings).of_window("phi")[0] == pytest.approx([0.38086, 0.33018, 0.28896], abs=1e-5)
+    assert cpg.window_quality.run(None, after, settings).facts["esr"] == pytest.approx([4.42517], abs=1e-5)
+    assert rfg.select.run(None, after, settings).of_window("phi")[0] == pytest.approx(
+        [0.38086, 0.33018, 0.28896], abs=1e-5
+    )
 
 
 @pytest.mark.parametrize(("divide_by_k", "expected"), [(False, 2.7037), (True, 27.037)])
 def test_ten_passages_at_073(divide_by_k, expected):
-    pool = cpg.window_quality(pool_of(tve=[0.5] * 10, sds=[0.73] * 10), configured(cpg={"divide_by_k": divide_by_k}))
+    pool = cpg.window_quality.run(
+        None, pool_of(tve=[0.5] * 10, sds=[0.73] * 10), configured(cpg={"divide_by_k": divide_by_k})
+    )
     assert pool.facts["esr"] == pytest.approx([expected], rel=1e-4)
 
 
 def test_sdc_falls_back_on_the_five_highest():
-    pool = sdc.gate(pool_of(sds=[0.1, 0.9, 0.3, 0.2, 0.5, 0.6, 0.4]), configured(sdc=True))
+    pool = sdc.gate.run(None, pool_of(sds=[0.1, 0.9, 0.3, 0.2, 0.5, 0.6, 0.4]), configured(sdc=True))
     assert (window(pool), pool.facts["sdc_fallback"][0]) == ([1, 2, 4, 5, 6], 1)
 
 
@@ -89,13 +96,31 @@ def test_noise_floor_agrees_with_scipy():
     assert floor.ks_distance == pytest.approx(kstest((cosines - floor.mean) / floor.std, "norm").statistic)
 
 
-def test_grades():
-    replies = [("Yes", np.log(0.8)), ("no", np.log(0.9)), ("Paris", -0.1), ("yes", None)]
-    assert list(map(chance_of_yes, replies)) == pytest.approx([0.8, 0.1, 0.5, 1])
+def test_a_grade_is_the_probability_of_the_first_word():
+    scored = [(["Yes", "."], [0.8, 0.5]), (["\n", "no"], [0.5, 0.9]), (["Paris"], [0.9])]
+    replies = [Completion("".join(tokens), tokens=tokens, logprobs=np.log(chances)) for tokens, chances in scored]
+    grades = [chance_of_yes(Reply.of(reply)) for reply in [*replies, Completion("yes")]]
+    assert grades == pytest.approx([0.8, 0.1, 0.5, 1])
 
 
 def test_braces_in_a_question_stay_text():
-    assert around_context("A {context} Q {question}", "{context} {0}") == ("A ", " Q {context} {0}")
+    messages = question_messages(Prompt(with_context="A {context} Q {question} {x}"), "{context} {0}", has_context=True)
+    assert messages == [("user", f"A {SLOT} Q {{context}} {{0}} {{x}}")]
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ("Paris", "Paris"),
+        ("Lyon is not it. So the answer is: Paris.", "Paris"),
+        ("My answer is Lyon. No, the final answer is St. Paul\nThanks!", "St. Paul"),
+        ("**Answer:** **Paris**", "Paris"),
+        ("The answer isn't here", "The answer isn't here"),
+        ("The answer is", "The answer is"),
+    ],
+)
+def test_the_answer_is_taken_from_its_last_announcement(reply, answer):
+    assert Prompt().answer_in(reply) == answer
 
 
 def test_presets():

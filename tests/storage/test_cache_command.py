@@ -1,16 +1,15 @@
-"""The cache's shelves, and `sigmavortex cache`."""
+"""`sigmavortex cache`."""
 
 import os
 import time
 
 import pytest
 
-from sigmavortex.cache import shelf as cache
+from sigmavortex.cache.segment import Entry
+from sigmavortex.cache.shelf import Shelves
 from sigmavortex.errors import InputError
-from sigmavortex.executors.broker import Broker
 from sigmavortex.index.folder import IndexFolder
 from sigmavortex.records import Passage
-from sigmavortex.settings.models import EncoderSpec, ReaderSpec
 from sigmavortex.storage import Location
 
 HASH = "0123456789abcdef" * 2
@@ -27,11 +26,18 @@ def age(folder, pattern, days):
 
 @pytest.fixture
 def filled(tmp_path):
-    broker = Broker(Location.of(tmp_path), lambda _: [lambda method, inputs: (list(inputs), 1.0)])
-    broker.ask(EncoderSpec(), "encode_queries", ["a question"])
-    broker.ask(ReaderSpec(), "read", ["a prompt"])
-    broker.keep(f"search-{HASH[:16]}/vectors-{HASH[:16]}", ["a query"], [([1], 0.1)])
-    broker.keep(f"findings-{HASH[:16]}", ["a question"], [([1], 0.1)])
+    shelves = Shelves(Location.of(tmp_path))
+    for kind, name in {"encoder": "a/minilm", "reader": "google/flan-t5-base"}.items():
+        (shelves.folder / f"{kind}-{HASH[:24]}" / "model.json").write_json({"name": name, "precision": "int8"})
+    for name in (
+        f"encoder-{HASH[:24]}/encode_queries",
+        f"reader-{HASH[:24]}/read",
+        f"findings-{HASH[:16]}",
+        f"search-{HASH[:16]}/vectors-{HASH[:16]}",
+    ):
+        shelves[name].claim(bytes(16))
+        shelves[name].put({bytes(16): Entry(b"output", 0.1)})
+    shelves.flush()
     IndexFolder.write(Location.of(tmp_path / f"indices/{HASH[:16]}-by-9"), HASH, [Passage.of("A", "B")], [9])
     return tmp_path
 
@@ -55,16 +61,16 @@ def test_it_shows_each_entry_and_removes_nothing_unasked(sigmavortex, filled):
 
 def test_it_prunes_by_name_and_by_age(sigmavortex, filled):
     before = files_in(filled)
-    age(filled, "calls-1/reader-*/**/*", days=40)
-    age(filled, "calls-1/encoder-*/model.json", days=40)
+    age(filled, "calls-2/reader-*/**/*", days=40)
+    age(filled, "calls-2/encoder-*/model.json", days=40)
     sigmavortex("cache", "--cache", filled, "--prune", "--older-than", 30)
     sigmavortex("cache", "index", "--cache", filled, "--prune")
-    assert files_in(filled) == {name for name in before if not name.startswith(("calls-1/reader", "indices"))}
+    assert files_in(filled) == {name for name in before if not name.startswith(("calls-2/reader", "indices"))}
     assert not list(filled.glob("indices/*"))
 
 
 def test_only_old_leftovers_go_as_a_new_one_may_be_a_live_runs(sigmavortex, filled):
-    old, new = (filled / "calls-1" / f"findings-{HASH[:16]}" / f".{digit * 32}.partial" for digit in "01")
+    old, new = (filled / "calls-2" / f"findings-{HASH[:16]}" / f".{digit * 32}.partial" for digit in "01")
     old.touch()
     new.touch()
     age(old.parent, old.name, days=1)
@@ -73,21 +79,11 @@ def test_only_old_leftovers_go_as_a_new_one_may_be_a_live_runs(sigmavortex, fill
 
 
 def test_it_never_removes_what_is_not_the_caches(sigmavortex, filled):
-    (shelf,) = filled.glob("calls-1/reader-*/read")
-    own = ["notes.txt", "calls-1/mine/a.msgpack", "indices/mine/00000.arrow", f"elsewhere/{HASH}.msgpack"]
+    (shelf,) = filled.glob("calls-2/reader-*/read")
+    own = ["notes.txt", "calls-2/mine/a.msgpack", "indices/mine/00000.arrow", f"elsewhere/{HASH}.msgpack"]
     own += [str((shelf / "notes.txt").relative_to(filled))]
     for name in own:
         (Location.of(filled) / name).write_bytes(b"mine")
     (shelf.parent / "linked").symlink_to(filled / "elsewhere")
     sigmavortex("cache", "--cache", filled, "--prune", "--older-than", 0)
     assert files_in(filled) == set(own)
-
-
-def test_a_shelf_holds_a_bounded_part_of_itself_and_finds_the_rest(tmp_path, monkeypatch):
-    monkeypatch.setattr(cache, "_BYTES_HELD", 3_000)
-    entries = {cache.key_of(number): [bytes([number]) * 1_000, 0.5] for number in range(20)}
-    for key, entry in entries.items():
-        cache.Shelf(Location.of(tmp_path)).put({key: entry})
-    shelf = cache.Shelf(Location.of(tmp_path))
-    assert shelf.get(list(entries)) == entries
-    assert len(shelf._held) == 2

@@ -3,6 +3,7 @@
 import json
 import re
 
+import faiss
 import numpy as np
 import pytest
 from drivers import assert_same_tables
@@ -11,6 +12,8 @@ from sigmavortex.errors import InputError
 from sigmavortex.jobs.job_file import load_job
 from sigmavortex.jobs.plan import make_plan
 from sigmavortex.model_io import unpack_vectors
+from sigmavortex.models import resolving
+from sigmavortex.models.encoder import Encoder
 from sigmavortex.results.run_folder import RunFolder
 
 ENCODER = "encoder sentence-transformers/all-MiniLM-L6-v2"
@@ -18,7 +21,7 @@ ENCODER = "encoder sentence-transformers/all-MiniLM-L6-v2"
 
 @pytest.fixture(scope="module")
 def demo():
-    return make_plan(load_job({"datasets": ["demo"], "systems": ["naive"], "reader": None})).placed(0)
+    return make_plan(load_job({"datasets": ["demo"], "systems": ["naive"], "reader": None})).resolve_models()
 
 
 @pytest.fixture
@@ -36,7 +39,8 @@ def job(demo, tmp_path):
 def vectors(demo, executor):
     """A row for each row of the table, not of unit length."""
     texts = [passage.content for passage in demo.datasets[0].passages()]
-    own = unpack_vectors(executor.broker.ask(demo.models[0], "encode_passages", texts).outputs)
+    served = executor.submit(lambda services: services.ask(demo.models[0], "encode_passages", texts)).result()
+    own = unpack_vectors([vector.output for vector in served])
     return 3 * np.insert(own, [3, 3], 0, axis=0)
 
 
@@ -122,8 +126,8 @@ def test_imported_vectors_are_searched_and_never_mixed_with_the_encoders_own(ind
     ("spoil", "cause"),
     [
         (lambda rows: rows[:-1], "has 61 rows"),
-        (lambda rows: rows[:, :100], "has 100 dimensions"),
-        (lambda rows: np.roll(rows + 1e-6, 1, axis=0), "does not agree"),
+        (lambda rows: rows[:, :100], "have 100 dimensions"),
+        (lambda rows: np.roll(rows + 1e-6, 1, axis=0), "do not agree"),
         (lambda rows: np.where(np.arange(62)[:, None] == 60, np.nan, rows), "Row 60 .* not finite"),
         (lambda rows: rows.astype(int), "not a matrix of floats"),
         (lambda rows: rows.astype(object), "cannot be read as a .npy"),
@@ -134,6 +138,44 @@ def test_embeddings_that_do_not_fit_are_refused_and_the_right_ones_then_taken(in
     with pytest.raises(InputError, match=cause):
         index(embeddings=spoil(vectors))
     assert "Wrote" in index(embeddings=vectors)
+
+
+def write_faiss(vectors, path, kind=faiss.IndexFlatIP):
+    flat = kind(vectors.shape[1])
+    flat.add(vectors)
+    faiss.write_index(flat, str(path))
+
+
+@pytest.mark.parametrize(
+    "write", [write_faiss, np.ndarray.tofile, lambda rows, path: rows.astype(np.float16).tofile(path)]
+)
+def test_a_flat_faiss_index_or_a_raw_memmap_is_taken_as_it_is(index, run, vectors, tmp_path, write):
+    write(vectors, tmp_path / "theirs")
+    index("--embeddings", tmp_path / "theirs")
+    imported, own = (
+        found.read("queries")["context_ids"].map(set) for found in (run("imported"), run("own", path="null"))
+    )
+    assert imported.tolist() == own.tolist()
+
+
+def test_an_approximate_faiss_index_is_refused_and_so_is_a_file_as_the_path(index, sigmavortex, job, vectors, tmp_path):
+    write_faiss(vectors, tmp_path / "theirs", lambda dimensions: faiss.IndexHNSWFlat(dimensions, 8))
+    with pytest.raises(InputError, match="not flat"):
+        index("--embeddings", tmp_path / "theirs")
+    with pytest.raises(InputError, match="--embeddings"):
+        sigmavortex("run", job, "index.path=theirs", "--dry-run")
+
+
+def test_vectors_of_other_code_are_used_only_if_they_agree_on_a_sample(index, run, tmp_path, monkeypatch):
+    index()
+    monkeypatch.setattr(resolving, "source_key", lambda *_: "a later release")
+    assert run("same").info["calls"][ENCODER]["asked"] == 16
+    monkeypatch.setattr(resolving, "source_key", lambda *_: "a release that pools in another way")
+    monkeypatch.setattr(Encoder, "_vectors", lambda *given, real=Encoder._vectors: np.roll(real(*given), 1, axis=1))
+    with pytest.raises(InputError, match="not those that the encoder .* gives now"):
+        run("different")
+    index()
+    assert run("rebuilt").read("queries")["recall_at_5"].mean() > 0.9
 
 
 def test_parts_of_another_sharding_are_refused(index, run, tmp_path):

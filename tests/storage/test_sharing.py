@@ -7,13 +7,17 @@ from threading import Event
 import pytest
 from drivers import assert_same_tables, drivers
 from rich.console import Console
+from typer.testing import CliRunner
 
+from sigmavortex.cli import app
 from sigmavortex.commands.running import planned
 from sigmavortex.errors import InputError
+from sigmavortex.executors.opening import Where
+from sigmavortex.model_io import Failure, Served
 from sigmavortex.models.host import ModelHost
-from sigmavortex.model_io import Failure
 from sigmavortex.results.run_folder import RunFolder
 from sigmavortex.running import runner
+from sigmavortex.settings.models import EncoderSpec
 from sigmavortex.storage import Location
 
 LEXICAL = ["run", "demo", "reader=null", "report=false", "systems=[bm25]", "block_size=4"]
@@ -52,7 +56,7 @@ def test_a_folder_has_one_writer_at_a_time(tmp_path, shared_cache, run_job, monk
 
     def run():
         return runner.run_plan(
-            planned("demo", LEXICAL[2:]), tmp_path, shared_cache, Console(quiet=True), in_process=True
+            planned("demo", LEXICAL[2:]), tmp_path, shared_cache, Console(quiet=True), Where(in_process=True)
         )
 
     with ThreadPoolExecutor(1) as thread:
@@ -85,9 +89,9 @@ def test_a_folder_of_the_users_own_files_is_refused_and_untouched(sigmavortex, t
 
 def test_a_failed_question_is_counted_and_tried_again(sigmavortex, run_job, tmp_path, monkeypatch):
     def failing(host, method, inputs):
-        outputs, seconds = serve(host, method, inputs)
         refused = [method == "encode_queries" and "Eiffel" in text for text in inputs]
-        return [Failure("overloaded") if fails else each for fails, each in zip(refused, outputs, strict=True)], seconds
+        served = zip(refused, serve(host, method, inputs), strict=True)
+        return [Served(Failure("overloaded"), 0) if fails else output for fails, output in served]
 
     # An encoder that no other test has started or cached.
     job = ["run", "demo", "reader=null", "report=false", "systems=[naive]", "block_size=4", "encoder.max_tokens=99"]
@@ -99,8 +103,13 @@ def test_a_failed_question_is_counted_and_tried_again(sigmavortex, run_job, tmp_
         ["demo-01", "overloaded"]
     ]
     assert len(rows) == 16
+    assert RunFolder(tmp_path).record.calls[f"encoder {EncoderSpec().name}"].asked == 60 + 16
+    CliRunner().invoke(app, ["export", str(tmp_path)])
+    assert (tmp_path / "export").exists()
+    (Location.of(tmp_path) / "tables" / "mine.csv").write_bytes(b"mine")
     is_down = False
     sigmavortex(*job, "--out", tmp_path)
+    assert ((tmp_path / "tables" / "mine.csv").exists(), (tmp_path / "export").exists()) == (True, False)
     info = RunFolder(tmp_path).info
     assert (info["failed"], info["resumed_rows"], [calls["computed"] for calls in info["calls"].values()]) == (
         0,
@@ -108,3 +117,9 @@ def test_a_failed_question_is_counted_and_tried_again(sigmavortex, run_job, tmp_
         [1],
     )
     assert_same_tables(tmp_path, run_job(systems=["naive"], block_size=4, set={"encoder.max_tokens": 99}))
+
+
+def test_repeating_a_finished_run_keeps_its_timings_and_calls(scripted):
+    first, again = (scripted.run("out", systems=["naive"]).info for _ in range(2))
+    assert again["resumed_rows"] == 16
+    assert (again["timings"]["questions_s"], again["calls"]) == (first["timings"]["questions_s"], first["calls"])

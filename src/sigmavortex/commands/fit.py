@@ -34,9 +34,9 @@ def fit(
     from rich.table import Table
     from rich.text import Text
 
-    from sigmavortex.fitting import fit as fitting
     from sigmavortex.cache.folders import cache_location
     from sigmavortex.executors.opening import Where, open_executor
+    from sigmavortex.fitting import fit as fitting
     from sigmavortex.storage import Location
 
     target, store = Location.of(out), cache_location(cache)

@@ -62,7 +62,9 @@ def run(
     address: Address = None,
     in_process: InProcess = False,
     workers: Workers = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check the job, print its size and cost, and call no model.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Check the job, print its size and cost, and call no model.")
+    ] = False,
 ) -> None:
     """Run a job into a folder of Parquet tables and a report. The same command resumes an unfinished run."""
     from rich.console import Console

@@ -18,7 +18,11 @@ def index(
     out: Annotated[str, typer.Option(metavar="DIR", help="The index's folder, local or s3://, for `index.path`.")],
     overrides: Overrides = None,
     embeddings: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The encoder's vectors, one for each corpus row: a .npy, a flat FAISS index or a memmap.")
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="The encoder's vectors, one for each corpus row: a .npy, a flat FAISS index or a memmap.",
+        ),
     ] = None,
     cache: Cache = None,
     address: Address = None,

@@ -1,4 +1,4 @@
-"""The questions of a data set by variant: its questions, and unanswerable copies."""
+"""The questions of a data set by variant: its own, and unanswerable copies."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -12,10 +12,10 @@ def by_variant(
     dataset: Dataset, wanted: Sequence[str], others: Mapping[str, Sequence[Question]]
 ) -> dict[str, list[Question]]:
     """`others` holds, by the name of their source, the questions that are foreign here."""
-    questions = [question for question in dataset.questions if question.answerable]
-    by_name = {"original": questions}
+    asked = [question for question in dataset.questions if question.answerable]
+    by_name = {"original": asked}
     if "gold_removed" in wanted:
-        by_name["gold_removed"] = gold_removed(questions)
+        by_name["gold_removed"] = gold_removed(asked)
         if not by_name["gold_removed"]:
             raise InputError(f"Data set {dataset.name!r} has no gold passages, so it has no `gold_removed` variant.")
     if "foreign" in wanted:
@@ -29,13 +29,19 @@ def by_variant(
 
 
 def gold_removed(questions: Sequence[Question]) -> list[Question]:
-    return [replace(question, hidden_ids=(*question.hidden_ids, *question.gold_ids)) for question in questions if question.gold_ids]
+    return [
+        replace(question, hidden_ids=(*question.hidden_ids, *question.gold_ids))
+        for question in questions
+        if question.gold_ids
+    ]
 
 
 def foreign(hosts: Sequence[Question], others: Mapping[str, Sequence[Question]]) -> list[Question]:
-    """Their questions gold is hidden, should this corpus hold it. Where questions have their questions paragraphs, they borrow."""
+    """Their gold is hidden, should this corpus hold it. Where hosts have paragraphs of their own, each borrows some."""
     native = {question.text for question in hosts}
-    outsiders = [(source, question) for source, questions in others.items() for question in questions if question.text not in native]
+    outsiders = [
+        (source, question) for source, asked in others.items() for question in asked if question.text not in native
+    ]
     return [
         replace(
             outsider,

@@ -56,7 +56,8 @@ def gpu_places(models: Sequence[ModelSpec], gpus: int, can_grow: bool, for_searc
         places[model.key].append(gpu)
 
     # Every model's first replica comes before any second, so the first GPUs to arrive can run the whole job.
-    for model in wanting + [model for model in wanting for _ in range((model.replicas or 1) - 1)]:
+    further = [model for model in wanting for _ in range((model.replicas or 1) - 1)]
+    for model in wanting + further:
         if _share(model) > GPU_STEPS:
             raise InputError(f"A replica uses one GPU at most. Lower {model.called}.gpus, and raise its `replicas`.")
         if _share(model) > whole:

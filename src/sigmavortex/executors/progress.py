@@ -71,14 +71,15 @@ def bar(
 
 def _follow(executor: Executor, shown: Bars, ended: threading.Event) -> None:
     history: deque[tuple[float, list[Activity]]] = deque(maxlen=_POLLS_IN_A_RATE)
-    logged_at, logged_troubles = time.monotonic(), []
+    logged_at = time.monotonic()
+    logged_troubles: list[str] = []
     while not ended.wait(_SECONDS_BETWEEN_POLLS):
         with suppress(Exception):  # the queues may be starting again, and the run itself reports what is fatal
             history.append((time.monotonic(), executor.activity().result(_SECONDS_BETWEEN_POLLS)))
         if not history or ended.is_set():
             continue
         shown.status = _in_words(*history[0], *history[-1])
-        troubles = [model.trouble[:6] for model in history[-1][1] if model.trouble]
+        troubles = [model.trouble.split()[0] for model in history[-1][1] if model.trouble]  # `paused` or `slowed`
         is_due = troubles != logged_troubles or time.monotonic() > logged_at + _SECONDS_BETWEEN_LOG_LINES
         if is_due and not shown.console.is_terminal:
             counts = (f"{task.description}: {task.completed:,.0f}" for task in shown.tasks if not task.finished)

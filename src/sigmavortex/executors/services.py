@@ -63,7 +63,9 @@ class Services:
             for served in packed
         ]
 
-    async def _send(self, model: ModelSpec, method: str, inputs: Sequence[Any], cached: bool = True) -> Sequence[Served]:
+    async def _send(
+        self, model: ModelSpec, method: str, inputs: Sequence[Any], cached: bool = True
+    ) -> Sequence[Served]:
         return await self._queues("ask", model, method, inputs, cached)
 
     def recall(self, shelf: str, inputs: Sequence[Any]) -> list[Served | None]:

@@ -7,8 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from sigmavortex.executors.services import Services
-from sigmavortex.stages.calibrated.weights import turns
-from sigmavortex.stages.corpus import IndexedCorpus
 from sigmavortex.index.folder import IndexFolder
 from sigmavortex.records import Question
 from sigmavortex.settings.configuration import Settings
@@ -18,6 +16,8 @@ from sigmavortex.stages.calibrated.findings import Survey, survey
 from sigmavortex.stages.calibrated.links import Chain
 from sigmavortex.stages.calibrated.spiral import Spiral
 from sigmavortex.stages.calibrated.trees import Trees, as_matrix
+from sigmavortex.stages.calibrated.weights import turns
+from sigmavortex.stages.corpus import IndexedCorpus
 
 _CHAINS_PER_TURN = 3
 

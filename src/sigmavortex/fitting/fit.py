@@ -6,6 +6,7 @@ from typing import Any
 
 from rich.console import Console
 
+from sigmavortex.datasets import variants
 from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.errors import InputError
 from sigmavortex.executors.executor import Executor
@@ -16,13 +17,12 @@ from sigmavortex.fitting.learning import FOLDS
 from sigmavortex.fitting.scorers import HeldOut, fit_judges
 from sigmavortex.hashing import text_key
 from sigmavortex.index.folder import IndexFolder
-from sigmavortex.datasets import variants
+from sigmavortex.indexing.building import build_indices
+from sigmavortex.indexing.placing import prepare_plan
 from sigmavortex.jobs.configs import Config
 from sigmavortex.jobs.plan import Plan
 from sigmavortex.records import Question
 from sigmavortex.running.rows import Origin
-from sigmavortex.indexing.building import build_indices
-from sigmavortex.indexing.placing import prepare_plan
 from sigmavortex.stages.calibrated.files import weights_of
 from sigmavortex.stages.calibrated.null import fold_of
 from sigmavortex.stages.calibrated.weights import Weights, switches

@@ -25,7 +25,9 @@ def invert(field: pa.RecordBatch) -> pa.Table:
     offsets = np.append(starts, len(keys))
     rows = pc.list_parent_indices(field["keys"]).to_numpy().astype(np.int32)[order]
     counts = field["counts"].flatten().to_numpy()[order]
-    lists = {name: pa.LargeListArray.from_arrays(offsets, values) for name, values in (("rows", rows), ("counts", counts))}
+    lists = {
+        name: pa.LargeListArray.from_arrays(offsets, values) for name, values in (("rows", rows), ("counts", counts))
+    }
     # A last key that no word has: a lookup never runs off the end, and the table is never empty.
     end = pa.table(
         {"key": [np.iinfo(np.int64).max]} | {name: pa.array([[]], values.type) for name, values in lists.items()}
@@ -47,7 +49,9 @@ class Postings:
     def frequencies(self, keys: np.ndarray) -> np.ndarray:
         return self._spans(keys)[1]
 
-    def match(self, queries: Sequence[WeightedKeys], k: int, views: Sequence[View], k1: float, b: float, mean: float) -> Hits:
+    def match(
+        self, queries: Sequence[WeightedKeys], k: int, views: Sequence[View], k1: float, b: float, mean: float
+    ) -> Hits:
         """Σ weight · count / (count + k1 · (1 − b + b · length / mean)), for the passages that hold any key."""
         hits = Hits.empty(len(queries), k)
         for number, (query, view) in enumerate(zip(queries, views, strict=True)):

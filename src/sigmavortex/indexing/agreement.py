@@ -56,10 +56,14 @@ def stored_difference(
     """The same for a stored part of vectors or parses, and the model that the part names."""
     rows, index = sample_rows(folder, shards), services.index(folder)
     if part.encoder:
-        return difference(index.values(part, "vector", rows), encode_rows(services, folder, part.encoder, rows), least_cosine)
+        return difference(
+            index.values(part, "vector", rows), encode_rows(services, folder, part.encoder, rows), least_cosine
+        )
     assert part.parser
     parses = [Parse(*output) for output in _outputs(services, folder, part.parser, "parse", rows)]
     batch, _ = index.take(part, ["arms", "entities"], rows)
     arms = np.isclose(as_matrix(batch["arms"]), unpack_vectors([parse.arms for parse in parses]), atol=1e-5).all(axis=1)
-    entities = [stored == parse.entity_keys for stored, parse in zip(batch["entities"].to_pylist(), parses, strict=True)]
+    entities = [
+        stored == parse.entity_keys for stored, parse in zip(batch["entities"].to_pylist(), parses, strict=True)
+    ]
     return None if np.mean(arms & entities) >= 0.9 else "its parses differ"

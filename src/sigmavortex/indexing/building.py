@@ -188,7 +188,9 @@ def _served_vectors(parts: Sequence[Part]) -> list[Part]:
 
 def _with_refusals_noted(folder: IndexFolder, parts: Sequence[Part]) -> tuple[IndexFolder, list[str]]:
     """Searches of an index that lacks some passages' vectors are cached apart."""
-    refused = [entry for part in _served_vectors(parts) for _, listed in refusals.stored(folder, part) for entry in listed]
+    refused = [
+        entry for part in _served_vectors(parts) for _, listed in refusals.stored(folder, part) for entry in listed
+    ]
     if not refused:
         return folder, []
     names = ", ".join(refusals.name_of(passage) for passage, _ in refused[:_MOST_NAMED])

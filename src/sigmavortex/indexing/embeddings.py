@@ -44,7 +44,9 @@ class Embeddings:
                 raise InputError(f"{path} is cut short: it should hold {rows:,} vectors of {dimensions} dimensions.")
             self._layout = np.dtype("<f4"), offset, (rows, dimensions)
         elif self._opening.startswith(_FAISS_OTHERS) and self._opening[:4].isalnum():
-            raise InputError(f"{path} is a FAISS index that is not flat. Only a flat one holds its vectors as they are.")
+            raise InputError(
+                f"{path} is a FAISS index that is not flat. Only a flat one holds its vectors as they are."
+            )
         else:
             self._layout = np.dtype("<f4"), 0, (0, 0)
 
@@ -95,6 +97,8 @@ class Embeddings:
     def write(self, folder: IndexFolder, part: Part, rows: np.ndarray, advance: Callable[[int], None]) -> None:
         assert part.encoder
         for shard in folder.lacks(part):
-            vectors = self.vectors(rows[folder.starts[shard] : folder.starts[shard + 1]], part.encoder.gives_unit_vectors)
+            vectors = self.vectors(
+                rows[folder.starts[shard] : folder.starts[shard + 1]], part.encoder.gives_unit_vectors
+            )
             write_part(folder.file(part.name, shard), vectors_table(vectors))
             advance(len(vectors))

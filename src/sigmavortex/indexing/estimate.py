@@ -6,8 +6,8 @@ from typing import NamedTuple
 from rich.filesize import decimal
 
 from sigmavortex.index.parts import Part
-from sigmavortex.models.encoder import dimension
 from sigmavortex.model_io import CAUSAL_SIZE, SYNTACTIC_SIZE
+from sigmavortex.models.encoder import dimension
 
 _ARMS = SYNTACTIC_SIZE + CAUSAL_SIZE
 # Bytes for each byte of text, by passage and by key, as measured on HotpotQA's paragraphs.

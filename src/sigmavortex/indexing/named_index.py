@@ -106,7 +106,7 @@ def vectors_meant_for(location: Location, encoder: EncoderSpec) -> list[Stored]:
 
 
 def bind_named_index(plan: Plan, executor: Executor, may_add: bool = False) -> Plan:
-    """The plan, knowing which vectors and parses it will use. With `may_add`, those that the index lacks are to be made."""
+    """The plan, knowing which vectors and parses it will use. With `may_add`, missing vectors are to be made."""
     if not (path := index_path(plan)):
         return plan
     stand_ins: dict[str, dict[str, str]] = {}
@@ -125,7 +125,9 @@ def bind_named_index(plan: Plan, executor: Executor, may_add: bool = False) -> P
                 if stored.made != model.precision:
                     precision = "by the server" if model.served else f"in {model.precision}"
                     made = "the server's" if stored.made == "auto" else stored.made
-                    notes.append(f"{dataset.name}: the index's vectors are {made}, and questions are encoded {precision}.")
+                    notes.append(
+                        f"{dataset.name}: the index's vectors are {made}, and questions are encoded {precision}."
+                    )
     return replace(plan.with_index_path(path), notes=notes, stand_ins=stand_ins)
 
 

@@ -41,7 +41,7 @@ def stored(folder: IndexFolder, part: Part) -> Iterator[tuple[Location, list[Ref
 
 
 def try_again(services: Services, folder: IndexFolder, part: Part) -> None:
-    """Where the server now takes one, the shard's vectors and all that was made of them are removed, to be made anew."""
+    """Where the server now takes one, the shard's vectors and all that was made of them go, to be made anew."""
     assert part.encoder
     for file, refused in list(stored(folder, part)):
         served = services.ask(part.encoder, "encode_passages", [passage.content for passage, _ in refused])

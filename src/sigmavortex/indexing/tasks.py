@@ -29,9 +29,13 @@ def make_piece(services: Services, piece: Piece, part: Part, cached: bool) -> Ta
         services.ask(model, WRITE_PIECE, [piece], cached=False)
         return Tally(asked, asked.copy())
     passages = piece.passages()
-    served = services.ask(model, "encode_passages" if part.encoder else "parse", [passage.content for passage in passages])
+    served = services.ask(
+        model, "encode_passages" if part.encoder else "parse", [passage.content for passage in passages]
+    )
     outputs = [output.output for output in served]
-    if failed := [(passage, output) for passage, output in zip(passages, outputs, strict=True) if isinstance(output, Failure)]:
+    if failed := [
+        (passage, output) for passage, output in zip(passages, outputs, strict=True) if isinstance(output, Failure)
+    ]:
         if not (part.encoder and part.encoder.dimension and refusals.are_few(len(failed), len(passages))):
             passage, failure = failed[0]
             raise InputError(

@@ -12,10 +12,10 @@ import pyarrow as pa
 from sigmavortex.errors import InputError, unknown
 from sigmavortex.hashing import fingerprint
 from sigmavortex.jobs import sweeps
-from sigmavortex.jobs.job import Job, SystemEntry
 from sigmavortex.jobs.checks import check_plugin_names
-from sigmavortex.pipeline.recipe import PROFILES, Recipe
+from sigmavortex.jobs.job import Job, SystemEntry
 from sigmavortex.jobs.systems import settings_of, system_layer
+from sigmavortex.pipeline.recipe import PROFILES, Recipe
 from sigmavortex.plugins.files import with_code
 from sigmavortex.results.schemas import CONFIGS, STAGES
 from sigmavortex.settings.base import flatten
@@ -119,7 +119,7 @@ def _ablated(whole: Settings, kind: str) -> list[tuple[str, Settings]]:
 
 
 def _with_baselines(configs: list[Config], baseline: str | None) -> list[Config]:
-    """An ablation's rows are tested against its first; all others against the baseline system, at their by_name point."""
+    """An ablation's rows are tested against its first; all others against the baseline system, at their own point."""
     systems = [config.system for config in configs]
     if baseline and baseline not in systems:
         raise unknown("baseline system", baseline, set(systems))

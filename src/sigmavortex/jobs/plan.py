@@ -80,7 +80,9 @@ class Plan:
         """The configurations that get rows in `traces`."""
         traces_all = not self._is_varied if self.job.traces is None else self.job.traces
         traces_methods = self.job.traces is not False
-        return frozenset(config.id for config in self.configs if traces_all or (traces_methods and config.recipe.has_method))
+        return frozenset(
+            config.id for config in self.configs if traces_all or (traces_methods and config.recipe.has_method)
+        )
 
     @cached_property
     def block_size(self) -> int:
@@ -88,13 +90,17 @@ class Plan:
 
     @property
     def rows(self) -> int:
-        return len(self.configs) * sum(len(asked) for by_variant in self.questions.values() for asked in by_variant.values())
+        return len(self.configs) * sum(
+            len(asked) for by_variant in self.questions.values() for asked in by_variant.values()
+        )
 
     @cached_property
     def identity(self) -> str:
         """All that decides a run's rows and parts. Two runs with one identity can fill one folder."""
         data = [(dataset.name, dataset.fingerprint, list(self.questions[dataset.name])) for dataset in self.datasets]
-        foreign = [astuple(question) for by_variant in self.questions.values() for question in by_variant.get("foreign", [])]
+        foreign = [
+            astuple(question) for by_variant in self.questions.values() for question in by_variant.get("foreign", [])
+        ]
         configs = [(config.label, config.baseline_id, config.settings.identity()) for config in self.configs]
         is_approximate = any(config.settings.search.factory for config in self.configs)
         sharding = self.job.index.model_dump(exclude={"gpus"}) if is_approximate else None

@@ -55,7 +55,9 @@ def _with_prompt_files(key: str, value: Any, folder: Path) -> Iterator[tuple[str
         if name.count(".") == 2 and name.endswith(".file"):
             path = locate(Path(str(given)), folder)
             if not path.is_file() or path.stat().st_size > MAX_BYTES:
-                raise InputError(f"`{name}` should name a text file of at most {MAX_BYTES:,} bytes, and {path} is not one.")
+                raise InputError(
+                    f"`{name}` should name a text file of at most {MAX_BYTES:,} bytes, and {path} is not one."
+                )
             try:
                 yield name.removesuffix(".file"), path.read_text("utf-8-sig").removesuffix("\n")
             except UnicodeError:
@@ -71,7 +73,9 @@ def _merge(values: dict[str, Any], path: list[str], value: Any, top: bool = Fals
         rest = ["enabled"]
     if is_model and not rest:
         # Another model takes nothing from the one before, such as its revision or its server.
-        values[key] = {"name": value} if isinstance(value, str) else deepcopy(value) if isinstance(value, dict) else value
+        values[key] = (
+            {"name": value} if isinstance(value, str) else deepcopy(value) if isinstance(value, dict) else value
+        )
     elif rest or isinstance(value, dict):
         if is_model and values.get(key, {}) is None:
             return

@@ -52,7 +52,9 @@ def _check_size(root: yaml.Node | None, place: str) -> None:
         if count > MAX_VALUES or depth > MAX_NESTING:
             raise InputError(f"{place} is over the limit of {MAX_VALUES:,} values or {MAX_NESTING} levels.")
         if isinstance(node, yaml.CollectionNode):
-            children = [inner for pair in node.value for inner in pair] if isinstance(node, yaml.MappingNode) else node.value
+            children = (
+                [inner for pair in node.value for inner in pair] if isinstance(node, yaml.MappingNode) else node.value
+            )
             waiting += [(child, depth + 1) for child in children]
 
 
@@ -76,7 +78,11 @@ def validated(model: type[Model], values: Any, place: str, also_known: tuple[str
             names = _keys_at(model, first["loc"][:-1]) + (list(also_known) if len(path) == 1 else [])
             known = [".".join([*path[:-1], name]) for name in names]
             raise InputError(f"{place}: {unknown('key', '.'.join(path), known)}") from None
-        given = "" if first["type"] == "missing" or isinstance(first["input"], dict) else f", not {str(first['input'])[:80]!r}"
+        given = (
+            ""
+            if first["type"] == "missing" or isinstance(first["input"], dict)
+            else f", not {str(first['input'])[:80]!r}"
+        )
         raise InputError(f"{place}: `{'.'.join(path)}`: {first['msg'].removeprefix('Value error, ')}{given}.") from None
 
 

@@ -108,7 +108,9 @@ class Pipeline:
     def query_batch(self, questions: Iterable[str]) -> list[Result]:
         """In order, with the models' calls batched. A question that a model cannot serve has the status `failed`."""
         by_block = self._on_blocks(questions, lambda block, asked: list(self._results(block, asked)))
-        return sorted((result for results in by_block for result in results), key=lambda result: int(result.row["query_id"]))
+        return sorted(
+            (result for results in by_block for result in results), key=lambda result: int(result.row["query_id"])
+        )
 
     def using(
         self, system: str | Path | None = None, domain: str | None = None, settings: Mapping[str, Any] | None = None
@@ -193,7 +195,9 @@ class Pipeline:
             return sigma.NoiseFloor.of(sigma.unrelated_cosines(services.index(self._folder), settings))
         except InputError as error:
             if self._config.recipe.profile.gates_passages and settings.sigma.threshold is not None:
-                raise InputError(f"{error} Add documents, or use the `calibrated` system, which needs no floor.") from None
+                raise InputError(
+                    f"{error} Add documents, or use the `calibrated` system, which needs no floor."
+                ) from None
             return None
 
     def _with_model(self, role: str) -> Settings:

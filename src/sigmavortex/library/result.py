@@ -71,7 +71,9 @@ class Result:
     _texts: pd.DataFrame = field(repr=False, compare=False)
 
     @classmethod
-    def of(cls, query: views.Row, candidates: pd.DataFrame, texts: pd.DataFrame, settings: views.Row, traces: pd.DataFrame) -> "Result":
+    def of(
+        cls, query: views.Row, candidates: pd.DataFrame, texts: pd.DataFrame, settings: views.Row, traces: pd.DataFrame
+    ) -> "Result":
         """`texts` has `title` and `text`, indexed by passage id."""
         row = {name: _plain(value) for name, value in query.items()}
         row["attempts"] = row["attempts"] and int(row["attempts"])
@@ -107,7 +109,7 @@ class Result:
 
     def explain(self, console: Console | None = None) -> None:
         """Prints the question's way through the stages."""
-        print_explanation(console or Console(), self.row, self.candidates, self._texts, self.settings)
+        print_explanation(console or Console(), self.row, self.candidates, self._texts, self.settings, self.traces)
 
     def stage_counts(self) -> pd.DataFrame:
         return views.stage_counts(self._scored())

@@ -40,18 +40,22 @@ def run(
     cache: str | Path | None = None,
     ray: bool = False,
     address: str | None = None,
+    workers: int | None = None,
     progress: bool = True,
 ) -> "Run":
     """Runs a job file, a built-in job or a mapping with a job file's keys, or resumes it.
 
     It stays in this process unless `ray` asks for a private Ray, or `address` for a cluster.
     """
+    from sigmavortex.cache.folders import cache_location
+    from sigmavortex.executors.opening import Where
     from sigmavortex.jobs.job_file import load_job
     from sigmavortex.jobs.plan import make_plan
-    from sigmavortex.running.runner import cache_location, run_plan
+    from sigmavortex.running.runner import run_plan
 
     plan, console = make_plan(load_job(job, overrides)), Console(stderr=True, quiet=not progress)
-    return load(str(run_plan(plan, out, cache_location(cache), console, address, in_process=not (ray or address))))
+    where = Where(address, in_process=not (ray or address), workers=workers)
+    return load(str(run_plan(plan, out, cache_location(cache), console, where)))
 
 
 def load(run_folder: str | Path) -> "Run":
@@ -106,6 +110,10 @@ class Run:
     @cached_property
     def candidates(self) -> pd.DataFrame:
         return self.read("candidates")
+
+    @cached_property
+    def traces(self) -> pd.DataFrame:
+        return self.read("traces")
 
     @cached_property
     def passages(self) -> pd.DataFrame:
@@ -180,9 +188,10 @@ class Run:
         [row] = rows.to_dict("records")
         key = {name: row[name] for name in ("dataset", "config_id", "variant", "query_id")}
         candidates = self._folder.read("candidates", **key).sort_values("rank")
+        traces = self._folder.read("traces", **key).sort_values("step")
         named = [each for name in ("context_ids", "gold_ids") for ids in rows[name].dropna() for each in ids]
         texts = self._folder.read("passages", passage_id=[*named, *candidates["passage_id"]]).set_index("passage_id")
-        return Result.of(row, candidates, texts, self.configs.loc[row["config_id"]].to_dict())
+        return Result.of(row, candidates, texts, self.configs.loc[row["config_id"]].to_dict(), traces)
 
     def report(self, out: str | Path | None = None) -> str:
         """Writes report.html with its figures and tables, by default into the run's folder. Gives the page's path."""

@@ -27,7 +27,9 @@ def crag(
     if best <= upper:
         keywords = query.read(_REWRITE.format(question=query.text), 24) or query.text
         further = query.dense(keywords, k=len(candidates)).drop(columns="score")
-        candidates = further if best < lower else pd.concat([candidates, further[~further.index.isin(candidates.index)]])
+        candidates = (
+            further if best < lower else pd.concat([candidates, further[~further.index.isin(candidates.index)]])
+        )
 
     cut = candidates.assign(text=[_strips(text, strip_sentences) for text in candidates["text"]]).explode("text")
     cut = cut.dropna(subset="text")

@@ -35,7 +35,9 @@ def self_ask(query: Query, follow_ups: int = 4, k: int = 3, max_new_tokens: int 
     transcript, asked, seen = _PROMPT + query.text, [], query.passages([])
     for turn in range(follow_ups):
         # The first line is always a follow-up, so that no answer comes from memory alone.
-        reply = query.generate(transcript + ("\n" if turn else "\nFollow up:"), None, max_new_tokens, _STOP, system=False)
+        reply = query.generate(
+            transcript + ("\n" if turn else "\nFollow up:"), None, max_new_tokens, _STOP, system=False
+        )
         line = reply.text.partition("\n")[0]
         if turn and concludes(line):
             return Answer(line, seen, reply)

@@ -17,7 +17,8 @@ _DECIDE = (
     "Reply yes or no."
 )
 _SUPPORTED = (
-    "{{context}}\n\nDoes the passage support this answer? Reply yes or no.\nQuestion: {question}\nAnswer: {answer}\nReply:"
+    "{{context}}\n\nDoes the passage support this answer? Reply yes or no.\n"
+    "Question: {question}\nAnswer: {answer}\nReply:"
 )
 _USEFUL = "Is this a useful answer to the question? Reply yes or no.\n\nQuestion: {question}\nAnswer: {answer}\nReply:"
 

@@ -53,7 +53,9 @@ class Reader:
             for request in requests
         ]
         return [
-            Fitted(list(range(len(request.passages)))) if len(ids) <= (request.budget or math.inf) else self._fit(request)
+            Fitted(list(range(len(request.passages))))
+            if len(ids) <= (request.budget or math.inf)
+            else self._fit(request)
             for request, ids in zip(requests, self._format.token_ids(wholes), strict=True)
         ]
 

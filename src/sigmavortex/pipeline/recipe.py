@@ -80,7 +80,9 @@ class Recipe:
     @cached_property
     def parts(self) -> list[Part]:
         """Each after those that it is made from."""
-        return list(dict.fromkeys(part for need in self._needs if isinstance(need, Part) for part in need.with_sources()))
+        return list(
+            dict.fromkeys(part for need in self._needs if isinstance(need, Part) for part in need.with_sources())
+        )
 
     # What its steps are handed
 
@@ -90,7 +92,9 @@ class Recipe:
         return {"encodes": "vectors" in kinds, "parses": "parse" in kinds}
 
     def values_of(self, names: Iterable[str]) -> dict[str, Any]:
-        return {name: self._derived[name] if name in self._derived else attrgetter(name)(self.settings) for name in names}
+        return {
+            name: self._derived[name] if name in self._derived else attrgetter(name)(self.settings) for name in names
+        }
 
     @cached_property
     def all_settings(self) -> StepSettings:

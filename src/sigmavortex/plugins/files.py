@@ -12,7 +12,6 @@ from pathlib import Path
 
 from sigmavortex.errors import InputError
 from sigmavortex.plugins.loading import opened
-from sigmavortex.plugins.loading import opened
 from sigmavortex.plugins.metrics import takes_query
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.settings.plugins import DataFile, Plugin, Source

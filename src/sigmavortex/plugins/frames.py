@@ -15,7 +15,9 @@ from sigmavortex.stages.pool import Pool, gather
 _TEXT_COLUMNS = ("passage_id", "title", "text")
 
 
-def frame_of(rows: np.ndarray, passages: Sequence[Passage], scores: Mapping[str, np.ndarray] | None = None) -> pd.DataFrame:
+def frame_of(
+    rows: np.ndarray, passages: Sequence[Passage], scores: Mapping[str, np.ndarray] | None = None
+) -> pd.DataFrame:
     columns = list(zip(*passages, strict=True)) or [()] * len(_TEXT_COLUMNS)
     texts = {name: pd.array(values, "str") for name, values in zip(_TEXT_COLUMNS, columns, strict=True)}
     return pd.DataFrame(texts | dict(scores or {}), pd.Index(rows, np.int64, name="row"))
@@ -27,7 +29,9 @@ def window_frame(block: Block, pool: Pool, number: int) -> pd.DataFrame:
     rows = pool.rows[number, columns]
     stored = zip(columns.tolist(), block.passages(rows), strict=True)
     passages = [pool.rewritten.get((number, column), passage) for column, passage in stored]
-    return frame_of(rows, passages, {name: values[number, columns].astype(float) for name, values in pool.scores.items()})
+    return frame_of(
+        rows, passages, {name: values[number, columns].astype(float) for name, values in pool.scores.items()}
+    )
 
 
 def checked(frame: Any) -> pd.DataFrame:
@@ -48,9 +52,9 @@ def passages_in(context: pd.DataFrame | Sequence[str] | None) -> tuple[list[int]
     if "text" not in context:
         raise InputError("A data frame of passages needs the column `text`.")
     has_rows = context.index.name == "row"
-    context = checked(context) if has_rows else context
-    ids, titles, texts = (context[name].tolist() if name in context else [""] * len(context) for name in _TEXT_COLUMNS)
-    return context.index.tolist() if has_rows else [], list(map(Passage, ids, map(_text, titles), map(_text, texts)))
+    frame = checked(context) if has_rows else context
+    ids, titles, texts = (frame[name].tolist() if name in frame else [""] * len(frame) for name in _TEXT_COLUMNS)
+    return frame.index.tolist() if has_rows else [], list(map(Passage, ids, map(_text, titles), map(_text, texts)))
 
 
 def _text(value: Any) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ from sigmavortex.waiting import concurrently
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 # Passages, best first: a data frame with `text` and perhaps `title`, or plain texts.
-Context = pd.DataFrame | Sequence[str] | None
+Context: TypeAlias = pd.DataFrame | Sequence[str] | None
 # The system's own retrieval for a question's number, a text and a k.
 SystemSearch = Callable[[int, str, int | None], pd.DataFrame]
 
@@ -69,7 +69,7 @@ class Query:
         return self._traced(text, self._search(self._number, text, k and _count(k)))
 
     def dense(self, text: str | None = None, k: int = 20, vector: np.ndarray | None = None) -> pd.DataFrame:
-        """The top k, with `score`, of the system's vector search for the text, the question, or a vector of one's own."""
+        """The top k, with `score`, of the system's vector search for the text, the question or a given vector."""
         block, settings, text = self._block, self._with_vectors(), self._text(text)
         vectors = block.encode(settings.encoder, [text], [self._number]) if vector is None else np.asarray(vector)[None]
         return self._traced(text, self._frame(retrieval.dense(block, settings, vectors, _count(k), [self._number])))
@@ -97,7 +97,9 @@ class Query:
     def encode(self, texts: Sequence[str], as_passages: bool = False) -> np.ndarray:
         """The encoder's unit vector for each text, taken as a query unless `as_passages`."""
         encoder, texts = self._with_vectors().encoder, [texts] if isinstance(texts, str) else list(texts)
-        vectors = (self._block.encode_passages if as_passages else self._block.encode)(encoder, texts, [self._number] * len(texts))
+        vectors = (self._block.encode_passages if as_passages else self._block.encode)(
+            encoder, texts, [self._number] * len(texts)
+        )
         return vectors if encoder.gives_unit_vectors else unit_length(vectors)
 
     def generate(
@@ -124,7 +126,9 @@ class Query:
         if context is not None:
             messages = _with_slot(messages, settings.separator if len(context) else "")
         stops = [stop] if isinstance(stop, str) else stop
-        return self._read(self._model(model), settings, messages, context, max_new_tokens and _count(max_new_tokens), stops)
+        return self._read(
+            self._model(model), settings, messages, context, max_new_tokens and _count(max_new_tokens), stops
+        )
 
     def answer(self, context: pd.DataFrame | None = None) -> Answer:
         """The question's answer from these passages, or from none, asked as the system's own prompt asks it."""
@@ -154,7 +158,13 @@ class Query:
         return [result for result, _ in done]
 
     def _read(
-        self, reader: ReaderSpec, prompt: Prompt, frame: Messages, context: Context, most: int | None, stop: Sequence[str]
+        self,
+        reader: ReaderSpec,
+        prompt: Prompt,
+        frame: Messages,
+        context: Context,
+        most: int | None,
+        stop: Sequence[str],
     ) -> Reply:
         rows, offered = passages_in(context)
         owners, fitting = [self._number], {}
@@ -200,7 +210,9 @@ def _count(value: int) -> int:
 
 def _checked_messages(messages: Sequence[Mapping[str, str]]) -> Messages:
     def is_message(message: object) -> bool:
-        return isinstance(message, Mapping) and message.get("role") in _ROLES and isinstance(message.get("content"), str)
+        return (
+            isinstance(message, Mapping) and message.get("role") in _ROLES and isinstance(message.get("content"), str)
+        )
 
     if not (isinstance(messages, Sequence) and messages and all(map(is_message, messages))):
         raise InputError('A prompt is a text, or a list of messages such as {"role": "user", "content": "..."}.')

@@ -46,7 +46,13 @@ QUERIES = (
     Column("question_type", TEXT, "The data set gives the question this type."),
     Column("hops", COUNT, "The data set says that the question takes this many hops.", statistic=None),
     Column("status", TEXT, "The question was `answered`, `abstained`, `selected` (there is no reader) or `failed`."),
-    Column("error", TEXT, "This says why the question failed.", title="Error", in_explain=True),
+    Column(
+        "error",
+        TEXT,
+        "This says why the question failed, or why one of its measurements did.",
+        title="Error",
+        in_explain=True,
+    ),
     Column("gold_answers", TEXTS, "The data set accepts these answers."),
     Column("gold_match", TEXT, "Gold is matched by `passage` or by `document`."),
     Column("gold_ids", TEXTS, "These are the gold passages or, where gold is matched by document, their titles."),
@@ -54,7 +60,8 @@ QUERIES = (
         "gold_dropped_by",
         TEXTS,
         "Each gold id was `kept`, or was lost at `search` (it was never in the pool), `vrc`, `sigma`, `sdc`, `cpg`, "
-        "`grade` (a baseline's own filter), `rfg`, `ccb`, `budget` (it did not fit the prompt) or `fv`.",
+        "`grade` (a built-in method left it out), `rfg`, `ccb`, `budget` (it did not fit the prompt), `fv`, or a "
+        "plug-in's name.",
     ),
     Column(
         "ranked_ids",
@@ -186,6 +193,16 @@ QUERIES = (
         in_explain=True,
     ),
     Column("answer", TEXT, "This is the system's answer.", title="Answer", in_explain=True),
+    Column("reply", TEXT, "This is the whole reply that the answer was taken from, without its reasoning."),
+    Column("reasoning", TEXT, "A reasoning model wrote this before its reply."),
+    Column(
+        "truncated",
+        FLAG,
+        "The reply was cut off at its budget of new tokens.",
+        title="Truncated",
+        scale=PERCENT,
+        higher_is_better=False,
+    ),
     Column("answer_logprob", REAL, "This is the reader's log-probability for its answer."),
     Column(
         "em",
@@ -207,6 +224,26 @@ QUERIES = (
         higher_is_better=True,
         topic=Topic.ANSWERS,
         terminal_title="F1",
+        in_explain=True,
+    ),
+    Column(
+        "accuracy",
+        REAL,
+        "This is 1 if a gold answer stands in the answer as whole words, after the scorer's normalisation.",
+        title="Accuracy",
+        scale=PERCENT,
+        higher_is_better=True,
+        topic=Topic.ANSWERS,
+    ),
+    Column(
+        "judged_correct",
+        REAL,
+        "This is 1 if the answer is an exact match, or if the job's `grader` takes it to mean the same as a gold one.",
+        title="Judged correct",
+        scale=PERCENT,
+        higher_is_better=True,
+        topic=Topic.ANSWERS,
+        terminal_title="Judged",
         in_explain=True,
     ),
     _ranking_metric("recall_at_2", "Recall@2", "This share of the gold is in the first 2 of `ranked_ids`."),
@@ -261,6 +298,33 @@ QUERIES = (
     ),
     Column("answer_tokens", COUNT, "The answer that was kept has this many tokens."),
     Column(
+        "reader_calls",
+        COUNT,
+        "The question needed this many calls of the reader, cached or not.",
+        title="Reader calls",
+        digits=1,
+        higher_is_better=False,
+        topic=Topic.ANSWERS,
+        in_explain=True,
+    ),
+    Column(
+        "total_prompt_tokens",
+        COUNT,
+        "The prompts of all those calls have this many tokens.",
+        title="All prompt tokens",
+        digits=0,
+        higher_is_better=False,
+        topic=Topic.ANSWERS,
+    ),
+    Column(
+        "total_answer_tokens",
+        COUNT,
+        "Their replies have this many tokens, reasoning included.",
+        title="All answer tokens",
+        digits=0,
+        higher_is_better=False,
+    ),
+    Column(
         "latency_ms",
         REAL,
         "The question costs this much when nothing is cached or shared. On a CPU it is processor time, summed over "
@@ -271,7 +335,12 @@ QUERIES = (
         higher_is_better=False,
         topic=Topic.ANSWERS,
     ),
-    Column("choosing_ms", REAL, "This part of `latency_ms` is spent on choosing the context.", higher_is_better=False),
+    Column(
+        "choosing_ms",
+        REAL,
+        "This part of `latency_ms` is spent on choosing the context. It is null for a method.",
+        higher_is_better=False,
+    ),
 )
 
 # These are metrics of `queries` too, but are not stored: each is 1 for a row with that `status`, and otherwise 0.
@@ -305,6 +374,20 @@ CANDIDATES = (
     Column("phi", SCORE, "RFG gave it this score, Φ.", title="Φ"),
     Column("depth", SCORE, "CCB puts it this many steps from the question.", in_explain=True),
     Column("freshness", SCORE, "With `staleness`, its SDS was multiplied by this factor."),
+)
+
+TRACES = (
+    *ROW_KEY,
+    Column("step", COUNT, "This is its place among the question's searches and reader calls, from 1."),
+    Column("kind", TEXT, "It is a `search` or a `read`."),
+    Column("query", TEXT, "A search looked for this text."),
+    Column("prompt", TEXT, "The reader was sent this. Where there are several messages, each follows its role."),
+    Column("passage_ids", TEXTS, "A search found these passages, or a prompt held them."),
+    Column("reply", TEXT, "This is the reader's reply, without its reasoning."),
+    Column("reasoning", TEXT, "A reasoning model wrote this before its reply."),
+    Column("truncated", FLAG, "The reply was cut off at its budget of new tokens."),
+    Column("prompt_tokens", COUNT, "The prompt has this many tokens."),
+    Column("answer_tokens", COUNT, "The reply has this many tokens, reasoning included."),
 )
 
 PASSAGES = (
@@ -363,6 +446,7 @@ SUMMARY = (
 TABLES = {
     "queries": QUERIES,
     "candidates": CANDIDATES,
+    "traces": TRACES,
     "passages": PASSAGES,
     "configs": CONFIGS,
     "noise": NOISE,

@@ -56,13 +56,16 @@ def explain_question(
     keys = {name: rows[name].tolist() for name in ("dataset", "config_id", "variant")}
     candidates = run.read("candidates", query_id=query_id, **keys).sort_values("rank")
     id_lists = [ids for name in ("ranked_ids", "context_ids", "gold_ids") for ids in rows[name].dropna()]
-    passage_ids = [passage_id for ids in (*id_lists, candidates["passage_id"]) for passage_id in ids]
+    traces = run.read("traces", query_id=query_id, **keys).sort_values("step")
+    id_lists += [candidates["passage_id"], *traces["passage_ids"]]
+    passage_ids = [passage_id for ids in id_lists for passage_id in ids]
     passages = run.read("passages", passage_id=passage_ids).set_index("passage_id")
     for query in rows.to_dict("records"):
         console.rule(Text(plain(f"{query['label']} · {query['dataset']}")))
-        of_this_row = (candidates[list(keys)] == [query[name] for name in keys]).all(axis="columns")
+        key = [query[name] for name in keys]
+        scored, steps = (table[(table[list(keys)] == key).all(axis="columns")] for table in (candidates, traces))
         settings = run.configs.loc[query["config_id"]].to_dict()
-        print_explanation(console, query, candidates[of_this_row], passages, settings)
+        print_explanation(console, query, scored, passages, settings, steps)
 
 
 def find_rows(
@@ -83,7 +86,12 @@ def find_rows(
 
 
 def print_explanation(
-    console: Console, query: views.Row, candidates: pd.DataFrame, passages: pd.DataFrame, settings: views.Row
+    console: Console,
+    query: views.Row,
+    candidates: pd.DataFrame,
+    passages: pd.DataFrame,
+    settings: views.Row,
+    traces: pd.DataFrame,
 ) -> None:
     """One row's outcome and views. `passages` has `title` and `text`, indexed by passage id."""
     titles = passages["title"].where(passages["title"].str.len() > 0, passages["text"].str[:40]).to_dict()
@@ -102,6 +110,26 @@ def print_explanation(
     _print_table(console, "Token budget", views.token_budget(query, settings), titles)
     _print_table(console, "FV: support by sentence", views.sentence_support(query, settings), titles)
     _print_table(console, "The reader's citations", views.citations(query, passages), titles)
+    _print_traces(console, traces, titles)
+
+
+def _print_traces(console: Console, traces: pd.DataFrame, titles: Mapping[str, str]) -> None:
+    if not traces.empty:
+        console.print(Text("\nSearches and reader calls, in order. The table `traces` has each prompt whole", "bold"))
+    for trace in traces.itertuples():
+        passages = "; ".join(titles.get(passage_id, passage_id) for passage_id in trace.passage_ids)
+        if trace.kind == "search":
+            _print_line(console, f"{trace.step}. Search", trace.query)
+            _print_line(console, "   found", passages or "nothing", "dim")
+            continue
+        # A prompt's end says what is asked. Its start is an instruction and passages.
+        shown = trace.prompt if len(trace.prompt) <= _MOST_CHARACTERS else f"…{trace.prompt[-_MOST_CHARACTERS:]}"
+        _print_line(console, f"{trace.step}. Prompt", shown.replace("\n", " ⏎ "), "dim")
+        if passages:
+            _print_line(console, "   holding", passages, "dim")
+        if pd.notna(trace.reasoning):
+            _print_line(console, "   reasoning", trace.reasoning, "dim")
+        _print_line(console, "   reply, cut off" if trace.truncated is True else "   reply", trace.reply)
 
 
 def _print_outcome(console: Console, query: views.Row, settings: views.Row) -> None:

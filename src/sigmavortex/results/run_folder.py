@@ -170,8 +170,8 @@ class RunFolder:
             return f"`queries` has only {rows:,} of its {self.record.rows:,} rows"
         for table, expected in (self.record.parts or self._infer_parts()).items():
             present = len(self.parts(table))
-            # No figure rests on `candidates`, so that large table may be left behind as a whole.
-            if present < expected and (present or table != "candidates"):
+            # No figure rests on these large tables, so they may be left behind as a whole.
+            if present < expected and (present or table not in ("candidates", "traces")):
                 return f"`{table}` has only {present:,} of its {expected:,} parts"
         return None
 

@@ -24,6 +24,7 @@ def of_table(table: str) -> pa.Schema:
 
 QUERIES = of_table("queries")
 CANDIDATES = of_table("candidates")
+TRACES = of_table("traces")
 PASSAGES = of_table("passages")
 CONFIGS = of_table("configs")
 NOISE = of_table("noise")

@@ -60,7 +60,8 @@ def _add_search_recall(
     except QuestionsFailed as error:
         raise InputError(f"A model failed on a question: {min(error.reasons.values())}.") from error
     exact, approximate = (
-        block.search(searched, queries, depth).rows[:, :_RECALL_DEPTH] for searched in (SearchSpace(space.vectors), space)
+        block.search(searched, queries, depth).rows[:, :_RECALL_DEPTH]
+        for searched in (SearchSpace(space.vectors), space)
     )
     recall = float((exact[:, :, None] == approximate[:, None, :]).any(axis=2)[exact >= 0].mean())
     measured.search_recall[name] = recall

@@ -23,7 +23,9 @@ def count_rows(queries: pa.Table) -> Counts:
         "unmeasured": pc.and_not(queries["error"].is_valid(), has_failed),
         "answered": pc.equal(queries["status"], "answered"),
         "cut": queries["truncated"],
-        "overflowed": pc.or_kleene(pc.greater(pc.list_value_length(queries["overflow_ids"]), 0), queries["context_cut"]),
+        "overflowed": pc.or_kleene(
+            pc.greater(pc.list_value_length(queries["overflow_ids"]), 0), queries["context_cut"]
+        ),
         "wordy": pc.greater(queries["accuracy"], queries["em"]),
     }
     grouped = pa.table({"id": queries["config_id"], **sorts}).group_by("id", use_threads=False)
@@ -42,12 +44,20 @@ class Health:
             self._counts[config_id].update(sorts)
             config, total = self._configs[config_id], self._counts[config_id]
             reader = config.settings.reader
-            if reader and not reader.allow_cut and total["answered"] >= _FEWEST_TO_STOP and 2 * total["cut"] > total["answered"]:
+            if (
+                reader
+                and not reader.allow_cut
+                and total["answered"] >= _FEWEST_TO_STOP
+                and 2 * total["cut"] > total["answered"]
+            ):
                 budget = "the method's own `max_new_tokens` or " if config.recipe.has_method else ""
-                reasoning = f" and reader.reasoning_tokens ({reader.reasoning_tokens})" if reader.reasoning_tokens else ""
+                reasoning = (
+                    f" and reader.reasoning_tokens ({reader.reasoning_tokens})" if reader.reasoning_tokens else ""
+                )
                 raise InputError(
                     f"{total['cut']} of the first {total['answered']} replies of {config.label!r} were cut off, so its "
-                    f"scores would be too low. Raise {budget}reader.max_new_tokens ({reader.max_new_tokens}){reasoning}, "
+                    f"scores would be too low. Raise {budget}reader.max_new_tokens ({reader.max_new_tokens})"
+                    f"{reasoning}, "
                     "ask for less with prompt.system, or end replies with reader.stop. To score them as they are, set "
                     "reader.allow_cut=true."
                 )

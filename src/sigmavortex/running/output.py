@@ -20,8 +20,8 @@ from sigmavortex.executors.tally import Tally
 from sigmavortex.index.folder import IndexFolder
 from sigmavortex.jobs.configs import configs_table
 from sigmavortex.jobs.plan import Plan
-from sigmavortex.results import schemas
-from sigmavortex.results.derived_files import remove_derived_files
+from sigmavortex.results import columns, schemas
+from sigmavortex.results.derived_files import refuse_links, remove_derived_files
 from sigmavortex.results.run_record import CallCounts, DatasetRecord, RunRecord
 from sigmavortex.running.calibration import Measurements
 from sigmavortex.running.health import Health, count_rows
@@ -40,6 +40,7 @@ _OURS = (*BLOCK_TABLES, "passages", "configs", "noise", *_DERIVED)
 def claimed(location: Location, plan: Plan) -> Iterator[None]:
     """Refuses a folder that holds anything but this same run, or that a live run is writing to."""
     _check_owner(location, plan)
+    refuse_links(location, columns.TABLES)
     if not location.is_local:  # object stores have no locks, so every `save` checks the owner again
         yield
         return
@@ -82,7 +83,9 @@ class Output:
             job=plan.job.model_dump(mode="json", exclude={"folder"}),
             versions={"sigmavortex": __version__, "python": platform.python_version()}
             | {name: metadata.version(name) for name in (*_PACKAGES, *_ENGINES)},
-            models={plan.model_labels[model.key]: model.loaded_identity() | {"gpus": model.gpus} for model in plan.models},
+            models={
+                plan.model_labels[model.key]: model.loaded_identity() | {"gpus": model.gpus} for model in plan.models
+            },
             datasets={
                 dataset.name: DatasetRecord(
                     fingerprint=dataset.fingerprint,

@@ -71,7 +71,11 @@ def describe(plan: Plan) -> str:
         counts = ", ".join(f"{len(asked):,} {variant}" for variant, asked in plan.questions[dataset.name].items())
         lines.append(f"  {dataset.name}: {counts} questions")
     lines += ["Indices", *(f"  {line}" for line in index_sizes(plan, sizes))]
-    lines += ["Models", *(f"  {label}" for label in plan.model_labels.values()), f"Configurations: {len(plan.configs):,}"]
+    lines += [
+        "Models",
+        *(f"  {label}" for label in plan.model_labels.values()),
+        f"Configurations: {len(plan.configs):,}",
+    ]
     lines += [f"  {config.label}" for config in plan.configs[:_MOST_LABELS]]
     if len(plan.configs) > _MOST_LABELS:
         lines.append(f"  and {len(plan.configs) - _MOST_LABELS:,} more")

@@ -99,7 +99,9 @@ class RowWriter:
         if settings.retriever != "none" or config.recipe.has_method:
             columns |= self._retrieval(pool, labels)
             columns["answer_in_context"] = [
-                float(any(has_answer(passage.text, question.answers) for passage in window)) if question.answers else None
+                float(any(has_answer(passage.text, question.answers) for passage in window))
+                if question.answers
+                else None
                 for question, window in zip(self._questions, windows, strict=True)
             ]
         errors: dict[int, str] = {}
@@ -114,7 +116,9 @@ class RowWriter:
         if settings.metric_plugins:
             rows = [row | {"context": window} for row, window in zip(table.to_pylist(), windows, strict=True)]
         for plugin in settings.metric_plugins:
-            measured = metrics.measure(plugin, self._block, config.recipe.all_settings, rows) if plugin.enabled else None
+            measured = (
+                metrics.measure(plugin, self._block, config.recipe.all_settings, rows) if plugin.enabled else None
+            )
             table = _with_metric(table, plugin.name, measured and measured[0])
             errors |= measured[1] if measured else {}
         return _with_errors(table, errors)

@@ -15,7 +15,6 @@ from sigmavortex.executors.opening import Where
 from sigmavortex.executors.progress import bar
 from sigmavortex.executors.replicas import requests_at_once
 from sigmavortex.executors.services import Services
-
 from sigmavortex.index.folder import IndexFolder
 from sigmavortex.indexing.building import build_indices
 from sigmavortex.indexing.placing import prepare_plan
@@ -91,7 +90,9 @@ def _blocks_in_flight(plan: Plan, executor: Executor) -> int:
     servers = [model for model in plan.models if isinstance(model, ServableSpec) and model.served]
     questions = _QUESTIONS_PER_REQUEST * sum(map(requests_at_once, servers))
     if any(model.gpus for model in plan.models):
-        questions += _QUESTIONS_PER_GPU * max(executor.resources().gpus, *(model.replicas or 1 for model in plan.models))
+        questions += _QUESTIONS_PER_GPU * max(
+            executor.resources().gpus, *(model.replicas or 1 for model in plan.models)
+        )
     return min(math.ceil(questions / plan.block_size), _MOST_BLOCKS_IN_FLIGHT)
 
 
@@ -106,7 +107,9 @@ def _block_tasks(
     plan: Plan, out: Location, folders: dict[str, IndexFolder], measured: dict[str, Measurements]
 ) -> Iterator[BlockTask]:
     # Uncapped curves depend on the encoder alone, so one configuration of each gated system and encoder has them.
-    gated = [config for config in plan.configs if config.settings.sigma.enabled and config.recipe.profile.gates_passages]
+    gated = [
+        config for config in plan.configs if config.settings.sigma.enabled and config.recipe.profile.gates_passages
+    ]
     curves = {(config.system, floor_key(config.settings)): config.id for config in reversed(gated) if plan.job.curves}
     for work in plan.work():
         dataset, calibrations = work.dataset, measured[work.dataset.name].calibrations

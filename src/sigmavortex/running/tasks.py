@@ -74,7 +74,7 @@ def run_block(services: Services, task: BlockTask) -> Done:
 
     def tables_of(config: Config) -> list[tuple[str, pa.Table]]:
         block, whole = block_and_writer(config.settings.retriever == "oracle")
-        tables = []
+        tables: list[tuple[str, pa.Table]] = []
         for numbers, outcome in block.without_failures(partial(evaluate, recipe=config.recipe, asked=tally.asked)):
             writer = whole
             if len(numbers) < len(block):
@@ -132,7 +132,7 @@ def write_passages(services: Services, out: Location, folders: list[IndexFolder]
 
 
 def align_candidates(services: Services, out: Location) -> None:
-    """Gives every part the columns of all plug-ins' scores, since pandas takes a folder's columns from its first part."""
+    """Gives every part all plug-ins' scores, since pandas takes a folder's columns from its first part."""
     by_part = {}
     for part in (out / "candidates").children():
         with part.fs.open(part.url, "rb") as file:

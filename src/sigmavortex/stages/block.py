@@ -88,7 +88,7 @@ class Block:
         return block
 
     def without_failures(self, work: Callable[["Block"], Value]) -> Iterator[tuple[list[int], Value | list[str]]]:
-        """The numbers of questions that a model could not serve, with the reasons, and then the rest with their result."""
+        """The numbers of the questions that failed, with the reasons, and then those of the rest, with their result."""
         numbers, block = list(range(len(self))), self
         while numbers:
             try:
@@ -156,7 +156,7 @@ class Block:
         stop: Sequence[str] = (),
     ) -> list[Reply | Failure]:
         stop = tuple(dict.fromkeys([*reader.stop, *stop]))
-        requests = [_read_request(reader, messages, max_new_tokens, stop) for messages in prompts]
+        requests = [read_request(reader, messages, max_new_tokens, stop) for messages in prompts]
         outputs = self.try_asking(reader, "read", requests, owners)
         replies = [output if isinstance(output, Failure) else Reply.of(Completion(*output), stop) for output in outputs]
         for place, (owner, messages, reply) in enumerate(zip(self._owners(owners), prompts, replies, strict=True)):
@@ -177,7 +177,10 @@ class Block:
 
         def search(missed: list[int]) -> list[Served]:
             hits, seconds = self.index.search(space, queries[missed], k, [views[place] for place in missed])
-            return [Served((rows.tobytes(), scores.tobytes()), seconds / len(missed)) for rows, scores in zip(*hits, strict=True)]
+            return [
+                Served((rows.tobytes(), scores.tobytes()), seconds / len(missed))
+                for rows, scores in zip(*hits, strict=True)
+            ]
 
         inputs = [(query.tobytes(), k, view, how, _search_code()) for query, view in zip(queries, views, strict=True)]
         shelf = f"search-{self.index.folder.corpus[:16]}/{space.vectors.name}"
@@ -257,7 +260,7 @@ def _search_code() -> str:
     return source_key("sigmavortex.index.sharded")
 
 
-def _read_request(reader: ReaderSpec, messages: Messages, most: int | None, stop: Sequence[str]) -> ReadRequest:
+def read_request(reader: ReaderSpec, messages: Messages, most: int | None, stop: Sequence[str]) -> ReadRequest:
     return ReadRequest(
         messages=messages,
         max_new_tokens=(most or reader.max_new_tokens) + (reader.reasoning_tokens or 0),

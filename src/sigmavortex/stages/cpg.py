@@ -5,9 +5,9 @@ The effective signal ratio is ESR = Σ sds·w / (Σ (1 − sds)·w + ε), with w
 
 import numpy as np
 
-from sigmavortex.stages.step import StepSettings, step
 from sigmavortex.stages.block import Block
 from sigmavortex.stages.pool import Pool, gather
+from sigmavortex.stages.step import StepSettings, step
 
 _EPSILON = 1e-8
 

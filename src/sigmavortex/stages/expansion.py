@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from sigmavortex.index.ranking import Hits
-from sigmavortex.stages.step import StepSettings, step
 from sigmavortex.settings.models import ParserSpec
 from sigmavortex.settings.options import Expand
+from sigmavortex.stages.block import Block
 from sigmavortex.stages.ledger import Trace
 from sigmavortex.stages.pool import Pool
 from sigmavortex.stages.retrieval import DENSE_READS, dense, fuse
-from sigmavortex.stages.block import Block
+from sigmavortex.stages.step import StepSettings, step
 
 Span = Sequence[int]
 # The first pattern that matches decides. Beside it, words that a passage which answers such a question tends to use.
@@ -88,7 +88,9 @@ def expand_pool(block: Block, pool: Pool, settings: StepSettings) -> Pool:
     rankings = [Hits(pool.rows, pool.scores["retrieval"])]
     for turn in range(max(map(len, queries))):
         has_one = np.array([turn < len(further) for further in queries])
-        texts = [further[turn] if turn < len(further) else text for further, text in zip(queries, block.texts, strict=True)]
+        texts = [
+            further[turn] if turn < len(further) else text for further, text in zip(queries, block.texts, strict=True)
+        ]
         rows, scores = dense(block, settings, block.encode(settings.encoder, texts), settings.tve.pool)
         rankings.append(Hits(np.where(has_one[:, None], rows, -1), scores))
         for number in np.flatnonzero(has_one).tolist():

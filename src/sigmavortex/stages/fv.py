@@ -105,8 +105,8 @@ def verify_and_retry(block: Block, pool: Pool, settings: StepSettings) -> Pool:
 def changed_context(pool: Pool, numbers: np.ndarray, retry: int) -> tuple[Pool, np.ndarray]:
     """Swaps the window's last passage for the next in reserve. Also gives the questions whose context did change.
 
-    The reserve leaves out what σ or a plug-in refused, near-duplicates, and what did not fit the budget. With no reserve
-    left the last passage is dropped, once.
+    The reserve leaves out what σ or a plug-in refused, near-duplicates, and what did not fit the budget. With no
+    reserve left the last passage is dropped, once.
     """
     barred = pool.alive | (pool.fates == PADDING) | pool.dropped_by("sigma") | pool.dropped_by("ccb")
     barred |= pool.marks.get("refused", 0) > 0
@@ -126,7 +126,9 @@ def with_support(block: Block, pool: Pool, settings: Settings, numbers: np.ndarr
     """
     windows = reading.passages_at(block, pool, pool.window)
     support = {
-        number: [{"sentence": text, "passage_id": None, "delta_r": 1.0} for text in sentences(pool.facts["answer"][number])]
+        number: [
+            {"sentence": text, "passage_id": None, "delta_r": 1.0} for text in sentences(pool.facts["answer"][number])
+        ]
         for number in numbers.tolist()
     }
     cases = [

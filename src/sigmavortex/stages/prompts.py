@@ -50,7 +50,9 @@ def within_budget(
         for frame, context in zip(frames, contexts, strict=True)
     ]
     fitting = []
-    for request, context, (kept, characters) in zip(requests, contexts, block.fit(reader, requests, owners), strict=True):
+    for request, context, (kept, characters) in zip(
+        requests, contexts, block.fit(reader, requests, owners), strict=True
+    ):
         if characters is None:
             fitting.append({place: context[place] for place in kept})
         else:

@@ -54,7 +54,8 @@ def read(block: Block, pool: Pool, settings: StepSettings, numbers: np.ndarray) 
 
 def with_budget_applied(block: Block, pool: Pool, fitting: dict[int, dict[int, Passage]]) -> Pool:
     """`fitting` has, for some questions, the passages that fit the reader's budget by their places in the window."""
-    windows, kept, rewritten, is_cut = passages_at(block, pool, pool.window), pool.filled.copy(), {}, []
+    windows, kept, is_cut = passages_at(block, pool, pool.window), pool.filled.copy(), []
+    rewritten = dict(pool.rewritten)
     for number, passages in fitting.items():
         kept[number] = np.isin(np.arange(kept.shape[1]), list(passages))
         cut = {place: passage for place, passage in passages.items() if passage != windows[number][place]}
@@ -64,7 +65,7 @@ def with_budget_applied(block: Block, pool: Pool, fitting: dict[int, dict[int, P
         ranks = pool.spread(np.where(kept, np.nan, np.arange(kept.shape[1])))
         pool = pool.marked(overflow_rank=np.fmax(ranks, pool.marks.get("overflow_rank", np.nan)))
     pool = pool.noted_for(np.array(list(fitting), int), context_cut=is_cut)
-    return replace(pool, rewritten={**pool.rewritten, **rewritten}).keep(kept, "budget")
+    return replace(pool, rewritten=rewritten).keep(kept, "budget")
 
 
 def with_answers(
@@ -79,7 +80,7 @@ def with_answers(
     pool = pool.noted_for(
         numbers,
         reply=texts,
-        reasoning=[reply and reply.reasoning or None for reply in replies],
+        reasoning=[(reply and reply.reasoning) or None for reply in replies],
         truncated=[reply and reply.truncated for reply in replies],
         answer_logprob=[reply and reply.logprob for reply in replies],
         prompt_tokens=[reply and reply.prompt_tokens for reply in replies],

@@ -6,10 +6,10 @@
 import numpy as np
 
 from sigmavortex.settings.models import EncoderSpec
-from sigmavortex.stages.step import StepSettings, step
 from sigmavortex.settings.stages import Rfg
 from sigmavortex.stages.block import Block
 from sigmavortex.stages.pool import Pool, gather
+from sigmavortex.stages.step import StepSettings, step
 
 
 def _shares(values: np.ndarray) -> np.ndarray:
@@ -47,9 +47,9 @@ def _diverse(pool: Pool, cosines: np.ndarray, rfg: Rfg) -> np.ndarray:
     relevance = relevance / np.maximum(relevance.max(axis=1, keepdims=True), 1e-12)
     questions, width = np.arange(len(pool)), relevance.shape[1]
     turn, nearest = np.full(relevance.shape, width), np.zeros(relevance.shape)
-    for step in range(min(rfg.top_m or width, width)):
+    for count in range(min(rfg.top_m or width, width)):
         merit = (1 - rfg.diversity) * relevance - rfg.diversity * nearest
         best = np.where(pool.filled & (turn == width), merit, -np.inf).argmax(axis=1)
-        turn[questions, best] = np.minimum(turn[questions, best], step)
-        nearest = np.maximum(nearest, cosines[questions, best]) if step else cosines[questions, best]
+        turn[questions, best] = np.minimum(turn[questions, best], count)
+        nearest = np.maximum(nearest, cosines[questions, best]) if count else cosines[questions, best]
     return pool.by(-turn)

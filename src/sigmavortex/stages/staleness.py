@@ -6,10 +6,10 @@ from datetime import date
 
 import numpy as np
 
-from sigmavortex.stages.step import StepSettings, step
 from sigmavortex.settings.options import Staleness
 from sigmavortex.stages.block import Block
 from sigmavortex.stages.pool import Pool, gather
+from sigmavortex.stages.step import StepSettings, step
 
 _DATE = re.compile(r"(?<!\d)\d{4}-\d\d-\d\d(?!\d)")
 

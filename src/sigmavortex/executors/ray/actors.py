@@ -49,11 +49,14 @@ def root_cause(error: BaseException) -> BaseException:
 class WorkerActor:
     """Runs the tasks of many blocks at once on one core: while one waits for a model, another computes."""
 
-    def __init__(self, cache: Location, queues: Any, is_beside_shards: bool) -> None:
+    def __init__(self, cache: Location, is_beside_shards: bool) -> None:
         restore_home()
-        self._services = Services(cache, partial(call, queues), is_beside_shards)
+        self._queues: Any = None
+        self._services = Services(cache, lambda *message: call(self._queues, *message), is_beside_shards)
 
-    async def run(self, shard_actors: Sequence[Any], function: Callable[..., Any], *arguments: Any) -> Any:
+    async def run(self, queues: Any, shard_actors: Sequence[Any], function: Callable[..., Any], *arguments: Any) -> Any:
+        """The other actors come with each task, since Ray cannot restart an actor whose constructor was given one."""
+        self._queues = self._queues or queues
         if len(shard_actors) != len(self._services.shards.hosts):
             self._services.shards.hosts = [partial(call, actor) for actor in shard_actors]
         return await self._services.run(function, *arguments)

@@ -112,7 +112,7 @@ class RayExecutor(Executor):
             with self._lock:
                 worker.tasks -= 1
 
-        future = _as_future(worker.actor.run.remote(self._shard_actors, function, *arguments))
+        future = _as_future(worker.actor.run.remote(self._queues, self._shard_actors, function, *arguments))
         future.add_done_callback(on_end)
         return future
 
@@ -120,8 +120,10 @@ class RayExecutor(Executor):
         """A new one starts only when all are busy, on the node that has most cores to spare."""
         if len(self._workers) < self.workers() and all(worker.tasks for worker in self._workers):
             taken = Counter(worker.node for worker in self._workers)
-            node = max(self._nodes(), key=lambda node: node["Resources"].get("CPU", 0) - taken[node["NodeID"]])["NodeID"]
-            actor = cast(Any, WorkerActor).options(**_on_node(node)).remote(self._cache, self._queues, self.is_local)
+            node = max(self._nodes(), key=lambda node: node["Resources"].get("CPU", 0) - taken[node["NodeID"]])[
+                "NodeID"
+            ]
+            actor = cast(Any, WorkerActor).options(**_on_node(node)).remote(self._cache, self.is_local)
             self._workers.append(_Worker(actor, node))
         return min(self._workers, key=lambda worker: worker.tasks)
 

@@ -27,4 +27,6 @@ def converted(spec: ModelSpec) -> Path:
             reason = result.stderr.strip().rpartition("\n")[2] or f"exit status {result.returncode}"
             raise InputError(f"Cannot convert {spec.name!r} to int8 ({reason}). Set {spec.called}.precision to fp32.")
 
-    return made_once(f"{spec.kind}-{fingerprint(spec.name, spec.revision, options, source_key(converter))[:16]}", convert)
+    return made_once(
+        f"{spec.kind}-{fingerprint(spec.name, spec.revision, options, source_key(converter))[:16]}", convert
+    )

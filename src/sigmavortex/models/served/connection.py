@@ -99,7 +99,9 @@ class Connection:
     def _refused(self, status: int, text: str, headers: Mapping[str, str]) -> Refusal:
         if status in (401, 403):  # their text is left out, because servers quote parts of the key in it
             variable = self._spec.api_key_env
-            cause = f"refused the key in {variable}" if variable else f"wants a key: set {self._spec.called}.api_key_env"
+            cause = (
+                f"refused the key in {variable}" if variable else f"wants a key: set {self._spec.called}.api_key_env"
+            )
             return self._refusal(f"{cause} (HTTP {status})", status=status)
         return self._refusal(
             f"answered HTTP {status}: {_message_in(text)}",

@@ -51,7 +51,9 @@ class ServedEncoder:
 
     def _input(self, prefix: str | None, text: str) -> str:
         limit = self._spec.max_tokens and self._spec.max_tokens * BYTES_PER_TOKEN
-        return ((prefix or "") + text.strip()).encode()[:limit].decode(errors="ignore") or "."  # none takes an empty one
+        return ((prefix or "") + text.strip()).encode()[:limit].decode(
+            errors="ignore"
+        ) or "."  # none takes an empty one
 
     async def _encode(self, texts: list[str]) -> list[Served]:
         """A refused batch is halved, and a text over the model's limit loses its end, as with a local model."""

@@ -77,7 +77,9 @@ class _Probe:
     async def _settle_reader(self, spec: ReaderSpec) -> dict[str, Any]:
         omit, reply = await self._agree_on_fields(spec)
         completion, details = reader.completion_of(reply), (reply.get("usage") or {}).get("completion_tokens_details")
-        reasons = bool(completion.reasoning or split_reasoning(completion.text)[0] or (details or {}).get("reasoning_tokens"))
+        reasons = bool(
+            completion.reasoning or split_reasoning(completion.text)[0] or (details or {}).get("reasoning_tokens")
+        )
         reasons |= completion.truncated and not completion.text.strip()
         reasons |= "max_tokens" in omit  # OpenAI's reasoning models may not reason about a question as easy as the test
         entry = self._entry
@@ -96,14 +98,16 @@ class _Probe:
             body = reader.test_body(spec.model_copy(update={"omit": tuple(omit)}))
             return await self._ask(reader.PATH, body, checked)
 
-        omit = set(spec.omit)
+        omit: set[str] = set(spec.omit)
         if not _refuses_a_field(reply := await ask(omit)):
             return omit, self._required(reply)
         is_spare = {"repetition_penalty": True, "logprobs": True, "stop": bool(spec.stop)}
         is_spare |= {"temperature": not spec.temperature, "top_p": spec.top_p == 1}
         spare = sorted({name for name, can_go in is_spare.items() if can_go} - omit)
         omit.update(spare)
-        if _refuses_a_field(reply := await ask(omit)) and not isinstance(other := await ask(omit | {"max_tokens"}), Refusal):
+        if _refuses_a_field(reply := await ask(omit)) and not isinstance(
+            other := await ask(omit | {"max_tokens"}), Refusal
+        ):
             omit, reply = omit | {"max_tokens"}, other
         self._required(reply)
         trials = await gather(ask(omit - {name}) for name in spare)

@@ -70,7 +70,9 @@ class ServedReader:
         if not (completion.text.strip() or completion.truncated or request.stop):
             return Served(Failure("the server's reply was empty"), 0)
         if await self._was_cut(request, completion.prompt_tokens or 0):
-            reason = f"the server read only {completion.prompt_tokens} tokens of it. With Ollama, raise its context length"
+            reason = (
+                f"the server read only {completion.prompt_tokens} tokens of it. With Ollama, raise its context length"
+            )
             return Served(Failure(f"{_TOO_LONG}: {reason}"), 0)
         return Served(completion, seconds)
 

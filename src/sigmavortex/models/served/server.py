@@ -19,7 +19,9 @@ FIRST_WAIT, LONGEST_WAIT = 0.5, 8.0
 class Server:
     """`test_body` is a small request that a healthy server answers: it tells an outage from one bad input."""
 
-    def __init__(self, spec: ServableSpec, path: str, test_body: dict[str, Any], connection: Connection | None = None) -> None:
+    def __init__(
+        self, spec: ServableSpec, path: str, test_body: dict[str, Any], connection: Connection | None = None
+    ) -> None:
         self._spec, self._path, self._test_body = spec, path, test_body
         self.connection = connection or Connection(spec)
         # How many requests may be under way. It halves when the server pushes back, and grows with each reply.

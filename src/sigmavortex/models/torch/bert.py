@@ -42,8 +42,8 @@ def _attend_packed(packed: Packed, query: Any, key: Any, value: Any, heads: int)
         by_head = (states[0].unflatten(-1, (heads, -1)) for states in (query, key, value))
         longest = max(packed.lengths)
         return varlen_attn(*by_head, packed.starts, packed.starts, longest, longest).flatten(1)[None]
-    texts = zip(*(states.split(packed.lengths, 1) for states in (query, key, value)), strict=True)
-    return torch.cat([attend(*text, heads) for text in texts], 1)
+    by_text = [states.split(packed.lengths, 1) for states in (query, key, value)]
+    return torch.cat(list(map(partial(attend, heads=heads), *by_text)), 1)
 
 
 class FusedLayer(torch.nn.Module):

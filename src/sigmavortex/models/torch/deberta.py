@@ -41,7 +41,9 @@ class Layer(torch.nn.Module):
         return self.layer.output(self.layer.intermediate(attended), attended)
 
     def attend(self, query: Any, key: Any, value: Any, rows: Any, columns: Any, padding: Any) -> Any:
-        query, key, value = (states.unflatten(-1, (-1, self.head_size)).transpose(1, 2) for states in (query, key, value))
+        query, key, value = (
+            states.unflatten(-1, (-1, self.head_size)).transpose(1, 2) for states in (query, key, value)
+        )
         rows, columns = (places[:, None].expand(-1, query.shape[1], -1, -1) for places in (rows, columns))
         bias = (query @ self.position_keys).gather(3, rows)
         bias += (key @ self.position_queries).gather(3, columns).transpose(2, 3)

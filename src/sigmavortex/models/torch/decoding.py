@@ -31,7 +31,9 @@ class Decoding:
         tokens = logprobs.argmax(-1)
         for row in self._randoms:
             tokens[row] = self._sample(row, logprobs[row])
-        chosen = zip(self._continuations, tokens.tolist(), logprobs.gather(1, tokens[:, None])[:, 0].tolist(), strict=True)
+        chosen = zip(
+            self._continuations, tokens.tolist(), logprobs.gather(1, tokens[:, None])[:, 0].tolist(), strict=True
+        )
         following = [
             self._end_token if continuation.is_done or continuation.add(token, logprob) else token
             for continuation, token, logprob in chosen

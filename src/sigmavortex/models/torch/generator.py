@@ -26,7 +26,9 @@ class TorchGenerator:
         """The layout is the best for the device, unless one is given."""
         folder, self._device = files.fetch(spec), device_for(spec)
         self.prompt_format = prompt_format(folder)
-        loader = transformers.AutoModelForSeq2SeqLM if self.prompt_format.is_seq2seq else transformers.AutoModelForCausalLM
+        loader = (
+            transformers.AutoModelForSeq2SeqLM if self.prompt_format.is_seq2seq else transformers.AutoModelForCausalLM
+        )
         self._model = placed(loader.from_pretrained(folder, dtype=DTYPES[spec.precision]), spec, threads)
         self._layout: Layout = layout or ("padded" if spec.gpus else "equal")
         self._batches, self._turn = Batches(spec, self._layout), threading.Lock()

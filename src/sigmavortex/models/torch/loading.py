@@ -57,7 +57,9 @@ def plain_tokenizer(source: Any, limit: int | None = None) -> Tokenizer:
 def prompt_format(folder: Path) -> PromptFormat:
     source, config = transformers.AutoTokenizer.from_pretrained(folder), transformers.AutoConfig.from_pretrained(folder)
     has_own = (folder / "generation_config.json").exists()
-    ends = (transformers.GenerationConfig.from_pretrained(folder).eos_token_id if has_own else None) or source.eos_token_id
+    ends = (
+        transformers.GenerationConfig.from_pretrained(folder).eos_token_id if has_own else None
+    ) or source.eos_token_id
     return PromptFormat(
         plain_tokenizer(source),
         bool(config.is_encoder_decoder),

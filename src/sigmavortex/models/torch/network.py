@@ -46,7 +46,9 @@ class TorchNetwork:
     def __call__(self, encodings: Sequence[Encoding], prefix_tokens: int = 0) -> np.ndarray:
         def run(batch: list[int]) -> Any:
             chosen = [encodings[place] for place in batch]
-            return (self._run_packed(chosen) if self._layout == "packed" else self._run_padded(chosen, prefix_tokens)).float()
+            return (
+                self._run_packed(chosen) if self._layout == "packed" else self._run_padded(chosen, prefix_tokens)
+            ).float()
 
         # The outputs stay on the device until the end, so that a GPU works while the next batch is laid out.
         batches, outputs = zip(*self._batches.run(run, list(map(len, encodings))), strict=True)

@@ -47,7 +47,9 @@ class HalfScan:
 
     def nearest(self, queries: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
         chunks = self._vectors.new_tensor(queries).split(_QUERIES_AT_ONCE)
-        scores, places = (torch.cat(tensors) for tensors in zip(*(self._top(chunk, depth) for chunk in chunks), strict=True))
+        scores, places = (
+            torch.cat(tensors) for tensors in zip(*(self._top(chunk, depth) for chunk in chunks), strict=True)
+        )
         return scores.float().cpu().numpy(), self._rows[places.cpu().numpy()]
 
     def _top(self, queries: torch.Tensor, depth: int) -> tuple[torch.Tensor, torch.Tensor]:

@@ -27,7 +27,9 @@ def generate(model: Any, ids: Any, is_token: Any, most_tokens: int, decoding: De
     for step in range(most_tokens):
         hidden = decoder.embed_tokens(tokens[:, None])
         for block, history in zip(decoder.block, histories, strict=True):
-            hidden = hidden + _attend_to_history(block.layer[0], hidden, history, bias[:, :, step : step + 1, : step + 1])
+            hidden = hidden + _attend_to_history(
+                block.layer[0], hidden, history, bias[:, :, step : step + 1, : step + 1]
+            )
             hidden = hidden + _attend_to_memory(block.layer[1], hidden, memory, padding)
             hidden = hidden + _feed_forward(block.layer[2], hidden)
         hidden = _norm(decoder.final_layer_norm, hidden[:, 0])
@@ -43,7 +45,8 @@ def _encode(encoder: Any, ids: Any, padding: Any) -> Any:
     bias = encoder.block[0].layer[0].SelfAttention.compute_bias(length, length).contiguous() + padding[:, None, None]
     for block in encoder.block:
         attention = block.layer[0].SelfAttention
-        mixed = functional.scaled_dot_product_attention(*_by_head(block.layer[0], hidden), bias, scale=1.0)
+        query, key, value = _by_head(block.layer[0], hidden)
+        mixed = functional.scaled_dot_product_attention(query, key, value, bias, scale=1.0)
         hidden = hidden + attention.o(mixed.transpose(1, 2).flatten(2))
         hidden = hidden + _feed_forward(block.layer[1], hidden)
     return _norm(encoder.final_layer_norm, hidden)
@@ -75,7 +78,9 @@ def _attend_to_memory(layer: Any, hidden: Any, memory: Any, padding: Any) -> Any
     query = attention.q(_norm(layer.layer_norm, hidden[:, 0])).unflatten(-1, by_head)
     query = torch.einsum("phs,hsw->phw", query, attention.k.weight.unflatten(0, by_head))
     mixed = (query @ memory.transpose(1, 2) + padding[:, None]).softmax(-1) @ memory
-    return attention.o(torch.einsum("phw,hsw->phs", mixed, attention.v.weight.unflatten(0, by_head)).flatten(1))[:, None]
+    return attention.o(torch.einsum("phw,hsw->phs", mixed, attention.v.weight.unflatten(0, by_head)).flatten(1))[
+        :, None
+    ]
 
 
 def _feed_forward(layer: Any, hidden: Any) -> Any:

@@ -72,7 +72,9 @@ class Classifier(TextModule):
     def __init__(self, folder: Path, dtype: Any) -> None:
         model = transformers.AutoModelForSequenceClassification.from_pretrained(folder, dtype=dtype)
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-        super().__init__(model.base_model, tokenizer, min(tokenizer.model_max_length, model.config.max_position_embeddings))
+        super().__init__(
+            model.base_model, tokenizer, min(tokenizer.model_max_length, model.config.max_position_embeddings)
+        )
         self.model = model
 
     def forward(self, input_ids: Any, token_type_ids: Any, attention_mask: Any, prefix_tokens: Any) -> Any:

@@ -1,7 +1,7 @@
 """CCB, the Causal Context Builder, calibrated: drop near-duplicates, and order the window by depth, a passage's hop."""
 
-from sigmavortex.stages.ccb import READS, deduplicate
 from sigmavortex.stages.block import Block
+from sigmavortex.stages.ccb import READS, deduplicate
 from sigmavortex.stages.pool import Pool
 from sigmavortex.stages.step import StepSettings, step
 

@@ -44,7 +44,14 @@ class Finding(NamedTuple):
 def find(block: Block, settings: Settings) -> list[Finding]:
     judges: Judges | None = block.calibrations[judges_key(settings)] if settings.sdc.enabled else None
     search = settings.search.factory and (settings.search.model_dump(), block.index.folder.starts)
-    how = [source_key(__name__), judges and judges.key, settings.tve.enabled, turns(settings), settings.encoder.key, search]
+    how = [
+        source_key(__name__),
+        judges and judges.key,
+        settings.tve.enabled,
+        turns(settings),
+        settings.encoder.key,
+        search,
+    ]
     found = block.remembered("findings", how, lambda own: _find(own, settings, judges))
     return [Finding(*each) for each in found]
 

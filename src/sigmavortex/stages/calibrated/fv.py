@@ -8,16 +8,16 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy.special import expit
 
+from sigmavortex.errors import InputError
 from sigmavortex.index.link_fields import plain_words
 from sigmavortex.records import Passage
-from sigmavortex.errors import InputError
-from sigmavortex.stages.step import StepSettings, step
 from sigmavortex.stages.block import Block
 from sigmavortex.stages.calibrated.digest import digest_of
 from sigmavortex.stages.calibrated.query import Query
 from sigmavortex.stages.calibrated.weights import confidence_key
 from sigmavortex.stages.pool import Pool
 from sigmavortex.stages.reading import passages_at
+from sigmavortex.stages.step import StepSettings, step
 
 
 @step("confidence", reads=["calibrated.contents"])

@@ -4,11 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sigmavortex.errors import InputError
 from sigmavortex.datasets import variants
-from sigmavortex.stages.calibrations import Calibrations
-from sigmavortex.stages.corpus import IndexedCorpus
-from sigmavortex.stages.profile import Questions
+from sigmavortex.errors import InputError
 from sigmavortex.records import Question
 from sigmavortex.settings.calibrated import NULL_VARIANTS
 from sigmavortex.settings.configuration import Settings
@@ -18,6 +15,9 @@ from sigmavortex.stages.calibrated.findings import find
 from sigmavortex.stages.calibrated.null import FEWEST_QUESTIONS, Null, null_key
 from sigmavortex.stages.calibrated.query import normalise
 from sigmavortex.stages.calibrated.weights import confidence_key, judges_key, switches
+from sigmavortex.stages.calibrations import Calibrations
+from sigmavortex.stages.corpus import IndexedCorpus
+from sigmavortex.stages.profile import Questions
 
 _BLOCK_SIZE = 128
 

@@ -5,9 +5,9 @@ It judges the whole question, and leaves single passages to SDC. Under n the que
 
 from scipy.special import ndtr
 
+from sigmavortex.stages.block import Block
 from sigmavortex.stages.calibrated.null import null_key
 from sigmavortex.stages.calibrated.weights import SEARCH_READS
-from sigmavortex.stages.block import Block
 from sigmavortex.stages.pool import Pool
 from sigmavortex.stages.step import StepSettings, step
 

@@ -6,13 +6,13 @@ import numpy as np
 
 from sigmavortex.hashing import text_key
 from sigmavortex.model_io import unit_length
-from sigmavortex.stages.retrieval import search_space
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.settings.stages import Bm25
 from sigmavortex.stages.block import Block
 from sigmavortex.stages.calibrated.candidates import Candidates, Features
 from sigmavortex.stages.calibrated.links import Chain, Source, link_features
 from sigmavortex.stages.calibrated.query import Query, rarity
+from sigmavortex.stages.retrieval import search_space
 
 # Their mean vector shows what cosine an encoder gives to texts that have nothing to do with each other.
 _UNRELATED = (

@@ -68,7 +68,15 @@ def turns(settings: Settings) -> int:
 
 
 # All that decides the candidates and their scores.
-SEARCH_READS = ("encoder", "search", "tve.enabled", "vrc.enabled", "sdc.enabled", "calibrated.turns", "calibrated.contents")
+SEARCH_READS = (
+    "encoder",
+    "search",
+    "tve.enabled",
+    "vrc.enabled",
+    "sdc.enabled",
+    "calibrated.turns",
+    "calibrated.contents",
+)
 
 
 def search_key(settings: Settings) -> Hashable:

@@ -37,7 +37,9 @@ def score(block: Block, pool: Pool, settings: StepSettings) -> Pool:
     if not settings.encodes:
         return pool
     step_size = max(_CANDIDATES_FETCHED // pool.rows.shape[1], 1)
-    chunks = [_scores(block, pool, settings, slice(start, start + step_size)) for start in range(0, len(pool), step_size)]
+    chunks = [
+        _scores(block, pool, settings, slice(start, start + step_size)) for start in range(0, len(pool), step_size)
+    ]
     # Rounded as search rounds, so that passages with equal vectors tie.
     scores = {name: np.vstack([chunk[name] for chunk in chunks]).astype(np.float32).astype(float) for name in chunks[0]}
     tve, weights = scores["cos_sem"], settings.tve

@@ -7,9 +7,9 @@ import math
 
 import numpy as np
 
-from sigmavortex.stages.step import StepSettings, step
 from sigmavortex.stages.block import Block
 from sigmavortex.stages.pool import Pool
+from sigmavortex.stages.step import StepSettings, step
 
 
 def spiral(tve: np.ndarray, radius: np.ndarray, cosine: np.ndarray, decay: float, n: int) -> np.ndarray:
