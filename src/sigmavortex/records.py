@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from json.encoder import encode_basestring_ascii
 from typing import NamedTuple
 
 import numpy as np
-
-from sigmavortex.hashing import fingerprint
+import xxhash
 
 PASSAGE_SEPARATOR = "\n\n"
 # The lengths of the two arms that a parse gives.
@@ -21,7 +21,9 @@ class Passage(NamedTuple):
     @classmethod
     def of(cls, title: str, text: str) -> "Passage":
         """A passage is identified by title plus text, so the same paragraph has one id in every file."""
-        return cls(fingerprint(title, text)[:16], title, text)
+        # This is `fingerprint(title, text)[:16]` at a third of its cost, which counts over millions of passages.
+        as_json = f"[{encode_basestring_ascii(title)}, {encode_basestring_ascii(text)}]"
+        return cls(xxhash.xxh3_128_hexdigest(as_json.encode())[:16], title, text)
 
     @property
     def content(self) -> str:
@@ -32,6 +34,17 @@ class Passage(NamedTuple):
     def document(self) -> str:
         """Passages with one title form a document; an untitled passage is its own."""
         return self.title or self.id
+
+
+class Judgment(NamedTuple):
+    """One thing that retrieval should find. It is found, once, at the first of its passages in a ranking."""
+
+    # What the labels call it: the corpus's own id, or a document's title, or else the id of its first passage.
+    name: str
+    # The chunks of one document, the passages that hold one gold text, or alternatives.
+    passage_ids: tuple[str, ...]
+    # Its gain in nDCG. Always over 0.
+    grade: float = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +63,15 @@ class Question:
     answerable: bool = True
     type: str | None = None
     hops: int | None = None
+    # How `gold_ids` are grouped, named and graded. Empty where each simply counts once. Read it through `gold`.
+    judgments: tuple[Judgment, ...] = ()
+
+    @property
+    def gold(self) -> tuple[Judgment, ...]:
+        """What recall counts and nDCG grades, whether gold is matched by passage or by document."""
+        if self.gold_ids and self.judgments:
+            return self.judgments
+        return tuple(Judgment(passage_id, (passage_id,)) for passage_id in self.gold_ids)
 
 
 @dataclass(frozen=True)

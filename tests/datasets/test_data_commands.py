@@ -29,3 +29,16 @@ def test_inspect_shows_markup_and_escape_codes_as_text(write):
     shown = run("inspect", write("q.jsonl", [{"question": "[bold]Why\x1b[2J?"}]))
     assert "[bold]Why\\x1b[2J?" in shown
     assert "add `corpus: PATH`" in shown
+
+
+def test_inspect_prints_the_columns_that_it_did_not_use(write):
+    shown = run("inspect", write("q.csv", "question,answer,Reviewer,Due date\nWhy?,So,Ann,May\n"))
+    assert "columns not used Reviewer, Due date" in " ".join(shown.split())
+
+
+def test_score_follows_a_column_mapping(write):
+    path = write("p.csv", "Said,Wanted\nVeyra,veyra\n")
+    shown = run(
+        "score", path, "--dataset", "squad", "--column", "prediction=Said", "--column", "answers=Wanted", "--json"
+    )
+    assert json.loads(shown)["em"] == 1

@@ -1,19 +1,25 @@
+import bz2
 import csv
 import gzip
 import io
 import json
+import lzma
 import tracemalloc
 from contextlib import suppress
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sigmavortex.datasets import json_records
+from sigmavortex.datasets.containers import json_text, lines
+from sigmavortex.datasets.containers.batch import Wanted
+from sigmavortex.datasets.files import read_file
 from sigmavortex.datasets.limits import MAX_NESTING, MAX_RECORD_CHARS
 from sigmavortex.datasets.loading import load_dataset, load_questions
 from sigmavortex.datasets.spec import DatasetSpec
+from sigmavortex.datasets.values import decoded
 from sigmavortex.errors import InputError
 
 CLEAN = 'id,question,answer\n1,"Who, then?",NA\n2,Which agent?,007\n3,Is it?,no\n4,What is left?,None\n'
@@ -36,6 +42,12 @@ def table(rows, separator=","):
     return out.getvalue()
 
 
+def workbook(rows):
+    out = io.BytesIO()
+    pd.DataFrame(rows).to_excel(out, index=False)
+    return out.getvalue()
+
+
 SAVED = {
     "clean": CLEAN,
     "bom": "\ufeff" + CLEAN,
@@ -50,6 +62,13 @@ SAVED = {
     "gzip": gzip.compress(CLEAN.encode()),
     "array": json.dumps(ROWS, indent=2),
     "wrapped array": json.dumps({"data": ROWS, "version": "1"}),
+    "wrapped twice": json.dumps({"info": {"rows": 4}, "export": {"goldens": ROWS}}),
+    "columns": json.dumps(pd.DataFrame(ROWS).to_dict("list")),
+    **{f"pandas {form}": pd.DataFrame(ROWS).to_json(orient=form) for form in ("columns", "index", "split", "table")},
+    "keyed by id": pd.DataFrame(ROWS).set_index("id").to_json(orient="index"),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
+    "excel": workbook(ROWS),
     "lines": "\ufeff" + "\r\n\r\n".join(map(json.dumps, ROWS)),
     "parquet": pd.DataFrame(ROWS).to_parquet(),
     "gzipped parquet": gzip.compress(pd.DataFrame(ROWS).to_parquet()),
@@ -105,6 +124,11 @@ def test_columns_can_be_mapped(write):
         (json.dumps({"question": "Q?", "supporting_facts": "[" * 5000}), "line 1 cannot be read"),
         ('{"title": "T", "text": "A passage."}', "belongs under `corpus`"),
         (gzip.compress(CLEAN.encode())[:-12], "cannot be read"),
+        ('{"question": ["Q?", "R?"], "answer": ["x"]}', "'answer' has 1 values for 2 rows"),
+        (json.dumps({"train": ROWS, "test": ROWS}), "both 'train' and 'test'"),
+        ('{"question": "Q?"}\n{"answer": "x"}', "line 2 .* no question"),
+        ('{"question": "Q?", "id": ' + "9" * 5000 + "}", "too many digits"),
+        (b"\xd0\xcf\x11\xe0", "Save it as plain .xlsx"),
         (b"PK\x03\x04", "save it as CSV"),
         (b"PAR1 and nothing else", "cannot be read"),
     ],
@@ -117,7 +141,7 @@ def test_a_bad_file_names_the_cause(write, content, cause):
 
 @pytest.mark.parametrize("start", [b'{"question": "', b"question,answer\n"])
 def test_an_oversized_record_is_refused_without_being_read_whole(write, start):
-    path = write("bomb.gz", gzip.compress(start) + gzip.compress(b"x" * MAX_RECORD_CHARS) * 100)
+    path = write("huge", start + b"x" * MAX_RECORD_CHARS * 7)
     tracemalloc.start()
     with pytest.raises(InputError, match="over the limit"):
         read(path)
@@ -151,6 +175,7 @@ KEYS = st.sampled_from(
     [
         *("id", "answers", "context", "supporting_facts", "paragraphs", "question_decomposition", "ctxs", "hops"),
         *("output", "input", "golden_answers", "metadata", "answers_objects", "answerable", "gold_ids"),
+        *("choices", "reference", "ground_truth", "evidence_list", "positive", "entity_pages", "title", "answer"),
     ]
 )
 
@@ -165,12 +190,112 @@ def test_any_text_survives_every_container(tmp_path_factory, pairs):
         assert read(path) == [(row["id"], row["question"], (row["answer"],)) for row in rows]
 
 
-@given(st.lists(st.fixed_dictionaries({"field": VALUES}), max_size=5), st.integers(1, 9), st.booleans())
-def test_streamed_json_equals_json_read_whole_wherever_the_buffer_ends(records, chunk, as_array):
-    text = json.dumps(records, indent=1) if as_array else "\n".join(map(json.dumps, records))
+@given(
+    st.lists(st.fixed_dictionaries({"question": TEXT, "field": VALUES | st.integers()}), min_size=1, max_size=9),
+    st.integers(1, 200),
+    st.sampled_from(["array", "lines", "wrapped"]),
+)
+def test_streamed_json_equals_json_read_whole_wherever_the_buffer_ends(records, chunk, form):
+    whole = {"count": 1234567, "examples": records} if form == "wrapped" else records
+    text = "\n".join(map(json.dumps, records)) if form == "lines" else json.dumps(whole, indent=1)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(json_records, "_CHUNK", chunk)
-        assert [record for _, record in json_records.json_records(io.StringIO(text), "file")] == records
+        patch.setattr(json_text, "_CHUNK", chunk)
+        placed = [pair for batch in json_text.json_batches(io.StringIO(text), "f", Wanted()) for pair in batch.placed()]
+    unit = "line" if form == "lines" else "record"
+    assert placed == [(f"f, {unit} {number}", record) for number, record in enumerate(records, 1)]
+
+
+@pytest.mark.parametrize("form", ["wrapped", "columns", "keyed by id"])
+def test_an_object_may_be_larger_than_one_record(write, monkeypatch, form):
+    rows = [{"id": f"q{number}", "question": f"Why {number}?"} for number in range(200)]
+    whole = {
+        "wrapped": {"Domain": {"name": "Web"}, "Data": rows, "Version": 1.0},
+        "columns": pd.DataFrame(rows).to_dict("list"),
+        "keyed by id": pd.DataFrame(rows).set_index("id").to_dict("index"),
+    }[form]
+    monkeypatch.setattr(json_text, "_CHUNK", 64)
+    monkeypatch.setattr(json_text, "MAX_RECORD_CHARS", 500)
+    assert read(write("q.json", json.dumps(whole))) == [(row["id"], row["question"], ()) for row in rows]
+
+
+CELLS = st.text("ab \"',;\t\n\ré", max_size=6).map(lambda text: f"x{text}x") | st.sampled_from(["", '"x"', '"x'])
+
+
+def rows_in_blocks(path, block_bytes):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(lines, "_BLOCK_BYTES", block_bytes)
+        return [(place, list(record.values())) for place, record in read_file(path)]
+
+
+@given(st.lists(st.tuples(CELLS, CELLS), max_size=60), st.sampled_from(",;\t"), st.integers(5, 99))
+def test_a_quoted_table_reads_the_same_in_blocks_of_any_size(tmp_path_factory, pairs, separator, block_bytes):
+    rows = [{"id": f"d{number}", "text": text, "title": title} for number, (text, title) in enumerate(pairs)]
+    rows.insert(0, {"id": "first", "text": 'A "quoted" word', "title": ""})
+    path = tmp_path_factory.mktemp("blocks") / "table"
+    path.write_bytes(table(rows, separator).encode())
+    placed = rows_in_blocks(path, block_bytes)
+    assert [cells for _, cells in placed] == [list(row.values()) for row in rows]
+    assert placed == rows_in_blocks(path, 1 << 20)
+
+
+@given(st.lists(st.tuples(*[st.text('ab" ', max_size=5).map(str.strip)] * 2), max_size=60), st.integers(1, 400))
+def test_an_unquoted_table_keeps_every_row_whatever_its_quotation_marks(tmp_path_factory, pairs, block_bytes):
+    rows = [["d", '"Orm is a lake', "Orm"], *([f"d{number}", *pair] for number, pair in enumerate(pairs))]
+    path = tmp_path_factory.mktemp("unquoted") / "table"
+    path.write_text("id\ttext\ttitle\n" + "".join("\t".join(row) + "\n" for row in rows))
+    assert [cells for _, cells in rows_in_blocks(path, block_bytes)] == rows
+
+
+def test_two_stray_quotation_marks_do_not_swallow_the_rows_between(write):
+    path = write("q.tsv", 'question\tanswer\nFirst?\t"Orm\nSecond?\tKef\nThird?\t12"\n')
+    assert [answers for _, _, answers in read(path)] == [('"Orm',), ("Kef",), ('12"',)]
+
+
+@pytest.mark.parametrize(
+    ("bad_row", "cause"), [('9\t"Orm" is\tT', "line 52 .* quotation mark"), ("9\tOrm", "line 52 has 2 cell")]
+)
+def test_a_bad_row_deep_in_a_quoted_table_is_named_by_its_line(write, bad_row, cause):
+    good = '1\t"A ""good"" row"\tT\n' * 50
+    with pytest.raises(InputError, match=cause):
+        rows_in_blocks(write("c.tsv", f"id\ttext\ttitle\n{good}{bad_row}\n{good}"), 100)
+
+
+def test_filler_deep_in_a_table_is_skipped(write):
+    good = "1,One\n" * 50
+    assert len(rows_in_blocks(write("c.csv", f"Id,Text\n{good},\n{good}\n{good}Id,Text\n{good}"), 100)) == 200
+
+
+@given(st.lists(st.lists(TEXT, max_size=3), max_size=3) | st.lists(TEXT, max_size=3))
+def test_a_list_in_a_cell_is_that_list_however_it_was_printed(items):
+    arrays = np.empty(len(items), object)
+    arrays[:] = [np.array(item, object) if isinstance(item, list) else item for item in items] or []
+    for printed in (json.dumps(items), repr(items), str(arrays)):
+        assert decoded(printed) == items
+
+
+@pytest.mark.parametrize("text", ["[citation needed]", "[1] Orm is deep.", "[12:30]", "[1,000]", "['a'] or ['b']"])
+def test_text_in_brackets_is_not_a_list(text):
+    assert decoded(text) == text
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress], ids=["gzip", "bzip2"])
+def test_a_file_of_legal_records_that_unpacks_too_far_is_refused_before_it_is_parsed(write, monkeypatch, compress):
+    path = write("bomb", compress(b'{"question": "Q?"}\n' * 20_000) * 2000)
+    monkeypatch.setattr("sigmavortex.datasets.files.json_batches", None)
+    with pytest.raises(InputError, match="over the limit of 100 times its size"):
+        read(path)
+
+
+def test_the_number_of_questions_is_limited(write, monkeypatch):
+    monkeypatch.setattr("sigmavortex.datasets.limits.MAX_QUESTIONS", 3)
+    with pytest.raises(InputError, match=r"line 5: .* limit of 3 questions"):
+        read(write("q.csv", CLEAN))
+
+
+def test_nesting_is_limited_on_later_lines_too(write):
+    deep = '{"question": "Q?", "extra": ' + "[" * MAX_NESTING + "]" * MAX_NESTING + "}\n"
+    with pytest.raises(InputError, match=r"line 3: .* nested deeper"):
+        read(write("q.jsonl", '{"question": "Q?"}\n' * 2 + deep))
 
 
 @given(st.dictionaries(KEYS, VALUES, max_size=4).map(lambda record: json.dumps(record | {"question": "Q?"}).encode()))

@@ -6,6 +6,7 @@ import pytest
 
 from sigmavortex.datasets.inspection import describe
 from sigmavortex.datasets.loading import load_dataset, load_questions
+from sigmavortex.datasets.scorers import has_answer
 from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.errors import InputError
 from sigmavortex.records import Passage, Question
@@ -196,3 +197,21 @@ def test_the_real_layouts(real_data, file, format, questions, passages, notes):
 def test_the_real_file_that_was_cut_off(real_data):
     with pytest.raises(InputError, match=r"line 4 .* cut off"):
         load_dataset(DatasetSpec(path=real_data / "formats/broken_real/musique_cut_off_last_line.jsonl"))
+
+
+def test_2wiki_without_its_aliases_or_ids_says_that_its_scores_are_not_official(write, hotpot):
+    record = as_2wiki(hotpot)
+    assert "can be lower" in load_dataset(DatasetSpec(path=write("dev.json", [record]))).caveats[0]
+    write("id_aliases.json", [{"Q_id": "Q1", "aliases": ["Lake Veyra", "Veyra"], "demonyms": []}])
+    assert load_dataset(DatasetSpec(path=write("dev.json", [record]))).caveats == ()
+    del record["answer_id"]
+    dataset = load_dataset(DatasetSpec(path=write("dev.json", [record])))
+    assert dataset.questions[0].answers == ("Lake Veyra", "Veyra")
+    assert "matched by text" in dataset.caveats[0]
+
+
+def test_every_chinese_answer_is_found_in_its_own_paragraph(real_data):
+    dataset = load_dataset(DatasetSpec(path=real_data / "other" / "xquad.zh.json"))
+    texts = {passage.id: passage.text for passage in dataset.passages()}
+    assert dataset.scorer == "characters"
+    assert [q.answers for q in dataset.questions if not has_answer(texts[q.gold_ids[0]], q.answers)] == []

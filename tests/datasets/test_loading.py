@@ -1,5 +1,6 @@
 import tracemalloc
 from collections import Counter
+from itertools import compress
 from pathlib import Path
 
 import pytest
@@ -7,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sigmavortex.datasets.corpus import Corpus, _SeenIds
-from sigmavortex.datasets.examples import distinct_ids
 from sigmavortex.datasets.loading import load_dataset, load_questions
+from sigmavortex.datasets.question_files import distinct_ids
 from sigmavortex.datasets.scorers import has_answer
 from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.errors import InputError
@@ -150,7 +151,7 @@ def test_data_sets_that_merge_the_same_files_share_a_corpus(write, hotpot, musiq
 
 
 def test_repeated_and_blank_passages_are_counted_and_rows_keep_their_numbers(write):
-    corpus = write("c.csv", "Name,Inhalt\nA,One.\nA,One.\nB,\nA,Two.\n")
+    corpus = write("c.csv", "Name,Inhalt,Nr\nA,One.,1\nA,One.,2\n,,3\nA,Two.,4\n")
     columns = {"passage_title": "Name", "passage_text": "Inhalt"}
     dataset = load(path=write("q.csv", "question,answer\nQ?,a\n"), corpus=corpus, columns=columns)
     assert list(dataset.corpus.numbered(Counter())) == [(0, Passage.of("A", "One.")), (3, Passage.of("A", "Two."))]
@@ -168,11 +169,12 @@ def test_a_corpus_file_is_streamed(write):
     assert peak < path.stat().st_size / 4
 
 
-@given(st.lists(st.integers(0, 20) | st.integers(2**64 - 20, 2**64 - 1)))
-def test_seen_ids_behave_as_a_set_across_merges(keys):
+@given(st.lists(st.lists(st.integers(0, 20) | st.integers(2**64 - 20, 2**64 - 1))))
+def test_seen_ids_behave_as_a_set_across_merges(batches):
     seen = _SeenIds()
     seen.MERGE_AT = 3
-    assert [key for key in keys if seen.add(f"{key:016x}")] == list(dict.fromkeys(keys))
+    new = [key for keys in batches for key in compress(keys, seen.add([f"{key:016x}" for key in keys]))]
+    assert new == list(dict.fromkeys(key for keys in batches for key in keys))
 
 
 @given(st.lists(st.sampled_from(["a", "a#2", "a#3", "b"])))

@@ -63,3 +63,33 @@ def test_scores_are_symmetric_fractions_and_another_gold_never_lowers_them(score
 )
 def test_has_answer_as_dpr_defines_it(answer, text, expected):
     assert has_answer(text, ["absent", answer]) is expected
+
+
+@pytest.mark.parametrize(
+    ("prediction", "gold", "em", "f1"),
+    [
+        ("“维拉湖”。", "维拉湖", 1, 1),
+        ("在维拉湖边", "维拉湖", 0, 0.75),
+        ("１９３１ 年", "1931年", 1, 1),
+        ("the NFL联盟", "nfl", 0, 0.5),
+        ("東京タワー", "タワー", 0, 0.75),
+    ],
+)
+def test_scripts_without_spaces_are_scored_by_characters(prediction, gold, em, f1):
+    assert score_answer("characters", prediction, [gold]) == pytest.approx((em, f1))
+    assert {score_answer(official, prediction, [gold]) for official in ("nq", "hotpotqa", "2wiki", "musique")} == {
+        (0, 0)
+    }
+
+
+@pytest.mark.parametrize(
+    ("answer", "text", "expected"),
+    [
+        ("维拉湖", "河流入维拉湖中", True),
+        ("308", "丢了308分", True),
+        ("30", "丢了308分", False),
+        ("แม่น้ำ", "ริมแม่น้ำปิง", True),
+    ],
+)
+def test_has_answer_finds_words_that_no_space_sets_off(answer, text, expected):
+    assert has_answer(text, [answer]) is expected

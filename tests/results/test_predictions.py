@@ -64,3 +64,46 @@ def test_squad_rewards_an_empty_answer_to_an_unanswerable_question(files):
 def test_predictions_that_cannot_be_scored_name_the_cause(files, predictions, cause):
     with pytest.raises(InputError, match=cause):
         score_predictions(dataset="nq", **files(predictions, [{"id": "a", "question": "Q?", "answer": "x"}]))
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"prediction": "Veyra", "answers": {"text": ["Veyra"], "answer_start": [3]}},
+        {"prediction": "Veyra", "answer": {"value": "Lake Veyra", "aliases": ["Veyra"]}},
+        {"prediction": "Veyra", "golden_answers": [1], "choices": ["Orm", "Veyra"]},
+        {"prediction": "B", "answer": "B", "choices": ["Orm", "Veyra"]},
+        {"prediction": "Yes.", "answer": True},
+        {"prediction": False, "answer": "no"},
+        {"prediction": 1931, "answer": 1931},
+        {"prediction": "Veyra", "answer": "Orm", "ground_truth": "Veyra"},
+        {"question": "Q?", "answer": "Veyra", "contexts": ["So."], "ground_truth": "Veyra"},
+        {"user_input": "Q?", "response": "Veyra", "reference": "Veyra"},
+        {"input": "Q?", "actual_output": "Veyra", "expected_output": "Veyra"},
+        {"id": "a", "golden_answers": ["Veyra"], "output": {"pred": "Veyra"}},
+        {"results": [{"query": "Q?", "response": "Veyra", "gt_answer": "Veyra"}]},
+        {"prediction": ["Veyra", "Orm"], "answer": ["Veyra", "Orm"]},
+    ],
+    ids=str,
+)
+def test_gold_beside_a_prediction_is_read_as_in_a_question_file(files, record):
+    assert score_predictions(files([record], [])["path"], "squad").em == 1
+
+
+def test_the_general_scorer_gives_way_to_characters_and_an_official_one_does_not(files):
+    paths = files([{"a": "在维拉湖边"}], [{"id": "a", "question": "河流入哪里？", "answer": "维拉湖"}])
+    general, official = (score_predictions(dataset=name, **paths) for name in ("squad", "nq"))
+    assert (general.scorer, general.f1, official.scorer, official.f1) == ("characters", 0.75, "nq", 0)
+
+
+def test_a_mapping_describes_the_gold_file_and_the_prediction(files):
+    paths = files([{"key": "a", "out": {"text": "x"}}], [{"key": "a", "question": "Q?", "label": "x"}])
+    columns = {"id": "key", "prediction": "out.text", "answers": "label"}
+    assert score_predictions(dataset="nq", columns=columns, **paths).em == 1
+    with pytest.raises(InputError, match=r"no column 'out\.txt'"):
+        score_predictions(dataset="nq", columns=columns | {"prediction": "out.txt"}, **paths)
+
+
+def test_2wiki_without_aliases_is_marked(files):
+    paths = files([{"a": "x"}], [{"id": "a", "question": "Q?", "answer": "x"}])
+    assert "id_aliases.json" in score_predictions(dataset="2wiki", **paths).caveat

@@ -1,51 +1,36 @@
 """A corpus: passages in memory, or a file that is streamed."""
 
 from array import array
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import xxhash
 
-from sigmavortex.datasets.fields import FIELDS, PASSAGE_FIELDS, Record, as_text, blame, pick
-from sigmavortex.datasets.files import read_file, with_fields
-from sigmavortex.errors import InputError
+from sigmavortex.datasets.chunks import cut_if_long
+from sigmavortex.datasets.passage_files import PassageFile, Rows
 from sigmavortex.hashing import fingerprint
 from sigmavortex.records import Passage
 
-# The file's own id (or nothing), title and text.
+# The corpus's own id (or nothing), title and text.
 Row = tuple[str, str, str]
 
-
-def passage_row(place: str, record: Record) -> Row:
-    if not any(name in record for name in FIELDS["passage_text"]):
-        raise InputError(
-            f"{place} has no text column. It has: {', '.join(list(record)[:30])}. "
-            "Name yours with `columns: {passage_text: NAME}`, or for questions `columns: {question: NAME}`."
-        )
-    with blame(place):
-        body = pick(record, "passage_text")
-        title, text = as_text(pick(record, "passage_title")), as_text(body)
-        if body is record.get("contents") and "\n" in text:
-            # FlashRAG: the title, perhaps in quotation marks, is the first line.
-            first, _, rest = (part.strip() for part in text.partition("\n"))
-            if len(first) > 1 and first[0] == first[-1] == '"':
-                first = first[1:-1].replace('""', '"')
-            if title in ("", first) and not str(body).startswith("\n"):
-                title, text = first, rest
-        return as_text(pick(record, "passage_id")), title, text
+_HELD_PER_BATCH = 1024
 
 
-def passage_rows(path: Path, columns: Mapping[str, str]) -> Iterator[Row]:
-    columns = {name: column for name, column in columns.items() if name in PASSAGE_FIELDS}
-    with closing(read_file(path, columns.values())) as records:
-        for place, record in with_fields(records, columns):
-            yield passage_row(place, record)
+class PassageBatch(NamedTuple):
+    """Consecutive distinct passages. The three lists are of one length."""
+
+    passages: list[Passage]
+    # The row that each came from, counted from 0. The chunks of a row share its number.
+    numbers: list[int]
+    # The corpus's own id for that row, or an empty string. Of repeated passages, the first one's.
+    source_ids: list[str]
 
 
 @dataclass(frozen=True)
@@ -56,36 +41,92 @@ class Corpus:
     file: Path | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
     titles: bool = True
+    # A row of more words than this is cut into chunks.
+    chunk_words: int | None = None
+    # For the passages `held`, the ids that their file gave them. These are no part of the fingerprint.
+    held_source_ids: Mapping[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def passage_file(self) -> PassageFile | None:
+        return PassageFile(self.file, self.columns) if self.file else None
+
+    def row_batches(self) -> Iterator[Rows]:
+        """Every row as its source gives it, uncut, with repeats and blanks."""
+        if self.passage_file:
+            yield from self.passage_file.batches()
+        for start in range(0, len(self.held), _HELD_PER_BATCH):
+            ids, titles, texts = zip(*self.held[start : start + _HELD_PER_BATCH], strict=True)
+            source_ids = [self.held_source_ids.get(passage_id, "") for passage_id in ids]
+            # A label may also name a held passage by its hash.
+            yield Rows(source_ids, titles, texts, document_ids=ids)
 
     def rows(self) -> Iterator[Row]:
-        """Every row as its source gives it, repeats and blanks included."""
-        if self.file:
-            yield from passage_rows(self.file, self.columns)
-        yield from self.held
+        for rows in self.row_batches():
+            yield from zip(rows.ids, rows.titles, rows.texts, strict=True)
 
     def passage(self, title: str, text: str) -> Passage:
         return Passage.of(title if self.titles else "", text)
 
+    def passages_of(self, title: str, text: str) -> list[Passage]:
+        """What is indexed for a row: its chunks, or nothing if it is blank. A title alone is a passage."""
+        if not text and not (title and self.titles):
+            return []
+        chunks = cut_if_long(text, self.chunk_words) if self.chunk_words else [text]
+        return [self.passage(title, chunk) for chunk in chunks]
+
+    def batches(self, notes: Counter[str]) -> Iterator[PassageBatch]:
+        """The distinct passages, always in one order. `notes` counts the blank and the repeated ones."""
+        seen, start = _SeenIds(), 0
+        for rows in self.row_batches():
+            batch = self._passages_in(rows, start, notes)
+            start += len(rows.ids)
+            is_new = seen.add([passage.id for passage in batch.passages])
+            if not all(is_new):
+                notes["repeated_passages"] += is_new.count(False)
+                passages, numbers, source_ids = batch
+                batch = PassageBatch(
+                    list(compress(passages, is_new)),
+                    list(compress(numbers, is_new)),
+                    list(compress(source_ids, is_new)),
+                )
+            yield batch
+
     def numbered(self, notes: Counter[str]) -> Iterator[tuple[int, Passage]]:
         """The distinct passages, each with the number of its row, from 0."""
-        seen = _SeenIds()
-        for number, (_, title, text) in enumerate(self.rows()):
-            if not text:
+        for batch in self.batches(notes):
+            yield from zip(batch.numbers, batch.passages, strict=True)
+
+    def _passages_in(self, rows: Rows, start: int, notes: Counter[str]) -> PassageBatch:
+        if not self.chunk_words and "" not in rows.texts:
+            titles = rows.titles if self.titles else [""] * len(rows.ids)
+            passages = list(map(Passage.of, titles, rows.texts))
+            return PassageBatch(passages, list(range(start, start + len(passages))), list(rows.ids))
+        batch = PassageBatch([], [], [])
+        for number, (source_id, title, text, _) in enumerate(zip(*rows, strict=True), start):
+            if not (passages := self.passages_of(title, text)):
                 notes["blank_passages"] += 1
-            elif seen.add((passage := self.passage(title, text)).id):
-                yield number, passage
-            else:
-                notes["repeated_passages"] += 1
+            batch.passages.extend(passages)
+            batch.numbers.extend([number] * len(passages))
+            batch.source_ids.extend([source_id] * len(passages))
+        return batch
 
     @cached_property
     def fingerprint(self) -> str:
-        digest = xxhash.xxh3_128()
-        if self.file:
-            with self.file.open("rb") as file:
+        """Stored indices are found by this, so it changes only where the passages do."""
+        digest, mapping, rules = xxhash.xxh3_128(), {}, set()
+        if self.passage_file:
+            mapping, rules = self.passage_file.mapping, set(self.passage_file.special_rules())
+            with self.passage_file.path.open("rb") as file:
                 while block := file.read(1 << 20):
                     digest.update(block)
-        mapping = {name: column for name, column in self.columns.items() if self.file and name in PASSAGE_FIELDS}
-        return fingerprint(digest.hexdigest(), mapping, [passage.id for passage in self.held], self.titles)
+        if any(passage.title and not passage.text for passage in self.held):
+            rules.add("title_only")
+        if not self.titles:
+            rules.discard("title_only")
+        if self.chunk_words:
+            rules.add(f"chunk_words={self.chunk_words}")
+        held_ids = [passage.id for passage in self.held]
+        return fingerprint(digest.hexdigest(), mapping, held_ids, self.titles, *sorted(rules))
 
 
 class _SeenIds:
@@ -94,18 +135,26 @@ class _SeenIds:
     MERGE_AT = 1 << 18
 
     def __init__(self) -> None:
-        self.sorted = array("Q")
-        self.recent: set[int] = set()
+        self._sorted = array("Q")
+        self._recent: set[int] = set()
 
-    def add(self, passage_id: str) -> bool:
-        """Whether the id is new."""
-        key = int(passage_id, 16)
-        at = bisect_left(self.sorted, key)
-        if key in self.recent or (at < len(self.sorted) and self.sorted[at] == key):
-            return False
-        self.recent.add(key)
-        if len(self.recent) >= self.MERGE_AT:
-            self.sorted.extend(sorted(self.recent))
-            np.frombuffer(self.sorted, np.uint64).sort(kind="stable")  # merges the two sorted runs in place
-            self.recent.clear()
-        return True
+    def add(self, passage_ids: list[str]) -> list[bool]:
+        """For each id, whether it is new."""
+        keys = np.frombuffer(bytes.fromhex("".join(passage_ids)), np.uint64)
+        is_new, recent = self._not_among_sorted(keys), self._recent
+        for position, key in enumerate(keys.tolist()):
+            if key in recent:
+                is_new[position] = False
+            elif is_new[position]:
+                recent.add(key)
+        if len(self._recent) >= self.MERGE_AT:
+            self._sorted.frombytes(np.sort(np.fromiter(self._recent, np.uint64)).tobytes())
+            np.frombuffer(self._sorted, np.uint64).sort(kind="stable")  # merges the two sorted runs in place
+            self._recent.clear()
+        return is_new
+
+    def _not_among_sorted(self, keys: np.ndarray) -> list[bool]:
+        if not self._sorted:
+            return [True] * len(keys)
+        known = np.frombuffer(self._sorted, np.uint64)
+        return (known.take(known.searchsorted(keys), mode="clip") != keys).tolist()

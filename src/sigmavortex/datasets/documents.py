@@ -3,23 +3,21 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from sigmavortex.datasets.corpus import passage_row
-from sigmavortex.datasets.fields import Record, blame, keyed
-from sigmavortex.datasets.files import read_file, with_fields
+from sigmavortex.datasets.chunks import WORD, cut
+from sigmavortex.datasets.containers.batch import Placed
+from sigmavortex.datasets.fields import FIELDS, blame
+from sigmavortex.datasets.files import DATA_SUFFIXES, read_file, with_fields
 from sigmavortex.datasets.markup import SUFFIXES, read_prose
+from sigmavortex.datasets.passage_files import has_title_lines, passage_row
 from sigmavortex.errors import InputError
 from sigmavortex.hashing import fingerprint
 from sigmavortex.records import Passage
-from sigmavortex.text import sentences
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".parquet", ".gz")
-# A run without spaces counts as several words, so that no passage is unbounded.
-_WORD = re.compile(r"\S{1,30}")
+DEFAULT_CHUNK_WORDS = 120
 _NAME_WORDS = 12
 _DAY = r"\d{4}-\d\d-\d\d"
 _DATE_NAMES = ("date", "updated", "last_updated", "modified", "last_modified")
@@ -41,7 +39,7 @@ def file_of(title: str) -> str | None:
 
 def read_documents(
     source: Any,
-    chunk_words: int = 120,
+    chunk_words: int = DEFAULT_CHUNK_WORDS,
     overlap_sentences: int = 1,
     notes: Counter[str] | None = None,
     dates: bool = False,
@@ -58,16 +56,16 @@ def read_documents(
     notes = Counter() if notes is None else notes
     passages: list[Passage] = []
     for title, text, day in _documents(_items(source), notes):
-        chunks = list(_chunks(text, chunk_words, overlap_sentences))
-        if not chunks:
+        pieces = list(cut(text, chunk_words, overlap_sentences))
+        if not pieces:
             notes["documents_without_text"] += 1
             continue
         day = day if dates else ""
-        if not title and (len(chunks) > 1 or day):
-            title = f"{_shortened(chunks[0])} ({fingerprint(text)[:8]})"
+        if not title and (len(pieces) > 1 or day):
+            title = f"{_shortened(pieces[0])} ({fingerprint(text)[:8]})"
         if day:
             title = title.replace(" (", f" ({day}, ", 1) if " (" in title else f"{title} ({day})"
-        passages += [Passage.of(title, chunk) for chunk in chunks]
+        passages += [Passage.of(title, piece) for piece in pieces]
     if not passages:
         where = source if isinstance(source, str | os.PathLike) else "The corpus"
         raise InputError(f"{where} holds no text. Documents are {', '.join(SUFFIXES)} files; scans need OCR first.")
@@ -90,26 +88,27 @@ def _items(source: Any) -> list[Any]:
 def _names_a_file(item: Any) -> bool:
     if not isinstance(item, str):
         return isinstance(item, os.PathLike)
-    has_suffix = item.lower().endswith(SUFFIXES + _TABLE_SUFFIXES)
+    has_suffix = item.lower().endswith(SUFFIXES + DATA_SUFFIXES)
     return (has_suffix and len(item.split()) == 1) or ((has_suffix or os.sep in item) and os.access(item, os.F_OK))
 
 
 def _documents(items: list[Any], notes: Counter[str]) -> Iterator[_Document]:
     paths = [item.expanduser() for item in items if isinstance(item, Path)]
     yield from _files(paths, notes)
-    for number, item in enumerate(items, 1):
-        if isinstance(item, Path):
-            continue
-        record = item._asdict() if isinstance(item, Passage) else {"text": item} if isinstance(item, str) else item
-        with blame(place := f"Item {number} of the corpus"):
-            document = _row(place, keyed(record, {}))
-        yield document
+    yield from _rows(
+        (f"Item {number} of the corpus", item._asdict() if isinstance(item, Passage) else item)
+        for number, item in enumerate(items, 1)
+        if not isinstance(item, Path)
+    )
 
 
-def _row(place: str, record: Record) -> _Document:
-    _, title, text = passage_row(place, record)
-    days = (day for name in _DATE_NAMES for day in re.findall(_DAY, str(record.get(name))))
-    return title, text, max(days, default="")
+def _rows(placed: Iterable[Placed]) -> Iterator[_Document]:
+    records = list(with_fields(placed, {}))
+    title_lines = has_title_lines(record for _, record in records)
+    for place, record in records:
+        _, title, text, _ = passage_row(place, record, title_lines)
+        days = (day for name in _DATE_NAMES for day in re.findall(_DAY, str(record.get(name))))
+        yield title, text, max(days, default="")
 
 
 def _files(paths: list[Path], notes: Counter[str]) -> Iterator[_Document]:
@@ -120,8 +119,7 @@ def _files(paths: list[Path], notes: Counter[str]) -> Iterator[_Document]:
     root = paths and os.path.commonpath([path if path.is_dir() else path.parent for path in paths])
     for path in paths:
         if not is_document_source(path):
-            with closing(read_file(path, [])) as records:
-                yield from (_row(place, record) for place, record in with_fields(records, {}))
+            yield from _rows(read_file(path, FIELDS["passage_text"]))
             continue
         for file in _documents_under(path, notes) if path.is_dir() else [path]:
             heading, text = read_prose(file)
@@ -148,26 +146,4 @@ def _documents_under(folder: Path, notes: Counter[str]) -> Iterator[Path]:
 
 
 def _shortened(text: str) -> str:
-    return " ".join(_WORD.findall(text)[:_NAME_WORDS])
-
-
-def _chunks(text: str, chunk_words: int, overlap_sentences: int) -> Iterator[str]:
-    chunk: list[tuple[str, int]] = []
-    for piece, length in _pieces(text, chunk_words):
-        if sum(words for _, words in chunk) + length > chunk_words:
-            yield " ".join(sentence for sentence, _ in chunk)
-            chunk = chunk[max(0, len(chunk) - overlap_sentences) :]
-            while sum(words for _, words in chunk) + length > chunk_words:
-                del chunk[0]
-        chunk.append((piece, length))
-    if chunk:
-        yield " ".join(sentence for sentence, _ in chunk)
-
-
-def _pieces(text: str, chunk_words: int) -> Iterator[tuple[str, int]]:
-    """The sentences, each with its length in words. One that is longer than a chunk is cut between words."""
-    for sentence in sentences(text):
-        spans = [word.span() for word in _WORD.finditer(sentence)]
-        for start in range(0, len(spans), chunk_words):
-            part = spans[start : start + chunk_words]
-            yield " ".join(sentence[part[0][0] : part[-1][1]].split()), len(part)
+    return " ".join(WORD.findall(text)[:_NAME_WORDS])

@@ -1,104 +1,100 @@
-"""The records of a file or a hub data set. A file's kind is told from its content, never its name."""
+"""The one reader of records. A file's kind is told from its content, never its name."""
 
-import gzip
 import io
+import lzma
 import re
 import zlib
 from collections import Counter
-from collections.abc import Collection, Generator, Iterator, Mapping
-from contextlib import closing
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from itertools import islice
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from sigmavortex.datasets.fields import Record, blame, column_key, keyed
-from sigmavortex.datasets.json_records import json_records
-from sigmavortex.datasets.limits import MAX_RECORD_CHARS, check_shape, too_large
-from sigmavortex.datasets.table_records import table_records
+from sigmavortex.datasets.containers.batch import Batch, Placed, Wanted, in_batches
+from sigmavortex.datasets.containers.compression import open_unpacked
+from sigmavortex.datasets.containers.json_text import json_batches
+from sigmavortex.datasets.containers.lines import Lines
+from sigmavortex.datasets.containers.parquet import parquet_batches
+from sigmavortex.datasets.containers.sheets import sheet_records
+from sigmavortex.datasets.containers.tables import table_batches
+from sigmavortex.datasets.fields import FIELDS, Record, blame
 from sigmavortex.errors import InputError
 
-# Each record comes with its place, such as `dev.jsonl, line 7`, for messages.
-Placed = Iterator[tuple[str, Any]]
+# Only for telling a file's name from a text, and for finding the files of a folder.
+DATA_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx", ".gz", ".bz2", ".xz")
 
-_JSON_START = re.compile(r'\s*(\{\s*["\'}]|\[\s*[\[{"\]]|[\[{]\s*$)')
+_JSON_START = re.compile(r'\s*(\{\s*["\'}]|\[\s*[\[{"\]]|[\[{]\s*$|$)')
+_OLD_OFFICE_MAGIC = b"\xd0\xcf\x11\xe0"
+
+
+def read_batches(
+    path: Path, wanted: Collection[str] = (), notes: Counter[str] | None = None, sheet: str | None = None
+) -> Generator[Batch, None, None]:
+    """The records as the file holds them. `wanted` are columns that help to find them; `notes` counts skipped rows."""
+    name, looked_for, notes = str(path), Wanted(tuple(wanted), sheet), Counter() if notes is None else notes
+    with _opened(path) as stream:
+        start = stream.read(4096)
+        stream.seek(0)
+        if start.startswith(b"PK\x03\x04"):
+            yield from in_batches(sheet_records(stream, name, looked_for, notes))
+        elif start.startswith(_OLD_OFFICE_MAGIC):
+            raise InputError(f"{path} is an .xls workbook or has a password. Save it as plain .xlsx or as CSV.")
+        elif sheet:
+            raise InputError(f"{path} is not an Excel workbook, so `sheet` cannot choose from it. Remove it.")
+        elif start.startswith(b"PAR1"):
+            yield from parquet_batches(stream, name, path.stat().st_size)
+        elif _JSON_START.match(start.decode("utf-8-sig", errors="replace")):
+            with io.TextIOWrapper(stream, encoding="utf-8-sig", newline="") as text:
+                yield from json_batches(text, name, looked_for)
+        else:
+            yield from table_batches(stream, name, looked_for, notes)
 
 
 def read_file(
-    path: Path, wanted: Collection[str] = (), notes: Counter[str] | None = None
-) -> Generator[tuple[str, Any], None, None]:
-    """The records as the file holds them. `wanted` are column names that help to find a table's header."""
+    path: Path, wanted: Collection[str] = (), notes: Counter[str] | None = None, sheet: str | None = None
+) -> Generator[Placed, None, None]:
+    """As `read_batches`, one record at a time."""
+    with closing(read_batches(path, wanted, notes, sheet)) as batches:
+        for batch in batches:
+            yield from batch.placed()
+
+
+def read_lines(path: Path) -> Generator[tuple[str, str], None, None]:
+    """Each line of a text file, with its place."""
+    with _opened(path) as stream:
+        lines = Lines(stream, str(path))
+        for line in lines:
+            yield f"{path}, line {lines.count}", line
+            lines.start_record()
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[IO[bytes]]:
     try:
-        with path.open("rb") as raw:
-            stream = cast(IO[bytes], gzip.GzipFile(fileobj=raw)) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
-            magic = stream.read(4)
-            stream.seek(0)
-            if magic == b"PAR1":
-                yield from _parquet_records(stream, str(path))
-                return
-            if magic == b"PK\x03\x04":
-                raise InputError(f"{path} is a zip archive or a spreadsheet. Unpack it, or save it as CSV.")
-            with io.TextIOWrapper(stream, encoding="utf-8-sig", newline="") as text:
-                start = text.read(4096)
-                text.seek(0)
-                if not start or _JSON_START.match(start):
-                    yield from json_records(text, str(path))
-                else:
-                    yield from table_records(text, str(path), wanted, Counter() if notes is None else notes)
+        with open_unpacked(path) as stream:
+            yield stream
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, pa.ArrowException) as error:
         raise InputError(f"{path} cannot be read: {error}") from error
 
 
-def _parquet_records(stream: IO[bytes], name: str) -> Placed:
-    file = pq.ParquetFile(stream)
-    number = 0
-    for index in range(file.num_row_groups):
-        group = file.metadata.row_group(index)
-        row_bytes = group.total_byte_size // max(group.num_rows, 1)
-        if row_bytes > 4 * MAX_RECORD_CHARS:
-            raise too_large(f"{name}, row group {index + 1}")
-        rows = min(256, max(1, MAX_RECORD_CHARS // max(row_bytes, 1)))
-        for batch in file.iter_batches(rows, row_groups=[index], use_threads=False):
-            for record in batch.to_pylist():
-                number += 1
-                check_shape(record, place := f"{name}, row {number}")
-                yield place, record
+def columns_for(field: str, mapping: Mapping[str, str]) -> list[str]:
+    """The columns that mark a file's records as those with this field: the mapped one, or its usual names."""
+    return [mapping[field]] if field in mapping else list(FIELDS[field])
 
 
-def read_hub(repository: str, config: str | None, split: str | None) -> Placed:
-    """A split of a hub data set, or of a folder that is laid out like one."""
-    import datasets
-
-    try:
-        loaded = datasets.load_dataset(repository, config, split=split)
-    except Exception as error:  # the library raises a dozen unrelated types
-        raise InputError(f"Cannot load {repository}: {error}\nTo read a local file, give its `path`.") from error
-    if isinstance(loaded, dict):
-        if len(loaded) > 1:
-            raise InputError(f"{repository} has the splits {', '.join(map(str, loaded))}. Choose one with `split`.")
-        (loaded,) = loaded.values()
-    for number, record in enumerate(loaded, 1):
-        check_shape(record, place := f"{repository}, row {number}")
+def with_fields(records: Iterable[Placed], columns: Mapping[str, str]) -> Iterator[tuple[str, Record]]:
+    """The records under plain keys, with the user's column mapping applied."""
+    for place, source in records:
+        with blame(place):
+            record = Record({"text": source} if isinstance(source, str) else source, columns)
         yield place, record
 
 
-def with_fields(records: Placed, columns: Mapping[str, str]) -> Iterator[tuple[str, Record]]:
-    """The records under plain keys, with the user's column mapping applied."""
-    for number, (place, record) in enumerate(records):
-        record = {"text": record} if isinstance(record, str) else record
-        with blame(place):
-            fields = keyed(record, columns)
-        if number == 0:
-            present = [column_key(name) for name in record]
-            if absent := [column for column in columns.values() if column_key(column) not in present]:
-                raise InputError(f"{place} has no column {absent[0]!r}. It has: {', '.join(present[:30])}.")
-        yield place, fields
-
-
-def first_record(path: Path) -> Record:
-    """Empty for an empty file."""
-    with closing(read_file(path)) as records:
-        return next((record for _, record in with_fields(records, {})), {})
+def first_records(path: Path, count: int, wanted: Collection[str] = (), sheet: str | None = None) -> list[Record]:
+    with closing(read_file(path, wanted, sheet=sheet)) as records:
+        return [record for _, record in with_fields(islice(records, count), {})]

@@ -4,15 +4,21 @@ import html
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from sigmavortex.datasets.corpus import Corpus
 from sigmavortex.datasets.documents import file_of
-from sigmavortex.datasets.layouts import Label
+from sigmavortex.datasets.examples import Label
+from sigmavortex.datasets.overlap import Overlap, TextSearch, letters, overlap
+from sigmavortex.datasets.passage_files import Rows
 from sigmavortex.hashing import fingerprint
 
 # A passage that holds this much of a gold paragraph's start, but is not that paragraph, was cut differently.
 _OPENING_CHARS = 40
 _RECUT_SHARE = 0.05
+# A passage that is the gold text outranks any that overlaps it.
+_SAME = max(Overlap) + 1
 
 
 def _title_key(title: str) -> str:
@@ -25,71 +31,185 @@ def _squeezed(text: str) -> str:
     return unicodedata.normalize("NFC", "".join(text.split()))
 
 
-class GoldFinder:
-    def __init__(self, labels: Iterable[Label], corpus: Corpus) -> None:
-        self._corpus = corpus
-        self._labels = set(labels)
-        self._found: dict[Label, str] = {}
-        self._recut: set[Label] = set()
-        self._titles: dict[Label, str] = {}
-        # For the title of each gold document, its passages' ids.
-        self._documents: dict[str, dict[str, None]] = defaultdict(dict)
-        if self._labels:
-            self._scan()
+@dataclass(slots=True)
+class _Match:
+    """Passages of the corpus, with the title of the first, and how well they fit a label."""
 
-    def _scan(self) -> None:
-        by_reference = {label.reference: label for label in self._labels if label.reference}
-        by_title: dict[str, list[tuple[Label, str]]] = defaultdict(list)
-        by_text: dict[str, list[Label]] = defaultdict(list)
-        for label in self._labels:
+    title: str
+    fit: int = _SAME
+    ids: dict[str, None] = field(default_factory=dict)
+    rows: int = 0
+
+    def add(self, passage_ids: Iterable[str]) -> None:
+        self.ids |= dict.fromkeys(passage_ids)
+        self.rows += 1
+
+
+class GoldFinder:
+    """With `is_recut`, the corpus may hold a gold text inside other passages, and is searched for it.
+
+    A corpus can have ids for both its chunks and their documents. Labels are taken for the kind that knows more of
+    them, and `names_documents` breaks a tie.
+    """
+
+    def __init__(
+        self,
+        gold: Iterable[Label],
+        hidden: Iterable[Label],
+        corpus: Corpus,
+        is_recut: bool,
+        names_documents: bool = False,
+    ) -> None:
+        self._corpus, self._is_recut, self._gold = corpus, is_recut, set(gold)
+        self._by_reference: dict[str, list[Label]] = defaultdict(list)
+        self._by_title: dict[str, list[Label]] = defaultdict(list)
+        self._by_letters: dict[bytes, list[Label]] = defaultdict(list)
+        for label in self._gold.union(hidden):
+            for reference in label.references:
+                self._by_reference[reference].append(label)
             if label.title:
-                by_title[_title_key(label.title)].append((label, _squeezed(label.text)))
+                self._by_title[_title_key(label.title)].append(label)
+            if label.text and not label.references:
+                self._by_letters[letters(label.text)].append(label)
+        self._untitled = [text for text, labels in self._by_letters.items() if not all(one.title for one in labels)]
+        self._matches: dict[Label, _Match] = {}
+        self._documents: dict[str, _Match] = {}
+        self._recut: set[Label] = set()
+        if self._by_reference or self._by_title or self._by_letters:
+            self._scan(names_documents)
+
+    def _scan(self, names_documents: bool) -> None:
+        by_passage_id: dict[Label, _Match] = {}
+        by_document_id: dict[Label, _Match] = {}
+        for rows in self._corpus.row_batches():
+            if self._by_reference:
+                self._match_references(rows, rows.ids, by_passage_id)
+                self._match_references(rows, rows.document_ids, by_document_id)
+            if self._by_title or self._by_letters:
+                self._match_contents(rows)
+        kinds = [by_document_id, by_passage_id] if names_documents else [by_passage_id, by_document_id]
+        self._matches |= max(kinds, key=lambda matches: len(self._gold.intersection(matches)))
+
+    def _match_references(self, rows: Rows, ids: Collection[str], matches: dict[Label, _Match]) -> None:
+        if self._by_reference.keys().isdisjoint(ids):
+            return
+        for reference, title, text in zip(ids, rows.titles, rows.texts, strict=True):
+            for label in self._by_reference.get(reference, ()):
+                passage_ids = self._passage_ids(title, text)
+                if passage_ids and (not label.text or letters(label.text) == letters(text)):
+                    matches.setdefault(label, _Match(title)).add(passage_ids)
+
+    def _match_contents(self, rows: Rows) -> None:
+        # Where either side has no title, the text alone decides. A file's title is made up, so it counts as none.
+        titled: list[tuple[str, str]] = []
+        untitled: list[tuple[str, str]] = []
+        previous, key, is_file = None, "", False
+        for row in zip(rows.titles, rows.texts, strict=True):
+            if row[0] != previous:
+                previous, (key, is_file) = row[0], self._document_key(row[0])
+            if key in self._by_title:
+                self._match_document(key, *row)
+            (titled if key and not is_file else untitled).append(row)
+        if self._untitled and titled:
+            self._match_anywhere(titled, any_label=False)
+        if self._by_letters and untitled:
+            self._match_anywhere(untitled, any_label=True)
+
+    def _document_key(self, title: str) -> tuple[str, bool]:
+        """How labels would name the document, and whether it is a file. A file goes by its path or by its heading."""
+        key = _title_key(title)
+        if key in self._by_title or not key.endswith(")") or not (file := file_of(key)):
+            return key, False
+        heading = key.partition(" (")[0]
+        is_free = heading not in self._documents or self._documents[heading].title == title
+        is_named = any(not label.text for label in self._by_title.get(heading, ()))
+        return heading if file not in self._by_title and is_named and is_free else file, True
+
+    def _match_document(self, key: str, title: str, text: str) -> None:
+        if not (passage_ids := self._passage_ids(title, text)):
+            return
+        self._documents.setdefault(key, _Match(title)).add(passage_ids)
+        squeezed = _squeezed(text)
+        for label in self._by_title[key]:
             if label.text:
-                by_text[_squeezed(label.text)].append(label)
-        any_untitled = any(label.text and not label.title for label in self._labels)
-        for reference, title, text in self._corpus.rows():
-            key = _title_key(title)
-            if key not in by_title and (file := file_of(key)) in by_title:
-                key = str(file)
-            if not text or not (key in by_title or reference in by_reference or any_untitled or not title):
-                continue
-            passage_id, squeezed = self._corpus.passage(title, text).id, _squeezed(text)
-            # Where either side has no title, the text alone decides.
-            same = [label for label in by_text.get(squeezed, ()) if not title or _title_key(label.title) in ("", key)]
-            for label in same + ([by_reference[reference]] if reference in by_reference else []):
-                if label not in self._found or (label.title, label.text) == (title, text):
-                    self._found[label], self._titles[label] = passage_id, title
-            for label, wanted in by_title.get(key, ()):
-                self._documents[key][passage_id] = None
-                self._titles.setdefault(label, title)
-                if wanted and wanted[:_OPENING_CHARS] in squeezed:
+                self._match_text(label, title, text)
+                if self._is_recut and _squeezed(label.text)[:_OPENING_CHARS] in squeezed:
                     self._recut.add(label)
+
+    def _match_anywhere(self, rows: list[tuple[str, str]], any_label: bool) -> None:
+        passages = [letters(text) for _, text in rows]
+        candidates = {}
+        if self._is_recut:
+            candidates = (self._search_of_all if any_label else self._search_of_untitled).candidates(passages)
+        for position, passage in enumerate(passages):
+            golds = [gold for gold in candidates.get(position, ()) if gold != passage and overlap(gold, passage)]
+            if passage in self._by_letters:
+                golds.append(passage)
+            for gold in golds:
+                for label in self._by_letters[gold]:
+                    if any_label or not label.title:
+                        self._match_text(label, *rows[position])
+
+    @cached_property
+    def _search_of_all(self) -> TextSearch:
+        is_same = len(self._untitled) == len(self._by_letters)
+        return self._search_of_untitled if is_same else TextSearch(self._by_letters)
+
+    @cached_property
+    def _search_of_untitled(self) -> TextSearch:
+        return TextSearch(self._untitled)
+
+    def _match_text(self, label: Label, title: str, text: str) -> None:
+        """Keeps the passages that fit the label best."""
+        best = self._matches.get(label)
+        has_same = best is not None and best.fit == _SAME
+        if (label.title, label.text) == (title, text) or (not has_same and _squeezed(label.text) == _squeezed(text)):
+            self._matches[label] = _Match(title, _SAME, dict.fromkeys(self._passage_ids(title, text)))
+        elif self._is_recut and not has_same:
+            gold = letters(label.text)
+            for passage in self._corpus.passages_of(title, text):
+                fit = overlap(gold, letters(passage.text))
+                if fit > (best.fit if best else Overlap.NONE):
+                    best = self._matches[label] = _Match(title, fit)
+                if best and fit == best.fit:
+                    best.add([passage.id])
+
+    def _passage_ids(self, title: str, text: str) -> list[str]:
+        return [passage.id for passage in self._corpus.passages_of(title, text)]
+
+    def _document(self, label: Label) -> _Match | None:
+        return self._documents.get(_title_key(label.title))
+
+    def is_exact(self, label: Label) -> bool:
+        """Whether the label is one whole row of the corpus."""
+        if not label.text and (document := self._document(label)):
+            return document.rows == 1 or len(document.ids) == 1
+        return label in self._matches and self._matches[label].fit == _SAME
 
     def is_cut_differently(self) -> bool:
         """Whether the corpus has the gold documents, but not as the gold paragraphs."""
-        if all(label.title and not label.text for label in self._labels):
+        if all(label.title and not label.text for label in self._gold):
             return True
-        located = [label for label in self._labels if self._document(label)]
-        inexact = {label for label in located if not self._passage(label)}
+        located = [label for label in self._gold if self._document(label)]
+        inexact = [label for label in located if not self.is_exact(label)]
         recut = [label for label in inexact if label in self._recut or not label.text]
         return len(inexact) > len(located) / 2 or len(recut) > _RECUT_SHARE * len(located)
 
-    def _document(self, label: Label) -> Collection[str]:
-        return self._documents.get(_title_key(label.title), ())
-
-    def _passage(self, label: Label) -> str | None:
-        document = self._document(label)
-        return next(iter(document)) if not label.text and len(document) == 1 else self._found.get(label)
-
-    def ids(self, label: Label, by_document: bool) -> Collection[str]:
+    def ids(self, label: Label, by_document: bool) -> tuple[str, ...]:
         """The corpus's passages for a label; none where the corpus lacks it."""
-        passage_id = self._passage(label)
-        return (by_document and self._document(label)) or ([passage_id] if passage_id else [])
+        document = self._document(label) if by_document or not label.text else None
+        match = document or self._matches.get(label)
+        return tuple(match.ids) if match else ()
 
     def absent_id(self, label: Label) -> str:
         """An id that no passage of the corpus has, so the label counts as missed."""
-        return self._corpus.passage(label.title, label.text).id if label.text else fingerprint(*label)[:16]
+        if label.text:
+            return self._corpus.passage(label.title, label.text).id
+        return fingerprint(label.title, "", *label.references or [""])[:16]
 
     def title(self, label: Label) -> str:
         """As the corpus spells it."""
-        return self._titles.get(label, label.title)
+        match = self._matches.get(label)
+        if not (match and match.fit == _SAME):
+            match = self._document(label) or match
+        return match.title if match else label.title

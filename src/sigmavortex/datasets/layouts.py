@@ -1,154 +1,98 @@
 """One function per published layout, from a record to examples. Each record is recognised by its own fields."""
 
-import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
-from sigmavortex.datasets.fields import FIELDS, Record, as_flag, as_text, as_texts, pick
-from sigmavortex.datasets.json_records import DECODER
+from sigmavortex.datasets.answers import combined_parts
+from sigmavortex.datasets.examples import Example, Label, hops_in_id
+from sigmavortex.datasets.fields import Record, column_key
+from sigmavortex.datasets.paragraphs import add_paragraphs, named_gold
+from sigmavortex.datasets.values import as_flag, as_list, as_text, as_texts, decoded
 from sigmavortex.records import Passage
 
 PLAIN = "questions"
-_PARAGRAPH_LISTS = ("paragraphs", "ctxs", "contexts", "passages", "context")
-_GOLD_LISTS = ("positive_ctxs", "positive_passages", "gold_passages", "reference_contexts")
-_NEGATIVE_LISTS = ("hard_negative_ctxs", "negative_ctxs", "negative_passages")
-_GOLD_FLAGS = ("is_supporting", "isgold", "is_gold")
-
-
-class Label(NamedTuple):
-    """A gold passage as the file names it: by title and text, by title alone, or by the corpus's own id."""
-
-    title: str = ""
-    text: str = ""
-    reference: str = ""
-
-
-@dataclass(slots=True)
-class Example:
-    """A question as its file gives it, before its labels are looked up in a corpus."""
-
-    format: str
-    id: str
-    text: str
-    answers: tuple[str, ...]
-    answerable: bool
-    type: str | None
-    hops: int | None
-    # The official scorer, where the layout shows which data set this is.
-    scorer: str | None = None
-    paragraphs: list[Passage] = field(default_factory=list)
-    gold: list[Label] = field(default_factory=list)
-    hidden: list[Label] = field(default_factory=list)
-    # MuSiQue: the paragraph that supports each single-hop question, or None where it was taken away.
-    steps: dict[str, Label | None] = field(default_factory=dict)
-    # 2Wiki: the key into its alias file.
-    answer_id: str = ""
-
-    def add(self, title: Any, text: Any, gold: bool) -> Label | None:
-        passage = Passage.of(as_text(title), as_text(text))
-        if not passage.text:
-            return None
-        self.paragraphs.append(passage)
-        label = Label(passage.title, passage.text)
-        if gold:
-            self.gold.append(label)
-        return label
+# Layouts of plain columns, each known by a record that has all the columns of one of its sets.
+_TOOLS = {
+    "dpr": [{"positive_ctxs"}, {"ctxs"}],
+    "ragas": [{"user_input"}, {"evolution_type"}, {"contexts", "ground_truth"}, {"contexts", "ground_truths"}],
+    "deepeval": [{"input", "expected_output"}, {"input", "actual_output"}, {"input", "retrieval_context"}],
+    "llamaindex": [{"query", "reference_answer"}, {"query", "reference_contexts"}],
+    "autorag": [{"retrieval_gt"}, {"generation_gt"}],
+    "multihop_rag": [{"evidence_list"}],
+    "rgb": [{"query", "answer", "positive", "negative"}],
+    "triviaqa": [{"entity_pages"}, {"search_results", "question_id"}],
+    "popqa": [{"possible_answers", "prop"}],
+}
 
 
 def holds_questions(record: Record) -> bool:
-    return any(name in record for name in FIELDS["question"]) or _is_squad(record) or _is_beir(record)
+    return record.has("question") or _is_squad(record)
+
+
+def is_id_and_text(record: Record) -> bool:
+    """BEIR and MS MARCO store queries and untitled passages alike, so only its use tells which a file holds."""
+    id_key = record.key_of("id")
+    return bool(id_key) and "text" in record and set(record.filled(record)) <= {id_key, "text", "metadata"}
 
 
 def examples_of(record: Record) -> list[Example]:
     if _is_squad(record):
         return list(_squad(record))
-    if _is_beir(record):
-        return [_example("beir", {"id": record["_id"], "question": record["text"]})]
-    if "input" in record and isinstance(record.get("output"), list):
-        return [_kilt(record)]
-    if "golden_answers" in record:
-        metadata = record.get("metadata")
-        example = _by_paragraphs((metadata if isinstance(metadata, dict) else {}) | record)
+    if _is_llamaindex_pairs(record):
+        return list(_llamaindex_pairs(record))
+    if "input" in record and isinstance(record.peek("output"), list) and record.filled(["output"]):
+        example = _kilt(record)
+    elif "golden_answers" in record:
+        record.lift("metadata")
+        example = _by_paragraphs(record)
         example.format = "flashrag"
-        return [example]
-    return [_by_paragraphs(record)]
+    else:
+        example = _by_paragraphs(record)
+    # Labels that the user has mapped replace those of the layout.
+    if not example.gold or "gold_ids" in record.mapped or "gold_titles" in record.mapped:
+        example.gold = named_gold(example, record)
+    return [example]
 
 
-def _is_squad(record: Record) -> bool:
-    paragraphs = record.get("paragraphs")
-    first = paragraphs[0] if isinstance(paragraphs, list) and paragraphs else None
-    return isinstance(first, dict) and "qas" in first
-
-
-def _is_beir(record: Record) -> bool:
-    return "_id" in record and "text" in record and record.keys() <= {"_id", "text", "metadata"}
+def shared_paragraphs(record: Record) -> dict[str, Passage]:
+    """By id, the corpus that a record holds for all its questions."""
+    corpus = (record.get("corpus") or {}) if _is_llamaindex_pairs(record) else {}
+    return {name: Passage.of("", as_text(text)) for name, text in corpus.items() if as_text(text)}
 
 
 def _by_paragraphs(record: Record) -> Example:
-    context = record.get("context")
-    first = context[0] if isinstance(context, list) and context else None
-    if "supporting_facts" in record or isinstance(context, dict) or isinstance(first, list):
+    if record.filled(["supporting_facts"]) or _is_hotpot_context(decoded(record.peek("context"))):
         return _hotpot(record)
-    if "question_decomposition" in record or ("paragraphs" in record and _hops_in_id(record)):
+    if record.filled(["question_decomposition"]) or ("paragraphs" in record and hops_in_id(record)):
         return _musique(record)
-    if "answers_objects" in record:
+    if record.filled(["answers_objects"]):
         return _ircot(record)
     return _plain(record)
 
 
-def _example(format: str, record: Record) -> Example:
-    """The fields that all layouts share."""
-    text = as_text(pick(record, "question"))
-    if not text:
-        raise ValueError("it has no question")
-    answers = pick(record, "answers")
-    answerable = as_flag(record.get("answerable"), True) and not as_flag(record.get("is_impossible"))
-    if isinstance(answers, dict):  # SQuAD on the hub
-        answers = answers["text"]
-        answerable = answerable and bool(as_texts(answers))
-    elif isinstance(answers, list):
-        answers = [answer["text"] if isinstance(answer, dict) else answer for answer in answers]
-    hops = as_text(record.get("hops")).removesuffix(".0")
-    if hops and not re.fullmatch(r"\d{1,3}", hops):
-        raise ValueError(f"hops is {hops[:40]!r}, not a small whole number")
-    return Example(
-        format,
-        id=as_text(pick(record, "id")),
-        text=text,
-        answers=tuple(dict.fromkeys(as_texts(answers) + as_texts(record.get("answer_aliases")))),
-        answerable=answerable,
-        type=as_text(pick(record, "type")) or None,
-        hops=int(hops) if hops else _hops_in_id(record),
-    )
-
-
-def _hops_in_id(record: Record) -> int | None:
-    found = re.match(r"(\d)hop\d?__", as_text(pick(record, "id")))
-    return int(found[1]) if found else None
+def _is_hotpot_context(context: Any) -> bool:
+    if isinstance(context, dict):
+        return isinstance(context.get("title"), list) and ("sentences" in context or "content" in context)
+    first = context[0] if isinstance(context, list) and context else None
+    return isinstance(first, list) and len(first) == 2
 
 
 def _hotpot(record: Record) -> Example:
     """HotpotQA and 2Wiki: as pairs in the native files, column-wise on the hub and in FlashRAG's."""
-    context, facts = (_decoded(record.get(name)) or [] for name in ("context", "supporting_facts"))
-    is_2wiki = bool({"evidences", "answer_id"} & record.keys()) or (isinstance(context, dict) and "content" in context)
+    context, facts = (decoded(record.get(key)) or [] for key in ("context", "supporting_facts"))
+    is_2wiki = "evidences" in record or "answer_id" in record or (isinstance(context, dict) and "content" in context)
     name = "2wiki" if is_2wiki else "hotpotqa"
-    example = _example(f"hf_{name}" if isinstance(context, dict) else name, record)
+    example = Example.of(f"hf_{name}" if isinstance(context, dict) else name, record)
     if isinstance(context, dict):
         context = zip(context["title"], context["content" if "content" in context else "sentences"], strict=True)
     titles = as_texts(facts["title"] if isinstance(facts, dict) else [title for title, _ in facts])
     for title, sentences in context:
         example.add(title, _joined(sentences), gold=as_text(title) in titles)
-    found = {label.title for label in example.gold}
-    example.gold += [Label(title) for title in titles if title not in found]
+    present = {label.title for label in example.gold}
+    example.gold += [Label(title) for title in titles if title not in present]
     example.scorer, example.answer_id = name, as_text(record.get("answer_id"))
     example.hops = example.hops or len(titles) or None
     return example
-
-
-def _decoded(value: Any) -> Any:
-    """Some hub copies hold nested fields as JSON text."""
-    return DECODER.decode(value) if isinstance(value, str) and value else value
 
 
 def _joined(sentences: list[str] | str) -> str:
@@ -160,19 +104,19 @@ def _joined(sentences: list[str] | str) -> str:
 
 
 def _musique(record: Record) -> Example:
-    example = _example("musique", record)
+    example = Example.of("musique", record)
     example.scorer = "musique"
-    example.type = example.type or (example.id.partition("__")[0] if _hops_in_id(record) else None)
-    steps = record.get("question_decomposition") or []
+    example.type = example.type or (example.id.partition("__")[0] if hops_in_id(record) else None)
+    steps = as_list(record.get("question_decomposition"))
     example.hops = example.hops or len(steps) or None
     supports = [as_text(step.get("paragraph_support_idx")) for step in steps]
     # FlashRAG keeps only the supporting paragraphs, inside the steps.
-    paragraphs = record.get("paragraphs") or filter(None, (step.get("support_paragraph") for step in steps))
+    paragraphs = as_list(record.get("paragraphs")) or filter(None, (step.get("support_paragraph") for step in steps))
     labels = {}
-    for position, paragraph in enumerate(paragraphs):
+    for position, paragraph in enumerate(map(Record, paragraphs)):
         index = as_text(paragraph.get("idx", position))
         gold = as_flag(paragraph.get("is_supporting"), index in supports)
-        labels[index] = example.add(paragraph.get("title"), pick(paragraph, "passage_text"), gold)
+        labels[index] = example.add(paragraph.get("title"), paragraph.pick("passage_text"), gold)
     example.steps = {
         as_text(step["id"]): labels.get(index) for step, index in zip(steps, supports, strict=True) if "id" in step
     }
@@ -183,49 +127,62 @@ def _musique(record: Record) -> Example:
 
 def _ircot(record: Record) -> Example:
     answers = [
-        answer
-        for entry in record["answers_objects"]
-        for answer in entry.get("spans") or [entry.get("number") or " ".join(entry.get("date", {}).values())]
+        entry.get("spans") or as_text(entry.get("number")) or " ".join(map(as_text, entry.get("date", {}).values()))
+        for entry in as_list(record["answers_objects"])
     ]
-    example = _plain(record | {"answers": answers})
-    example.format = "ircot"
+    example = Example.of("ircot", record, answers)
+    add_paragraphs(example, record)
     return example
 
 
 def _kilt(record: Record) -> Example:
     outputs = [output if isinstance(output, dict) else {"answer": output} for output in record["output"]]
-    example = _example("kilt", record | {"answers": [output.get("answer") for output in outputs]})
+    example = Example.of("kilt", record, [output.get("answer") for output in outputs])
     titles = [page.get("title") for output in outputs for page in output.get("provenance") or []]
     example.gold = [Label(title) for title in as_texts(titles)]
     return example
 
 
-def _squad(article: Record) -> Iterable[Example]:
+def _is_squad(record: Record) -> bool:
+    paragraphs = record.peek("paragraphs")
+    first = paragraphs[0] if isinstance(paragraphs, list) and paragraphs else None
+    return isinstance(first, dict) and "qas" in first
+
+
+def _squad(article: Record) -> Iterator[Example]:
     for paragraph in article["paragraphs"]:
         for entry in paragraph["qas"]:
-            example = _example("squad", entry)
+            example = Example.of("squad", Record(entry))
             example.add(article.get("title"), paragraph["context"], gold=True)
             yield example
 
 
+def _is_llamaindex_pairs(record: Record) -> bool:
+    return isinstance(record.peek("queries"), dict) and isinstance(record.peek("relevant_docs"), dict)
+
+
+def _llamaindex_pairs(record: Record) -> Iterator[Example]:
+    """`queries`, `corpus` and `relevant_docs`, each an object keyed by id. Some files add `responses`."""
+    corpus, answers = record.get("corpus") or {}, record.get("responses") or {}
+    for query_id, text in record["queries"].items():
+        example = Example.of("llamaindex", Record({"id": query_id, "question": text}), answers.get(query_id))
+        for node_id in as_texts(record["relevant_docs"].get(query_id)):
+            if not example.add("", corpus.get(node_id), gold=True, source_id=node_id):
+                example.gold.append(Label(references=(node_id,)))
+        yield example
+
+
 def _plain(record: Record) -> Example:
-    """NQ-open, DPR, HippoRAG's NQ and users' own files: a question, with or without passages."""
-    example = _example(PLAIN, record)
-    if "positive_ctxs" in record or "ctxs" in record:
-        example.format, example.scorer = "dpr", "nq"
-    elif record.keys() <= {"question", "answer", "prediction"} and isinstance(record.get("answer"), list):
-        example.format, example.scorer = "nq_open", "nq"
-    for name in (*_GOLD_LISTS, *_PARAGRAPH_LISTS, *_NEGATIVE_LISTS):
-        entries = record.get(name)
-        if isinstance(entries, str) and name != "context":
-            entries = list(as_texts(entries))
-        for entry in entries if isinstance(entries, list) else []:
-            fields = entry if isinstance(entry, dict) else {"text": entry}
-            gold = name in _GOLD_LISTS or any(as_flag(fields.get(flag)) for flag in _GOLD_FLAGS)
-            example.add(fields.get("title"), pick(fields, "passage_text"), gold)
-    if isinstance(context := pick(record, "context"), str):
-        example.add(record.get("title"), context, gold=True)
-    if not example.gold:
-        references = [Label(reference=reference) for reference in as_texts(pick(record, "gold_ids"))]
-        example.gold = references or [Label(title) for title in as_texts(pick(record, "gold_titles"))]
+    """A question with or without passages: the tools above, NQ-open, HippoRAG's NQ and users' own files."""
+    columns = {column_key(record.column(key)) for key in record}
+    format = next((tool for tool, marks in _TOOLS.items() if any(mark <= columns for mark in marks)), PLAIN)
+    is_nq_open = set(record.filled(record)) <= {"question", "answer", "prediction"}
+    if is_nq_open and isinstance(record.peek("answer"), list):
+        format = "nq_open"
+    example = Example.of(format, record)
+    if format in ("dpr", "nq_open"):
+        example.scorer = "nq"
+    if format == "rgb" and "answers" not in record.mapped:
+        example.answers = combined_parts(record["answer"])
+    add_paragraphs(example, record)
     return example

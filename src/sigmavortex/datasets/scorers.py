@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import regex
 
+from sigmavortex.datasets.scripts import UNSPACED
 from sigmavortex.errors import unknown
 
 
@@ -17,6 +18,7 @@ class Rules(NamedTuple):
     decompose: bool = False  # apply Unicode NFD first
     closed_answers: bool = False  # no partial credit against yes, no or noanswer
     empty_f1: float = 0.0  # when both sides normalise to nothing
+    by_character: bool = False  # each character of a script without spaces is a token, and all punctuation goes
 
 
 # NQ-open publishes EM only. Its F1 here is SQuAD's, over the same normalisation as its EM.
@@ -26,11 +28,14 @@ SCORERS = {
     "musique": Rules(empty_f1=1.0),
     "nq": Rules(decompose=True, empty_f1=1.0),
     "squad": Rules(empty_f1=1.0),
+    "characters": Rules(empty_f1=1.0, by_character=True),
 }
 
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLE = re.compile(r"\b(a|an|the)\b")
 _CLOSED_ANSWERS = {("yes",), ("no",), ("noanswer",)}
+_ANY_PUNCTUATION = regex.compile(r"\p{P}")
+_UNSPACED_CHARACTER = regex.compile(rf"[{UNSPACED}]\p{{M}}*")
 _DPR_TOKEN = regex.compile(r"[\p{L}\p{N}\p{M}]+|[^\p{Z}\p{C}]")
 
 
@@ -47,14 +52,21 @@ def score_answer(scorer: str, prediction: str, golds: Sequence[str]) -> tuple[fl
 
 @lru_cache(maxsize=1 << 16)
 def _best_scores(rules: Rules, prediction: str, golds: tuple[str, ...]) -> tuple[float, float]:
-    predicted = _answer_tokens(prediction, rules)
-    expected = [_answer_tokens(gold, rules) for gold in golds]
+    predicted = answer_tokens(prediction, rules)
+    expected = [answer_tokens(gold, rules) for gold in golds]
     return float(predicted in expected), max(_f1(predicted, gold, rules) for gold in expected)
 
 
-def _answer_tokens(answer: str, rules: Rules) -> tuple[str, ...]:
+def answer_tokens(answer: str, rules: Rules) -> tuple[str, ...]:
     text = unicodedata.normalize("NFD", answer) if rules.decompose else answer
+    if rules.by_character:
+        text = _spaced_out(_ANY_PUNCTUATION.sub("", unicodedata.normalize("NFKC", text)))
     return tuple(_ARTICLE.sub(" ", text.lower().translate(_NO_PUNCTUATION)).split())
+
+
+def _spaced_out(text: str) -> str:
+    """Makes a word of each character of a script without spaces."""
+    return text if text.isascii() else _UNSPACED_CHARACTER.sub(r" \g<0> ", text)
 
 
 def _f1(predicted: tuple[str, ...], gold: tuple[str, ...], rules: Rules) -> float:
@@ -66,7 +78,10 @@ def _f1(predicted: tuple[str, ...], gold: tuple[str, ...], rules: Rules) -> floa
 
 
 def has_answer(text: str, golds: Sequence[str]) -> bool:
-    """Whether a gold answer stands in the text as consecutive tokens. DPR passes a passage's text without its title."""
+    """Whether a gold answer stands in the text as consecutive tokens. DPR passes a passage's text without its title.
+
+    DPR takes a whole Chinese clause for one token. Here each of its characters is one.
+    """
     tokens = _dpr_tokens(text)
     return any(_dpr_tokens(gold) in tokens for gold in golds)
 
@@ -74,4 +89,4 @@ def has_answer(text: str, golds: Sequence[str]) -> bool:
 @lru_cache(maxsize=1 << 15)
 def _dpr_tokens(text: str) -> str:
     """The tokens with a space on both sides of each, so that a substring is a run of whole tokens."""
-    return " ".join(["", *_DPR_TOKEN.findall(unicodedata.normalize("NFD", text)), ""]).lower()
+    return " ".join(["", *_DPR_TOKEN.findall(_spaced_out(unicodedata.normalize("NFD", text))), ""]).lower()

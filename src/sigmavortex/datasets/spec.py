@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
 from sigmavortex.datasets import cards
+from sigmavortex.datasets.companions import companions_of
 from sigmavortex.datasets.fields import MAPPABLE
 from sigmavortex.datasets.scorers import SCORERS
 from sigmavortex.errors import InputError, unknown
@@ -22,12 +23,18 @@ class DatasetSpec(BaseModel):
     hub: str | None = Field(None, pattern=r"^[\w.-]+/[\w.-]+$")
     config: str | None = None
     split: str | None = None
+    # A commit, tag or branch of the hub's repository.
+    revision: str | None = None
+    # The sheet of an Excel workbook that holds the questions.
+    sheet: str | None = None
     # None: the pool of the file's paragraphs.
     corpus: Literal["per_question"] | Path | None = None
     distractors: tuple[Path, ...] = ()
     titles: bool = True
     # Whether the documents of a folder get their dates in their titles.
     dates: bool = False
+    # Passages of more words than this are cut into chunks. None: only a folder's documents are cut, at 120 words.
+    chunk_words: PositiveInt | None = None
     limit: PositiveInt | None = None
     sample: PositiveInt | None = None
     seed: int = 0
@@ -54,24 +61,26 @@ class DatasetSpec(BaseModel):
         """The same entry with absolute paths that exist, and the defaults of its card."""
         self._check()
         card = cards.find_card(self.name)
-        found: dict[str, Any] = {
+        settled: dict[str, Any] = {
             key: locate(path, base)
             for key in ("path", "corpus", "qrels", "aliases")
             if isinstance(path := getattr(self, key), Path)
         }
-        found["distractors"] = tuple(locate(path, base) for path in self.distractors)
+        settled["distractors"] = tuple(locate(path, base) for path in self.distractors)
         if card:
-            found["scorer"] = self.scorer or card.scorer
+            settled["scorer"] = self.scorer or card.scorer
         if not self.path and not self.hub:
             if not card:
                 raise InputError(f"{unknown('data set', self.name, cards.card_names())} Other names need a `path`.")
-            found |= self._source_of(card)
-        spec = self.model_copy(update=found)
+            settled |= self._source_of(card)
+        spec = self.model_copy(update=settled)
         return spec.model_copy(update=spec._companions(spec.path, card)) if spec.path else spec
 
     def _check(self) -> None:
         if self.path and self.hub:
             raise InputError(f"Data set {self.name!r} has both `path` and `hub`. Keep one.")
+        if self.path and self.revision:
+            raise InputError(f"Data set {self.name!r} has a `path`, and `revision` applies only to the hub. Keep one.")
         if self.limit and self.sample:
             raise InputError(f"Data set {self.name!r} has both `limit` and `sample`. Keep one.")
         if self.distractors and self.corpus == "per_question":
@@ -84,10 +93,12 @@ class DatasetSpec(BaseModel):
 
     def _source_of(self, card: cards.Card) -> dict[str, Any]:
         if not card.hub:
+            if self.revision:
+                raise InputError(f"Data set {self.name!r} is not on the hub, so it has no `revision`.")
             return {"path": cards.FOLDER / card.file}
         source = {"hub": card.hub, "config": self.config or card.config, "split": self.split or card.split}
         folder = os.environ.get(DATA_VARIABLE)
-        if not folder or (source["config"], source["split"]) != (card.config, card.split):
+        if not folder or self.revision or (source["config"], source["split"]) != (card.config, card.split):
             return source
         path = Path(folder, "dev", card.file).expanduser().absolute()
         if not path.is_file():
@@ -95,19 +106,15 @@ class DatasetSpec(BaseModel):
         return {"path": path, "config": None, "split": None}
 
     def _companions(self, path: Path, card: cards.Card | None) -> dict[str, Any]:
-        """The files that BEIR and 2Wiki publish beside their questions."""
-        folder = path if path.is_dir() else path.parent
-        queries = _first(folder, "queries.jsonl", "queries.jsonl.gz")
-        if queries and path in (folder, queries):
-            judged = folder / "qrels" / f"{self.split or 'test'}.tsv"
-            qrels = self.qrels or (locate(judged, folder) if self.split or judged.parent.is_dir() else None)
-            corpus = self.corpus or _first(folder, "corpus.jsonl", "corpus.jsonl.gz")
-            return {"path": queries, "qrels": qrels, "corpus": corpus}
+        """The files that are published beside the questions, where the entry names no others."""
+        if beside := companions_of(path, self.split, needs_qrels=not self.qrels):
+            return {"path": beside.queries, "qrels": self.qrels or beside.qrels, "corpus": self.corpus or beside.corpus}
         if path.is_dir():
             return {"config": self.config or (card and card.config), "split": self.split or (card and card.split)}
-        if self.split or self.config:
+        if (self.split and not self.qrels) or self.config:
             raise InputError(f"{path} is one file, so `split` and `config` cannot choose from it. Remove them.")
-        return {"aliases": self.aliases or _first(folder, "id_aliases.json")}
+        aliases = path.with_name("id_aliases.json")
+        return {"aliases": self.aliases or (aliases if aliases.is_file() else None)}
 
 
 def locate(path: Path, base: Path) -> Path:
@@ -118,7 +125,3 @@ def locate(path: Path, base: Path) -> Path:
         if place.exists():
             return place
     raise InputError(f"No such file: {' or '.join(map(str, places))}.")
-
-
-def _first(folder: Path, *names: str) -> Path | None:
-    return next((folder / name for name in names if (folder / name).is_file()), None)

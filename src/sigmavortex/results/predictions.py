@@ -1,29 +1,44 @@
 """Scores a file of predicted answers."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from sigmavortex.datasets.examples import distinct_ids, read_question_file
-from sigmavortex.datasets.fields import FIELDS, Record, as_flag, as_text, as_texts, blame, keyed, pick
-from sigmavortex.datasets.files import read_file
-from sigmavortex.datasets.layouts import Example
+from sigmavortex.datasets.aliases import alias_caveat
+from sigmavortex.datasets.answers import answer_key, answers_in
+from sigmavortex.datasets.examples import Example, question_text
+from sigmavortex.datasets.fields import FIELDS, QUESTION_FIELDS, ColumnUse, Record, blame, has_column
+from sigmavortex.datasets.files import columns_for, read_file
+from sigmavortex.datasets.layouts import examples_of
+from sigmavortex.datasets.limits import check_question_count
+from sigmavortex.datasets.question_files import distinct_ids, read_question_file, resolve_choices, scorer_for
 from sigmavortex.datasets.scorers import SCORERS, score_answer
 from sigmavortex.datasets.spec import DatasetSpec, locate
+from sigmavortex.datasets.values import as_flag, as_text
 from sigmavortex.errors import InputError, unknown
 
-_PREDICTION_KEYS = ("prediction", "predicted_answer", "pred")
+_MAPPABLE = ("prediction", *QUESTION_FIELDS)
+# The scorers under which an unanswerable question counts, and its right answer is the empty one.
+_SCORING_UNANSWERABLE = ("squad", "characters")
 
 
 class Prediction(NamedTuple):
     id: str
-    answer: str
+    # One text, or two for a boolean: `yes` and `true`.
+    spellings: tuple[str, ...]
     question: str = ""
-    golds: tuple[str, ...] = ()
     answerable: bool | None = None
+    # The question as the prediction file gives it, with any gold answers.
+    example: Example | None = None
+
+    def score(self, scorer: str, example: Example) -> tuple[float, float]:
+        """A choice may be predicted by its letter or its position."""
+        choices = example.choices.by_key if example.choices else {}
+        texts = [text if text in choices.values() else choices.get(text.upper(), text) for text in self.spellings]
+        return max(score_answer(scorer, text, example.answers) for text in texts)
 
 
 @dataclass(frozen=True)
@@ -41,20 +56,52 @@ class Scores:
     unscored: int = 0
     # MuSiQue-Full: a pair earns its answerable question's F1 only if both answerability predictions are right.
     group_answer_sufficiency_f1: float | None = None
+    # The commit of the gold answers, where they came from the hub.
+    revision: str | None = None
+    # Why these scores are not the official ones.
+    caveat: str | None = None
 
 
-def score_predictions(path: Path, dataset: str, gold: Path | None = None) -> Scores:
-    """Gold answers come from `gold`, else from the predictions themselves, else from the data set's card."""
+def score_predictions(
+    path: Path, dataset: str, gold: Path | None = None, columns: Mapping[str, str] | None = None
+) -> Scores:
+    """Gold answers come from `gold`, else from the predictions themselves, else from the data set's card.
+
+    `columns` maps fields to columns. With `gold` it describes that file, apart from `prediction`.
+    """
+    columns = dict(columns or {})
     if dataset not in SCORERS and not gold:
         raise unknown("data set", dataset, SCORERS)
-    predictions = _read_predictions(locate(path, Path.cwd()))
-    if not gold and any(prediction.golds for prediction in predictions):
-        pairs = [score_answer(dataset, found.answer, found.golds) for found in predictions if found.golds]
-        return Scores(*_means(pairs), scorer=dataset, gold=str(path), unscored=len(predictions) - len(pairs))
+    if misspelt := [field for field in columns if field not in _MAPPABLE]:
+        raise unknown("field", misspelt[0], _MAPPABLE)
+    predictions = _read_predictions(locate(path, Path.cwd()), columns, with_gold=not gold)
+    if any(prediction.example and prediction.example.answers for prediction in predictions):
+        return _against_own_gold(predictions, dataset, source=str(path))
     scorer = dataset if dataset in SCORERS else None
-    spec = DatasetSpec(name=scorer or "gold", path=gold, scorer=scorer).resolved(Path.cwd())
+    gold_columns = {field: column for field, column in columns.items() if gold and field != "prediction"}
+    spec = DatasetSpec(name=scorer or "gold", path=gold, scorer=scorer, columns=gold_columns).resolved(Path.cwd())
     file = read_question_file(spec)
-    return _against(file.examples, predictions, file.scorer, source=str(spec.path or spec.hub))
+    scores = _against(file.examples, predictions, _by_script(file.scorer, file.examples), str(spec.path or spec.hub))
+    return replace(scores, caveat=" ".join(file.caveats) or None, revision=file.revision)
+
+
+def _by_script(scorer: str, examples: list[Example]) -> str:
+    """`squad` is the general scorer, so it gives way in a script without spaces. The official four never do."""
+    return scorer_for(examples, scorer) if scorer == "squad" else scorer
+
+
+def _is_scored(example: Example, scorer: str) -> bool:
+    return bool(example.answers) or (scorer in _SCORING_UNANSWERABLE and not example.answerable)
+
+
+def _against_own_gold(predictions: list[Prediction], dataset: str, source: str) -> Scores:
+    paired = [(prediction, prediction.example) for prediction in predictions if prediction.example]
+    examples = [example for _, example in paired]
+    resolve_choices(examples)
+    scorer = _by_script(dataset, examples)
+    pairs = [prediction.score(scorer, example) for prediction, example in paired if _is_scored(example, scorer)]
+    caveat = alias_caveat(examples, None) if scorer == "2wiki" else None
+    return Scores(*_means(pairs), scorer=scorer, gold=source, unscored=len(predictions) - len(pairs), caveat=caveat)
 
 
 def _against(examples: list[Example], predictions: list[Prediction], scorer: str, source: str) -> Scores:
@@ -62,11 +109,9 @@ def _against(examples: list[Example], predictions: list[Prediction], scorer: str
     if not matched:
         raise InputError(f"No prediction has the id or the text of a question in {source}. Name the right --gold file.")
     scores = {
-        example.id: score_answer(scorer, matched[example.id].answer, example.answers)
-        if example.id in matched
-        else (0.0, 0.0)
+        example.id: matched[example.id].score(scorer, example) if example.id in matched else (0.0, 0.0)
         for example in examples
-        if example.answers or (scorer == "squad" and not example.answerable)
+        if _is_scored(example, scorer)
     }
     if not scores:
         raise InputError(f"{source} has no answers to score against.")
@@ -87,8 +132,8 @@ def _means(pairs: list[tuple[float, float]]) -> tuple[int, float, float]:
 
 def _match(examples: list[Example], predictions: list[Prediction]) -> dict[str, Prediction]:
     """By id, or by question text where that matches more. Repeats pair up in the order of the two files."""
-    by_id = dict(zip(distinct_ids(found.id for found in predictions), predictions, strict=True))
-    by_text = dict(zip(distinct_ids(found.question for found in predictions), predictions, strict=True))
+    by_id = dict(zip(distinct_ids(prediction.id for prediction in predictions), predictions, strict=True))
+    by_text = dict(zip(distinct_ids(prediction.question for prediction in predictions), predictions, strict=True))
     texts = distinct_ids(example.text for example in examples)
     return max(
         {example.id: by_text[text] for example, text in zip(examples, texts, strict=True) if text in by_text},
@@ -110,35 +155,63 @@ def _sufficiency_f1(
         return None
     return fmean(
         sum(scores.get(twin.id, (0, 0))[1] for twin in pair if twin.answerable)
-        * all(judged.get(twin.id) == twin.answerable for twin in pair)
+        if all(judged.get(twin.id) == twin.answerable for twin in pair)
+        else 0.0
         for pair in twins.values()
     )
 
 
-def _read_predictions(path: Path) -> list[Prediction]:
+def _read_predictions(path: Path, columns: dict[str, str], with_gold: bool) -> list[Prediction]:
     predictions: list[Prediction] = []
-    for place, record in read_file(path):
+    column_use = ColumnUse()
+    required = {field: column for field, column in columns.items() if with_gold or field == "prediction"}
+    for place, source in read_file(path, columns_for("prediction", required)):
+        # The two files may name their ids and questions alike.
+        shared = {field: columns[field] for field in ("id", "question") if field in columns}
+        mapping = {field: column for field, column in shared.items() if has_column(source, [column])} | required
         with blame(place):
-            predictions += _predictions_of(record, keyed(record, {}))
+            record = Record(source, mapping)
+            predictions += _predictions_of(source, record, with_gold)
+        column_use.add(record)
+        check_question_count(len(predictions), place)
     if not predictions:
         raise InputError(f"{path} holds no predictions.")
+    column_use.check_mapping(path, required)
     return predictions
 
 
-def _predictions_of(record: dict[str, Any], fields: Record) -> Iterator[Prediction]:
-    key = next((key for key in _PREDICTION_KEYS if key in fields), None)
-    if key:
-        verdict = fields.get("predicted_answerable")
+def _predictions_of(source: dict[str, Any], record: Record, with_gold: bool) -> Iterator[Prediction]:
+    if key := _prediction_key(record):
+        verdict = record.get("predicted_answerable")
         yield Prediction(
-            id=as_text(pick(fields, "id")),
-            answer=as_text(fields[key]),
-            question=as_text(pick(fields, "question")),
-            golds=as_texts(pick(fields, "answers")),
+            id=as_text(record.pick("id")),
+            spellings=_spellings(record[key]),
+            question=question_text(record.pick("question")),
             answerable=None if verdict is None else as_flag(verdict),
+            example=examples_of(record)[0] if with_gold else None,
         )
-    elif isinstance(record.get("answer"), dict):  # HotpotQA and 2Wiki
-        yield from (Prediction(name, as_text(answer)) for name, answer in record["answer"].items())
-    elif any(name in fields for name in FIELDS["id"] + FIELDS["question"]):
-        raise ValueError("it has no `prediction` field")
-    else:  # SQuAD
-        yield from (Prediction(name, as_text(answer)) for name, answer in record.items())
+    elif any(name in record for name in FIELDS["id"] + FIELDS["question"]):
+        raise ValueError(f"it has no `prediction` field. {record.listing()} Name yours with `--column prediction=NAME`")
+    else:
+        # By id: HotpotQA's and 2Wiki's answers are under `answer`, and SQuAD's are the whole object.
+        answers = source["answer"] if isinstance(source.get("answer"), dict) else source
+        yield from (Prediction(name, _spellings(answer)) for name, answer in answers.items())
+
+
+def _prediction_key(record: Record) -> str | None:
+    if not record.key_of("prediction"):
+        record.lift("output")  # FlashRAG keeps `pred` there
+    if "prediction" in record.mapped:
+        return "prediction"
+    # A blank prediction is an abstention, so the first of these columns counts even where it is blank.
+    if key := next((key for key in FIELDS["prediction"] if key in record), None):
+        return key
+    # In RAGAS's first layout, `answer` is the prediction and another column is the gold.
+    has_other_gold = "answers" in record.mapped or answer_key(record) not in ("answer", "answers", None)
+    return "answer" if "answer" in record and has_other_gold else None
+
+
+def _spellings(value: Any) -> tuple[str, ...]:
+    if isinstance(value, list) and len(value) <= 1:
+        value = next(iter(value), None)
+    return answers_in(value) if isinstance(value, bool) else (as_text(value),)

@@ -1,0 +1,132 @@
+"""Streams the rows of a CSV or TSV file. Every cell stays text."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import IO, Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from sigmavortex.datasets.containers import quoting
+from sigmavortex.datasets.containers.batch import Batch, Columns, Placed, Wanted
+from sigmavortex.datasets.containers.headers import HEADER_WITHIN, NoHeaderError, count_known, header_columns, is_data
+from sigmavortex.datasets.containers.lines import Lines
+from sigmavortex.datasets.fields import column_key
+from sigmavortex.datasets.limits import MAX_RECORD_CHARS
+from sigmavortex.errors import InputError
+
+# The first never occurs in text, so a table of one column keeps its commas.
+_SEPARATORS = "\x1f\t,;|"
+_ID = r"(?=\S*\d)[^\s,;]+"
+# Published tab-separated tables that have no header: what each line looks like, and the columns.
+_HEADERLESS = (
+    (r"[^\t]+\t\"?\[(?:['\"].*)?\]\"?\s*", ["question", "answers"]),  # DPR's questions
+    (rf"{_ID}\t[^\t]*\s*", ["id", "text"]),  # MS MARCO's queries and passages
+    (rf"{_ID}\thttps?://[^\t]*\t[^\t]*\t[^\t]*", ["id", "url", "title", "body"]),  # MS MARCO's documents
+)
+
+
+@dataclass
+class _Table:
+    name: str
+    separator: str
+    columns: list[str]
+    # None until the table shows which it is. Meanwhile it is read as quoted.
+    is_quoted: bool | None = None
+
+
+def table_batches(stream: IO[bytes], name: str, wanted: Wanted, notes: Counter[str]) -> Iterator[Batch]:
+    csv.field_size_limit(MAX_RECORD_CHARS)
+    lines = Lines(stream, name)
+    table = _read_header(lines, name, wanted, notes)
+    while True:
+        if not lines.waiting:
+            if not (block := lines.next_block()):
+                return
+            if records := _regular_rows(block, table):
+                yield Batch.numbered(records, f"{name}, line", lines.count + 1)
+                lines.count += len(records)
+                continue
+            lines.add(block)
+        count = len(lines.waiting)
+        if table.is_quoted is None and any('"' in line for line in lines.waiting):
+            # The last line may open a cell that goes on in the next block.
+            further = HEADER_WITHIN if lines.waiting[-1].count('"') % 2 else 0
+            table.is_quoted = quoting.is_quoted(lines.peek(count + further), table.separator, len(table.columns))
+        if placed := list(_rows(lines, lines.count + count, table, notes)):
+            yield Batch.of(placed)._replace(is_unquoted=table.is_quoted is False)
+
+
+def _read_header(lines: Lines, name: str, wanted: Wanted, notes: Counter[str]) -> _Table:
+    """Takes the header and the lines above it."""
+    head = lines.peek(HEADER_WITHIN)
+    filled = [line for line in head if line.strip()] or [""]
+    if not count_known(filled[0].split("\t")[:1], wanted.columns):
+        for pattern, columns in _HEADERLESS:
+            if sum(bool(re.fullmatch(pattern, line)) for line in filled) > 0.8 * len(filled):
+                return _Table(name, "\t", columns)
+    candidates = [(number, mark, _cells(line, mark)) for number, line in enumerate(head) for mark in _SEPARATORS]
+    number, separator, cells = max(candidates, key=lambda candidate: count_known(candidate[2], wanted.columns))
+    if not count_known(cells, wanted.columns):
+        raise NoHeaderError(
+            f"{name} is not JSON, Parquet or Excel, and has no header row with a column such as `question` or `text`. "
+            f"It starts with {filled[0].strip()[:80]!r}. Add a header, or map yours: `columns: {{question: NAME}}`."
+        )
+    *above, header = islice(lines, number + 1)
+    notes["lines_above_header"] += sum(bool(line.strip(f"{_SEPARATORS} \r\n")) for line in above)
+    return _Table(name, separator, header_columns(cells, name), is_quoted=True if '"' in header else None)
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), [])
+
+
+def _rows(lines: Lines, last_line: int, table: _Table, notes: Counter[str]) -> Iterator[Placed]:
+    """Row by row, with the line of any that is wrong."""
+    style: Literal[0, 3] = csv.QUOTE_NONE if table.is_quoted is False else csv.QUOTE_MINIMAL
+    reader = csv.reader(lines, delimiter=table.separator, quoting=style, strict=True, skipinitialspace=True)
+    width = len(table.columns)
+    while lines.count < last_line:
+        place = lines.next_place
+        lines.start_record()
+        try:
+            cells = next(reader)
+        except csv.Error as error:
+            advice = "A cell that starts with a quotation mark must end with one, and double those inside."
+            raise InputError(f"{place} cannot be read: {error}. {advice}") from error
+        if not is_data(cells, table.columns, notes):
+            continue
+        if len(cells) < width or any(cell.strip() for cell in cells[width:]):
+            advice = f"Give every row all its cells, and quote those that hold {table.separator!r}."
+            raise InputError(f"{place} has {len(cells)} cell(s), but the table has {width} columns. {advice}")
+        yield place, dict(zip(table.columns, cells, strict=False))
+
+
+def _regular_rows(block: bytes, table: _Table) -> Columns | None:
+    """A block parsed by Arrow, which is five times as fast as `_rows`. None unless each line is a row of data."""
+    has_quoting = table.is_quoted is not False and quoting.opens_a_quote(block, table.separator)
+    if has_quoting and not (table.is_quoted and quoting.is_strictly_quoted(block, table.separator)):
+        return None
+    if len(block) > MAX_RECORD_CHARS or re.search(rb"\r(?!\n)", block):
+        return None
+    names = [str(position) for position in range(len(table.columns))]
+    try:
+        parsed = pa.csv.read_csv(
+            pa.BufferReader(block),
+            pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),
+            pa.csv.ParseOptions(delimiter=table.separator, quote_char=has_quoting and '"', ignore_empty_lines=False),
+            pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    # A blank row, or the header again, shows in its first cell.
+    first_cells = pc.utf8_lower(pc.utf8_trim_whitespace(parsed.column(0)))
+    filler = pa.array(["", table.columns[0].lower(), column_key(table.columns[0])])
+    if pc.any(pc.is_in(first_cells, filler)).as_py() or len(parsed) != block.count(b"\n"):
+        return None
+    return Columns({name: column.to_pylist() for name, column in zip(table.columns, parsed.columns, strict=True)})
