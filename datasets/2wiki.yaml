@@ -1,6 +1,6 @@
 title: 2WikiMultiHopQA
 source: https://github.com/Alab-NII/2wikimultihop
-# This copy has no answer ids, so the official scorer's aliases do not apply to it.
+# This copy has no answer ids, so the official scorer's aliases can only be matched to it by text.
 hub: framolfese/2WikiMultihopQA
 split: validation
 file: 2wiki.json

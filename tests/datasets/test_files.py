@@ -280,8 +280,8 @@ def test_text_in_brackets_is_not_a_list(text):
 
 @pytest.mark.parametrize("compress", [gzip.compress, bz2.compress], ids=["gzip", "bzip2"])
 def test_a_file_of_legal_records_that_unpacks_too_far_is_refused_before_it_is_parsed(write, monkeypatch, compress):
-    path = write("bomb", compress(b'{"question": "Q?"}\n' * 20_000) * 2000)
-    monkeypatch.setattr("sigmavortex.datasets.files.json_batches", None)
+    path = write("bomb", compress(CLEAN.encode()) + compress(b"5,Why?,So\n" * 40_000) * 2000)
+    monkeypatch.setattr("sigmavortex.datasets.files.table_batches", None)
     with pytest.raises(InputError, match="over the limit of 100 times its size"):
         read(path)
 
@@ -313,3 +313,17 @@ def test_a_damaged_file_loads_or_is_an_input_error(tmp_path_factory, form, at, n
     path.write_bytes(content[:at] + noise + content[at + 3 :])
     with suppress(InputError):
         assert all(text for _, text, _ in read(path))
+
+
+@pytest.mark.parametrize(
+    ("top", "columns"),
+    [
+        ("", {}),
+        ("Queries\t\n\n", {}),
+        ("2024\tExport\nid\tquery\n", {}),
+        ("Nr\tFrage\n", {"id": "Nr", "question": "Frage"}),
+    ],
+)
+def test_a_table_of_ids_and_texts_may_have_a_header_or_none(write, top, columns):
+    rows = [(str(number), "title" if number == 3 else f"why {number}", ()) for number in range(9)]
+    assert read(write("q.tsv", top + "".join(f"{name}\t{text}\n" for name, text, _ in rows)), columns=columns) == rows

@@ -131,3 +131,17 @@ def test_a_questions_own_paragraphs_are_cut_too(write):
 def test_chinese_is_cut_by_characters_at_its_own_sentence_ends(load):
     dataset = load([{"gold_ids": 1}], [{"id": 1, "text": "安塞姆河向北流。河长90公里。它流入维拉湖。"}], chunk_words=12)
     assert gold_texts(dataset) == [["安塞姆河向北流。河长90公里。", "河长90公里。它流入维拉湖。"]]
+
+
+@pytest.mark.parametrize(("cell", "expected"), [("a, b", [[FIRST], [SECOND]]), ("[a]", [[FIRST]]), ("a,b", [[THIRD]])])
+def test_the_corpus_tells_a_typed_list_of_ids_from_an_id_with_a_comma(load, cell, expected):
+    corpus = [{"id": name, "text": text} for name, text in [("a", FIRST), ("b", SECOND), ("a,b", THIRD)]]
+    assert gold_texts(load([{"gold_ids": cell}], corpus)) == expected
+
+
+def test_many_gold_texts_under_one_title_each_find_their_own_passage(load):
+    facts = [f"Valve {number} of the pump is checked every {number + 2} weeks." for number in range(30)]
+    passages = [fact if number % 2 else f"{OTHER} {fact}" for number, fact in enumerate(facts)]
+    labels = [{"title": "Manual", "context": fact} for fact in facts]
+    dataset = load(labels, [{"title": "Manual", "text": text} for text in passages], gold_match="passage")
+    assert [gold_texts(dataset, number) for number in range(30)] == [[[text]] for text in passages]

@@ -31,6 +31,7 @@ SPELLINGS = {
     "trec with two tabs": lines("{} 0\t{}\t{}\n"),
     "trec with a header": lines("{} 0 {} {}\n", "topic iteration docno relevance\n"),
     "trec with a comment": lines("{} 0 {} {}\n\n", "\ufeff# round 1\n"),
+    "trec under a title": lines("{}\t0\t{}\t{}\n", "Our judgments\t\t\t\n\t\t\t\n"),
     "beir": lines("{}\t{}\t{}\n", "query-id\tcorpus-id\tscore\n"),
     "beir without a header": lines("{}\t{}\t{}\n"),
     "three fields": lines("{} {} {}\n"),
@@ -68,6 +69,7 @@ def test_pairs_without_grades_are_relevant(write, content):
         ("q1 0 d1 1\nq1 0 d2\n", "line 2 has 3 field"),
         ("qid,docno,label\nq1,d1,\n", "line 2 .* not a number"),
         ("qid,docno,first,second\nq1,d1,0,1\n", "'first' or 'second'"),
+        ("1\t0\t7\t\n", "line 1 .* not a number"),
         ("", "no judgments"),
     ],
 )
@@ -138,3 +140,10 @@ def test_a_folder_with_one_file_of_judgments_uses_it(write, name):
     write(f"beir/{name}", "q 0 d 1\n")
     queries = write("beir/queries.jsonl", [{"_id": "q", "text": "Why?"}])
     assert load_dataset(DatasetSpec(path=queries.parent)).questions[0].gold_ids == (Passage.of("", "So.").id,)
+
+
+def test_ids_that_pandas_wrote_as_decimals_still_match(write):
+    entry = {"corpus": write("c.csv", "id,text\n7,So.\n"), "path": write("q.csv", "id,question,gold_ids\n1,Why?,7.0\n")}
+    for qrels in (None, write("qrels", "1.0 0.0 7.0 1.0\n")):
+        (question,) = load_dataset(DatasetSpec(**entry, qrels=qrels)).questions
+        assert question.gold_ids == (Passage.of("", "So.").id,)

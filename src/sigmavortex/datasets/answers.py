@@ -31,15 +31,15 @@ def answer_key(record: Record) -> str | None:
     if "answers" in record.mapped:
         return "answers"
     declared = [key for key in GOLD_ANSWER_COLUMNS if key in record]
-    references = [key for key in ("reference", "references") if key in record]
+    references = ["reference"] if "reference" in record else []
     plain = [key for key in ("answers", "answer", "answer_key") if key in record]
     if declared:
         # A blank gold answer stays blank. The `answer` beside it is a system's.
         rivals = record.filled(declared) or record.filled(references) or declared[:1]
     elif references and any(key in record for key in _RAGAS_COLUMNS):
-        rivals = references[:1]
+        rivals = references
     else:
-        rivals = record.filled(plain)[:1] + record.filled(references)[:1] or (plain + references)[:1]
+        rivals = record.filled(plain)[:1] + record.filled(references) or (plain + references)[:1]
     for rival in rivals[1:]:
         are_one_name = rival.rstrip("s") == rivals[0].rstrip("s")
         if not are_one_name and set(answers_in(record.peek(rival))).isdisjoint(answers_in(record.peek(rivals[0]))):

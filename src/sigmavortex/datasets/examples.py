@@ -1,12 +1,13 @@
 """A question as its file gives it, before its labels are looked up in a corpus."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from sigmavortex.datasets.answers import Choices, answer_key, answers_in, choices_in
 from sigmavortex.datasets.fields import Record
-from sigmavortex.datasets.values import as_flag, as_text, decoded
+from sigmavortex.datasets.values import as_flag, as_text, decoded, id_spellings
 from sigmavortex.records import Passage
 
 
@@ -18,6 +19,10 @@ class Label(NamedTuple):
     # Any one of these ids will do. With a `text`, the row must have that text too.
     references: tuple[str, ...] = ()
     grade: float = 1
+
+    @classmethod
+    def of_ids(cls, ids: Iterable[str], grade: float = 1) -> "Label":
+        return cls(references=tuple(spelling for name in ids for spelling in id_spellings(name)), grade=grade)
 
 
 @dataclass(slots=True)

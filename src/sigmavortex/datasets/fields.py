@@ -19,13 +19,13 @@ GOLD_ANSWER_COLUMNS = (
 QUESTION_FIELDS = {
     "id": ("id", "_id", "question_id", "query_id", "qid", "example_id"),
     "question": ("question", "question_text", "query", "input", "user_input", "questions", "queries", "query_text"),
-    "answers": (*GOLD_ANSWER_COLUMNS, "answers", "answer", "reference", "references", "answer_key"),
+    "answers": (*GOLD_ANSWER_COLUMNS, "answers", "answer", "reference", "answer_key"),
     "choices": ("choices", "options"),
     "context": ("context", "passage", "gold_passage", "paragraph", "text"),
     "title": ("title",),
     "gold_ids": (
         *("gold_ids", "gold_id", "relevant_ids", "doc_ids", "doc_id", "retrieval_gt", "reference_context_ids"),
-        *("relevant_docs", "relevant_doc_ids", "gold_doc_ids", "expected_ids"),
+        *("relevant_doc_ids", "gold_doc_ids", "expected_ids"),
     ),
     "gold_titles": ("gold_titles", "gold_title"),
     "answerable": ("answerable",),

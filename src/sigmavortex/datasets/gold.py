@@ -17,6 +17,8 @@ from sigmavortex.hashing import fingerprint
 # A passage that holds this much of a gold paragraph's start, but is not that paragraph, was cut differently.
 _OPENING_CHARS = 40
 _RECUT_SHARE = 0.05
+# Up to this many labels of one document are compared with each of its rows directly.
+_FEW_LABELS = 8
 # A passage that is the gold text outranks any that overlaps it.
 _SAME = max(Overlap) + 1
 
@@ -64,17 +66,21 @@ class GoldFinder:
         self._by_reference: dict[str, list[Label]] = defaultdict(list)
         self._by_title: dict[str, list[Label]] = defaultdict(list)
         self._by_letters: dict[bytes, list[Label]] = defaultdict(list)
+        self._openings: dict[str, list[tuple[Label, str]]] = defaultdict(list)
         for label in self._gold.union(hidden):
             for reference in label.references:
                 self._by_reference[reference].append(label)
             if label.title:
                 self._by_title[_title_key(label.title)].append(label)
+            if label.title and label.text and is_recut:
+                self._openings[_title_key(label.title)].append((label, _squeezed(label.text)[:_OPENING_CHARS]))
             if label.text and not label.references:
                 self._by_letters[letters(label.text)].append(label)
-        self._untitled = [text for text, labels in self._by_letters.items() if not all(one.title for one in labels)]
+        self._untitled = [text for text, labels in self._by_letters.items() if not all(label.title for label in labels)]
         self._matches: dict[Label, _Match] = {}
         self._documents: dict[str, _Match] = {}
         self._recut: set[Label] = set()
+        self._searches_by_title: dict[str, TextSearch] = {}
         if self._by_reference or self._by_title or self._by_letters:
             self._scan(names_documents)
 
@@ -129,12 +135,24 @@ class GoldFinder:
         if not (passage_ids := self._passage_ids(title, text)):
             return
         self._documents.setdefault(key, _Match(title)).add(passage_ids)
-        squeezed = _squeezed(text)
-        for label in self._by_title[key]:
-            if label.text:
-                self._match_text(label, title, text)
-                if self._is_recut and _squeezed(label.text)[:_OPENING_CHARS] in squeezed:
-                    self._recut.add(label)
+        for label in self._labels_near(key, text):
+            self._match_text(label, title, text)
+        if self._is_recut:
+            squeezed = _squeezed(text)
+            self._recut.update(label for label, opening in self._openings.get(key, ()) if opening in squeezed)
+
+    def _labels_near(self, key: str, text: str) -> list[Label]:
+        """The document's labels whose text may be in this row. Under one title for a manual, there are thousands."""
+        labels = self._by_title[key]
+        if len(labels) <= _FEW_LABELS:
+            return [label for label in labels if label.text]
+        passage = letters(text)
+        golds = {passage}
+        if self._is_recut:
+            if key not in self._searches_by_title:
+                self._searches_by_title[key] = TextSearch({letters(label.text) for label in labels})
+            golds.update(self._searches_by_title[key].candidates([passage]).get(0, ()))
+        return [label for gold in golds for label in self._by_letters.get(gold, ()) if _title_key(label.title) == key]
 
     def _match_anywhere(self, rows: list[tuple[str, str]], any_label: bool) -> None:
         passages = [letters(text) for _, text in rows]

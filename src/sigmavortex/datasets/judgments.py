@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import Any
 
@@ -57,9 +57,9 @@ def holds_judgments(path: Path) -> bool:
             rows = [cells for _, cells in islice(lines, 20)]
         # With one tab, `7<tab>windows error 10` is a query. TREC's second column is the same on each line.
         is_query_list = first is not None and not all(re.fullmatch(r"Q?\d+", cells[1]) for cells in rows if cells[1:])
-        rows = rows[1:] if len(rows) > 1 and _is_header(rows[0]) else rows
         has_grades = all(len(cells) in (3, 4) and re.fullmatch(r"-?\d{1,3}(?:\.\d*)?", cells[-1]) for cells in rows)
-        return len(set(map(len, rows))) == 1 and has_grades and not is_query_list
+        has_ids = any(character.isdigit() for cells in rows for character in "".join(cells[:-1]))
+        return len(set(map(len, rows))) == 1 and has_grades and has_ids and not is_query_list
     return False
 
 
@@ -140,38 +140,42 @@ def _from_lines(path: Path) -> Iterator[_Judged]:
     """By position: query, TREC's free column if there are four, passage, and the grade if there are three or four."""
     width = 0
     for place, cells in _split_lines(path):
-        is_first, width = not width, width or len(cells)
+        width = width or len(cells)
         if len(cells) != width or not 2 <= width <= 4:
             raise InputError(
                 f"{place} has {len(cells)} field(s). Judgments have the same on every line: "
                 "`query passage grade`, or TREC's `query 0 passage grade`."
             )
-        if not (is_first and _is_header(cells)):
-            with blame(place):
-                judged = (cells[0], cells[1], 1) if width == 2 else (cells[0], cells[-2], as_grade(cells[-1]))
-            yield judged
-
-
-def _is_header(cells: list[str]) -> bool:
-    if len(cells) == 2:
-        return column_key(cells[0]) in _QUERY_COLUMNS
-    return not any(character.isdigit() for character in cells[0] + cells[-1])
+        with blame(place):
+            judged = (cells[0], cells[1], 1) if width == 2 else (cells[0], cells[-2], as_grade(cells[-1]))
+        yield judged
 
 
 def _split_lines(path: Path) -> Generator[tuple[str, list[str]], None, None]:
-    for place, line in read_lines(path):
-        if (line := line.strip().strip("\ufeff,;")) and not line.startswith("#"):
-            yield place, [cell.strip().strip('"') for cell in _fields(line)]
+    """The fields of each line, without comments, and without the header and titles above the first judgment."""
+    with closing(read_lines(path)) as lines:
+        texts = ((place, line.strip("\ufeff\r\n")) for place, line in lines)
+        rows = ((place, _fields(text)) for place, text in texts if not re.fullmatch(r"[\s,;]*|#(\s.*|[^\t]*)", text))
+        head = list(islice(rows, 5))
+        has_grades = any(len(cells) > 2 and _NUMBER.fullmatch(cells[-1]) for _, cells in head)
+        yield from dropwhile(lambda row: _is_heading(row[1], has_grades), head)
+        yield from rows
+
+
+def _is_heading(cells: list[str], has_grades: bool) -> bool:
+    has_digits = any(character.isdigit() for character in cells[0] + cells[-1])
+    return column_key(cells[0]) in _QUERY_COLUMNS or (has_grades and not has_digits)
 
 
 def _fields(line: str) -> list[str]:
     """An id may hold spaces where tabs or commas separate the fields, and commas where white space does."""
-    cells = [cell for cell in line.split("\t") if cell]
-    if len(cells) == 3 and re.fullmatch(r"\S+ +Q?0", cells[0]):
-        return line.split()
-    if len(cells) >= 3:
-        return cells
-    if len(line.split()) in (3, 4) and not re.search(r"[,;] *\S+$", line[-8:]):
-        return line.split()
-    separator = next((mark for mark in ";," if mark in line), None)
-    return line.split(separator if len(cells) == 1 else None)
+    by_tabs, by_spaces = line.strip().split("\t"), line.split()
+    if len(by_tabs) >= 3 and not re.fullmatch(r"\S+ +Q?0", by_tabs[0]):
+        lacks_grade = len(by_tabs) == 3 and by_tabs[1] in ("0", "Q0") and line.endswith("\t")
+        cells = [*by_tabs, ""] if lacks_grade else [cell for cell in by_tabs if cell]
+    elif len(by_tabs) > 1 or (len(by_spaces) >= 3 and not re.search("[,;]", by_spaces[-2][-1] + by_spaces[-1])):
+        cells = by_spaces
+    else:
+        separator = next((mark for mark in ";," if mark in line), None)
+        cells = line.strip(",; ").split(separator)
+    return [cell.strip().strip('"') for cell in cells]

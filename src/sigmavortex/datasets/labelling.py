@@ -1,5 +1,6 @@
 """Turns a file's examples into questions, whose gold is passages of the corpus."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -23,7 +24,12 @@ class Labelling:
         gold = [label for example in file.examples for label in example.gold]
         hidden = [label for example in file.examples for label in example.hidden]
         names_documents = any("doc" in column_key(column) for column in file.column_use.used)
-        self._finder = GoldFinder(gold, hidden, corpus, self.is_separate, names_documents)
+        listed = [part for label in gold for part in _listed_ids(label)]
+        self._finder = GoldFinder(gold + listed, hidden, corpus, self.is_separate, names_documents)
+        if listed:
+            for example in file.examples:
+                example.gold = [part for label in example.gold for part in self._whole_or_listed(label)]
+            gold = [label for example in file.examples for label in example.gold]
         is_recut = self.is_separate and self._finder.is_cut_differently()
         self._by_document = bool(gold) and (spec.gold_match == "document" if spec.gold_match else is_recut)
         self._documents = self._find_documents(gold) if self._by_document else None
@@ -59,6 +65,11 @@ class Labelling:
             hops=example.hops,
             judgments=() if is_plain else judgments,
         )
+
+    def _whole_or_listed(self, label: Label) -> list[Label]:
+        """Only the corpus can tell whether `d1, d2` is one id or two."""
+        parts = [] if self._finder.ids(label, by_document=False) else _listed_ids(label)
+        return parts if any(self._finder.ids(part, by_document=False) for part in parts) else [label]
 
     def _find_documents(self, gold: list[Label]) -> GoldFinder | None:
         """A second pass, for the other passages of documents whose titles the labels did not give."""
@@ -123,6 +134,14 @@ class Labelling:
             questions_with_unmatched_gold=len(self._unmatched),
             queries_in_corpus=sum(bool(self._hidden_ids(example)) for example in examples if example.answerable),
         )
+
+
+def _listed_ids(label: Label) -> list[Label]:
+    """The labels that an id stands for if it is a list as people type one: `d1, d2` or `[d1; d2]`."""
+    if len(label.references) != 1 or not re.search(r"[,;|\n]|^\[", label.references[0]):
+        return []
+    names = (name.strip() for name in re.split(r"[,;|\n]", label.references[0].strip("[]")))
+    return [Label.of_ids([name], label.grade) for name in names if name]
 
 
 def _distinct(names: Iterable[str]) -> tuple[str, ...]:

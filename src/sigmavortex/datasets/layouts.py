@@ -86,8 +86,9 @@ def _hotpot(record: Record) -> Example:
     if isinstance(context, dict):
         context = zip(context["title"], context["content" if "content" in context else "sentences"], strict=True)
     titles = as_texts(facts["title"] if isinstance(facts, dict) else [title for title, _ in facts])
+    are_all_gold = "context" in record.mapped and "supporting_facts" not in record
     for title, sentences in context:
-        example.add(title, _joined(sentences), gold=as_text(title) in titles)
+        example.add(title, _joined(sentences), gold=are_all_gold or as_text(title) in titles)
     present = {label.title for label in example.gold}
     example.gold += [Label(title) for title in titles if title not in present]
     example.scorer, example.answer_id = name, as_text(record.get("answer_id"))

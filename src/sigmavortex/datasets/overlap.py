@@ -12,6 +12,8 @@ import numpy as np
 # In bytes of `letters`. A shorter text or overlap could stand in a passage by chance.
 _SHORTEST_TEXT = 12
 _SHORTEST_PASSAGE = 24
+# About 16 words.
+_ENOUGH = 80
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _LOWER_CASE = bytes.maketrans(string.ascii_uppercase.encode(), string.ascii_lowercase.encode())
 _ASCII_MARKS = bytes(code for code in range(128) if not chr(code).isalnum())
@@ -21,7 +23,7 @@ _WIDE_MARKS = re.compile(rb"\xc2.|\xe2[\x80\x81].|\xe3\x80[\x80-\x84\x88-\x9f]",
 
 class Overlap(IntEnum):
     NONE = 0
-    # The passage lies within the gold text, or one runs on into the other, for at least half of the shorter.
+    # The passage lies within the gold text, or one runs on into the other for half of the shorter or `_ENOUGH`.
     PART = 1
     # The passage holds all of the gold text.
     WHOLE = 2
@@ -42,7 +44,7 @@ def overlap(gold: bytes, passage: bytes) -> Overlap:
     if len(gold) < _SHORTEST_TEXT or len(passage) < _SHORTEST_PASSAGE:
         return Overlap.NONE
     # The floors are what `TextSearch` is sure to see with its narrowest window and with its widest.
-    least = max(15, min(len(gold) // 2, max(39, len(passage) // 2)))
+    least = max(15, min(len(gold) // 2, max(39, len(passage) // 2), _ENOUGH))
     if passage in gold or _runs_on(passage, gold, least) or _runs_on(gold, passage, least):
         return Overlap.PART
     return Overlap.NONE

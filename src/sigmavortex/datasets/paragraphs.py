@@ -56,7 +56,9 @@ def _is_gold_list(example: Example, record: Record, entries: Any) -> bool:
         return True
     has_output = record.has("prediction") or ("answer" in record and bool(record.filled(GOLD_ANSWER_COLUMNS)))
     has_labels = bool(example.gold) or record.has("gold_ids") or record.has("gold_titles")
-    return not has_output and not has_labels and all(isinstance(entry, str) for entry in flattened(entries))
+    is_one_passage = isinstance(entries, dict) and isinstance(_entry_text(entries), str)
+    are_texts = all(isinstance(entry, str) for entry in flattened(entries))
+    return (is_one_passage or are_texts) and not has_output and not has_labels
 
 
 def _titles(record: Record) -> list[Any]:
@@ -115,12 +117,12 @@ def _id_labels(record: Record) -> list[Label]:
     """Ids with their grades, or a list in which an inner list holds alternatives, as AutoRAG's does."""
     value = record.pick("gold_ids")
     if isinstance(graded := decoded(value), dict):
-        labels = (Label(references=(name,), grade=as_grade(grade)) for name, grade in graded.items() if grade)
+        labels = (Label.of_ids([name], as_grade(grade)) for name, grade in graded.items() if grade)
         return [label for label in labels if label.grade > 0]
     groups = as_list(value)
     if groups and not isinstance(groups[0], list) and record.column(str(record.key_of("gold_ids"))) == "retrieval_gt":
         groups = [groups]  # AutoRAG takes a flat list for one group
-    return [Label(references=ids) for ids in dict.fromkeys(map(as_texts, groups)) if ids]
+    return [Label.of_ids(ids) for ids in dict.fromkeys(map(as_texts, groups)) if ids]
 
 
 def _with_text(label: Label, example: Example) -> Label:

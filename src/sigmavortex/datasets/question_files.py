@@ -17,6 +17,7 @@ from sigmavortex.datasets.layouts import PLAIN, examples_of, holds_questions, is
 from sigmavortex.datasets.limits import check_question_count
 from sigmavortex.datasets.scripts import is_unspaced
 from sigmavortex.datasets.spec import DatasetSpec
+from sigmavortex.datasets.values import id_spellings
 from sigmavortex.errors import InputError
 from sigmavortex.hashing import fingerprint
 from sigmavortex.records import Passage
@@ -202,18 +203,17 @@ def _commonest(names: Iterable[str | None]) -> str | None:
 
 def _judged(examples: list[Example], qrels: Path, notes: Counter[str]) -> list[Example]:
     """BEIR keeps the queries of all splits in one file, and the judgments say which belong to this one."""
-    grades = read_judgments(qrels)
+    ids = {example.id for example in examples}
+    grades = {name if name in ids else id_spellings(name)[0]: graded for name, graded in read_judgments(qrels).items()}
     judged = [example for example in examples if example.id in grades]
     if not judged:
         raise InputError(f"{qrels} judges none of the questions: its query ids are not theirs.")
     for example in judged:
-        example.gold = [
-            Label(references=(name,), grade=grade) for name, grade in grades[example.id].items() if grade > 0
-        ]
+        example.gold = [Label.of_ids([name], grade) for name, grade in grades[example.id].items() if grade > 0]
         # BEIR leaves out the passage that has the query's id. Elsewhere ids collide by chance, so the text must agree.
         example.hidden = [Label(text="" if example.format == "beir" else example.text, references=(example.id,))]
     notes["questions_left_out_as_unjudged"] = len(examples) - len(judged)
-    notes["judged_ids_without_question"] = len(grades.keys() - {example.id for example in judged})
+    notes["judged_ids_without_question"] = len(grades.keys() - ids)
     return judged
 
 

@@ -72,6 +72,11 @@ def as_texts(value: Any) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, map(as_text, flattened(value)))))
 
 
+def id_spellings(name: str) -> tuple[str, ...]:
+    """pandas writes the id 7 as `7.0` where its column has gaps."""
+    return (name.removesuffix(".0"), name) if re.fullmatch(r"\d+\.0", name) else (name,)
+
+
 def decoded(value: Any) -> Any:
     """The list or object that a cell holds as text. Any other value comes back unchanged."""
     if isinstance(value, str) and re.match(r"""\s*(?:[\[{]|\(['"].*,)""", value):

@@ -7,18 +7,18 @@ import lzma
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any
 
-from sigmavortex.datasets.limits import MAX_EXPANSION, check_expansion
+from sigmavortex.datasets.limits import check_expansion
 
 _OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
     rb"\xfd7zXZ\x00": lzma.open,
 }
-# How much more of a file than they have unpacked the decompressors may have read.
-_READ_AHEAD_BYTES = 1 << 18
+_CHECKED_AHEAD_BYTES = 10_000_000
 
 
 @contextmanager
@@ -28,12 +28,18 @@ def open_unpacked(path: Path) -> Iterator[IO[bytes]]:
         if not opener:
             yield file
             return
+        _check_ahead(path, opener, (path.stat().st_mtime_ns, path.stat().st_size))
         with opener(file) as unpacked, io.BufferedReader(_Limited(unpacked, file, str(path))) as stream:
-            # Unpacking is far faster than parsing, so a file that starts past the limit is refused before any parsing.
-            while stream.read(1 << 20) and stream.tell() > MAX_EXPANSION * (file.tell() - _READ_AHEAD_BYTES):
-                pass
-            stream.seek(0)
             yield stream
+
+
+@lru_cache(maxsize=64)
+def _check_ahead(path: Path, opener: Callable[[IO[bytes]], Any], version: tuple[int, int]) -> None:
+    """Unpacking is far faster than parsing, so a small file that is over the limit is refused before any parsing."""
+    with path.open("rb") as file, opener(file) as unpacked:
+        limited = _Limited(unpacked, file, str(path))
+        while file.tell() < _CHECKED_AHEAD_BYTES and limited.read(1 << 20):
+            pass
 
 
 class _Limited(io.RawIOBase):

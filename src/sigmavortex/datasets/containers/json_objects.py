@@ -16,7 +16,7 @@ _WRAPPERS = ("data", "dataset", "examples", "results", "records", "rows", "items
 def records_in(whole: dict[str, Any], name: str, wanted: Wanted) -> list[Placed] | None:
     """None where the object is itself one record."""
     members = {column_key(key): value for key, value in whole.items()}
-    if _is_mapping(members.get("queries"), str) and "relevant_docs" in members:
+    if _is_mapping(members.get("queries"), str | None) and "relevant_docs" in members:
         return [(name, whole)]  # LlamaIndex's pairs, which may be over the limit for one record
     records = _records(whole, name, wanted)
     return None if records is None else [(f"{name}, record {number}", item) for number, item in enumerate(records, 1)]
@@ -28,6 +28,8 @@ def _records(whole: dict[str, Any], name: str, wanted: Wanted) -> list[Any] | No
     main_values = [members[key] for key in main_keys if members.get(key)]
     questions = [members[key] for key in FIELDS["question"] if members.get(key)]
     if any(isinstance(value, str) for value in questions or main_values[:1]):
+        return None
+    if any(isinstance(value, dict) and isinstance(value.get("text"), str) for value in questions):
         return None
     if column := next(filter(_is_column, main_values), None):
         return _transposed(whole, column, name)
@@ -85,7 +87,7 @@ def _has_text(record: dict[str, Any], columns: Collection[str]) -> bool:
 
 
 def _is_column(value: Any) -> bool:
-    """An object is a column only if its keys are ids: `{"text": "Why?"}` is a nested question."""
+    """An object is a column only if its keys are row numbers or ids."""
     if isinstance(value, dict):
         return _is_mapping(value, str | None) and all(any(map(str.isdigit, key)) for key in value)
     return _is_list(value, str | int | None)

@@ -65,21 +65,41 @@ def table_batches(stream: IO[bytes], name: str, wanted: Wanted, notes: Counter[s
 def _read_header(lines: Lines, name: str, wanted: Wanted, notes: Counter[str]) -> _Table:
     """Takes the header and the lines above it."""
     head = lines.peek(HEADER_WITHIN)
-    filled = [line for line in head if line.strip()] or [""]
-    if not count_known(filled[0].split("\t")[:1], wanted.columns):
-        for pattern, columns in _HEADERLESS:
-            if sum(bool(re.fullmatch(pattern, line)) for line in filled) > 0.8 * len(filled):
-                return _Table(name, "\t", columns)
+    if headerless := _without_header(head, wanted):
+        start, columns = headerless
+        _skip(lines, start, notes)
+        return _Table(name, "\t", columns)
     candidates = [(number, mark, _cells(line, mark)) for number, line in enumerate(head) for mark in _SEPARATORS]
     number, separator, cells = max(candidates, key=lambda candidate: count_known(candidate[2], wanted.columns))
     if not count_known(cells, wanted.columns):
+        first_line = next(filter(None, map(str.strip, head)), "")
         raise NoHeaderError(
             f"{name} is not JSON, Parquet or Excel, and has no header row with a column such as `question` or `text`. "
-            f"It starts with {filled[0].strip()[:80]!r}. Add a header, or map yours: `columns: {{question: NAME}}`."
+            f"It starts with {first_line[:80]!r}. Add a header, or map yours: `columns: {{question: NAME}}`."
         )
-    *above, header = islice(lines, number + 1)
-    notes["lines_above_header"] += sum(bool(line.strip(f"{_SEPARATORS} \r\n")) for line in above)
+    _skip(lines, number, notes)
+    header = next(iter(lines))
     return _Table(name, separator, header_columns(cells, name), is_quoted=True if '"' in header else None)
+
+
+def _without_header(head: list[str], wanted: Wanted) -> tuple[int, list[str]] | None:
+    """The line on which a published table without a header starts, and its columns."""
+    start = next((number for number, line in enumerate(head) if "\t" in line.strip()), 0)
+    rows = [line for line in head[start:] if line.strip()]
+    # A query may be a word such as `title`, so further down only the first cell can show a header.
+    top = (_cells(line.strip(), mark) for line in head[: start + 1] for mark in _SEPARATORS)
+    cells = [cell for line in top if len(line) > 1 for cell in line]
+    if not rows or count_known([*cells, *(row.partition("\t")[0] for row in rows)], wanted.columns):
+        return None
+    for pattern, columns in _HEADERLESS:
+        fits = [bool(re.fullmatch(pattern, row)) for row in rows]
+        if fits[0] and sum(fits) >= len(fits) / 2 and len(fits) >= start:
+            return start, columns
+    return None
+
+
+def _skip(lines: Lines, count: int, notes: Counter[str]) -> None:
+    notes["lines_above_header"] += sum(bool(line.strip(f"{_SEPARATORS} \r\n")) for line in islice(lines, count))
 
 
 def _cells(line: str, separator: str) -> list[str]:
