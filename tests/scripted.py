@@ -92,6 +92,9 @@ class ScriptedModels:
     def passage_vectors(self, texts):
         return np.stack(self._each("passage_vectors", texts, lambda text: bag(text, 256)))
 
+    def are_too_long(self, texts):
+        return [len(text.split()) > 256 for text in texts]
+
     def parse(self, texts):
         def parse(text):
             arms = np.concatenate([bag(text, SYNTACTIC_SIZE), bag(text, CAUSAL_SIZE)])

@@ -2,7 +2,11 @@
 
 import re
 
-_BOUNDARY = re.compile(r"(?<=[.!?])[\"'”’)\]]*\s+(?=[\"'“‘(\[]?[^\Wa-z_])|\n\s*\n")
+from sigmavortex.scripts import spaced_out
+
+_BOUNDARY = re.compile(
+    r"(?<=[.!?])[\"'”’)\]]*\s+(?=[\"'“‘(\[]?[^\Wa-z_])|(?<=[。！？])(?![。！？])[”’」』）]*\s*|\n\s*\n"
+)
 _ABBREVIATION = re.compile(r"(?:\b[A-Z]|\b(?:Mr|Mrs|Ms|Dr|Prof|St|Jr|Sr|No|Inc|Ltd|Co|Mt|Fig|vs|v|e\.g|i\.e))\.$")
 _WORD = re.compile(r"\w+")
 
@@ -22,4 +26,5 @@ def sentences(text: str) -> list[str]:
 
 
 def words(text: str) -> list[str]:
-    return _WORD.findall(text.lower())
+    """In lower case and in order. Each character of a script without spaces counts as a word."""
+    return _WORD.findall(spaced_out(text.lower()))

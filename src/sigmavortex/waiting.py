@@ -120,7 +120,8 @@ class LoopThread:
 
     def __init__(self) -> None:
         self._loop = asyncio.new_event_loop()
-        threading.Thread(target=self._serve, daemon=True).start()
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._thread.start()
 
     def _serve(self) -> None:
         self._loop.run_forever()
@@ -129,8 +130,8 @@ class LoopThread:
     def submit(self, coroutine: Coroutine[Any, Any, Value]) -> Future[Value]:
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop)
 
-    def close(self) -> None:
-        """Cancels what is still running, and does not wait for it."""
+    def close(self, seconds: float = 0) -> None:
+        """Cancels what is still running, and waits this long at most for it to end."""
 
         async def end() -> None:
             others = asyncio.all_tasks() - {asyncio.current_task()}
@@ -140,6 +141,7 @@ class LoopThread:
             self._loop.stop()
 
         self.submit(end())
+        self._thread.join(seconds)
 
 
 def run_to_end(coroutine: Coroutine[Any, Any, Value]) -> Value:

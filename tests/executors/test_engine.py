@@ -137,7 +137,7 @@ def test_a_large_corpus_goes_around_the_cache_in_pieces_and_gives_the_same_table
     scripted.calls.clear()
     assert_same_tables(scripted.run(cache="large", **job), small)
     assert (len(scripted.inputs("passage_vectors")), scripted.inputs("encode_passages")) == (60, [])
-    assert {file.name for file in scripted.folder.glob("large/indices/*/vectors-*/*")} == {
+    assert {file.name for file in scripted.folder.glob("large/indices/*/vectors-*/*.arrow")} == {
         f"0000{n}.arrow" for n in range(3)
     }
 

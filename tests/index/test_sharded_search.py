@@ -47,7 +47,7 @@ class TwoHosts:
 
 
 def built(folder, passages, shard_size, parts, vectors=None, accelerate=None):
-    stored = IndexFolder.write(Location.of(folder), "corpus", passages, repeat(shard_size))
+    stored = IndexFolder.write(Location.of(folder), "corpus", zip(passages, repeat("")), repeat(shard_size))
     for part in parts:
         for shard in stored.shards:
             [piece] = pieces_of(stored, shard, part, shard_size)

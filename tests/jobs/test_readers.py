@@ -27,7 +27,7 @@ def test_prompts_come_from_files_and_the_passages_can_stand_in_the_system_messag
         "passage": "{number}. {title}",
         "separator": "|",
     }
-    with pytest.raises(InputError, match="needs {text} once"):
+    with pytest.raises(InputError, match=r"needs \{text} once"):
         scripted.run(datasets=ONE, systems=["naive"], set={"prompt": prompt})
     prompt["passage"] = "{number}. {text}"
     scripted.run(datasets=ONE, systems=["naive", "closed_book"], set={"prompt": prompt, "rfg.top_m": 2})
@@ -53,7 +53,7 @@ def test_a_run_whose_replies_are_mostly_cut_stops_early_and_says_what_to_raise(s
     assert len(scripted.inputs("read")) < 32
     done = scripted.run("out", **job, set={"reader.allow_cut": True})
     assert done.read("queries")["truncated"].all()
-    assert "100.0% of the answers of naive" in done.record.notes[-1]
+    assert "100.0% of the answers of naive" in " ".join(done.record.notes)
 
 
 def test_a_served_reasoning_model_gets_a_fair_score_by_default_also_with_one_token_questions(scripted, stub):
@@ -91,14 +91,18 @@ def test_a_server_gets_every_passage_unless_a_budget_is_known_and_a_budget_moves
     assert (whole["context_size"] == 50).all() and (limited["context_size"] < 8).all()
     assert whole["ranked_ids"].map(list).tolist() == limited["ranked_ids"].map(list).tolist()
     assert any(list(row.context_ids) != list(row.ranked_ids[: row.context_size]) for row in limited.itertuples())
-    assert "100.0% of the answers of naive reader.max_input_tokens=150" in done.record.notes[-1]
+    assert "100.0% of the answers of naive reader.max_input_tokens=150" in " ".join(done.record.notes)
 
 
 @pytest.mark.parametrize("system", ["naive", "paper"])
 def test_a_judge_that_fails_changes_no_score_and_is_asked_again(scripted, system):
-    job = {"datasets": ONE, "systems": [system], "set": {"faithfulness": True}}
+    job = {
+        "datasets": ONE,
+        "systems": [system],
+        "set": {"faithfulness": True, "sigma": False, "sdc": False, "cpg": False},
+    }
     scripted.reply, scripted.fails = lambda prompt: GOLD, lambda method, given: method == "entail"
-    [row] = scripted.run("out", **job).read("queries").fillna(-1).itertuples()
+    [row] = scripted.run("out", **job).read("queries").fillna({"faithfulness": -1}).itertuples()
     assert (row.status, row.em, row.faithfulness, row.error) == ("answered", 1, -1, "NLI failed: scripted to fail")
     scripted.fails = lambda method, given: False
     rows = scripted.run("out", **job).read("queries")
@@ -118,7 +122,8 @@ def test_calibrated_has_no_confidence_without_log_probabilities(scripted):
 )
 def test_the_grader_fills_judged_correct(scripted, answer, verdict, expected):
     scripted.reply = lambda prompt: verdict if f"Given answer: {answer}" in prompt else answer
-    [row] = scripted.run(datasets=ONE, systems=["naive"], grader="other").read("queries").fillna(-1).itertuples()
+    rows = scripted.run(datasets=ONE, systems=["naive"], grader="other").read("queries")
+    [row] = rows.fillna({"judged_correct": -1}).itertuples()
     assert (row.judged_correct, row.status, row.reader_calls) == (expected, "answered", 1)
 
 
@@ -131,11 +136,14 @@ def test_a_dry_run_calls_no_model_and_estimates_what_the_run_then_takes(scripted
     reader = served(stub, input_price=1e6, output_price=0)
     calls, tokens, _, dollars = (
         float(word.strip("$,").replace(",", ""))
-        for word in dry_run(tmp_path, reader=reader).partition("reader tiny: ")[2].split("\n")[0].split()
+        for word in dry_run(tmp_path, reader=reader, systems=["bm25"])
+        .partition("reader tiny: ")[2]
+        .split("\n")[0]
+        .split()
         if word[-1].isdigit()
     )
     assert (stub.requests, scripted.loaded) == ([], [])
-    scripted.run(systems=["naive"], reader=reader)
+    scripted.run(systems=["bm25"], reader=reader)
     assert (calls, dollars) == (16, pytest.approx(tokens, abs=1))
     assert tokens == pytest.approx(sum(map(len, stub.prompts()[1:])) / 4, rel=0.15)
 

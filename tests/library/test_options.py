@@ -82,7 +82,7 @@ def test_the_stale_twin_loses_sds(handbook):
     ],
 )
 def test_marks_are_split_from_the_answer(reply, answer, cited):
-    text, found = citations.split(reply, {1: "a", 2: "b"})
+    text, found = citations.split(reply, ["a", "b"])
     assert (text, [tuple(each.values()) for each in found[:2]]) == (answer, cited)
 
 
@@ -95,7 +95,7 @@ def test_citations_are_asked_for_and_checked_against_the_window(warm):
 
     texts = ["The Moon causes the tides.", {"title": "Wind", "text": "Uneven heating causes wind."}]
     result = Pipeline(texts, "bm25", llm=llm, settings={"citations": True}, progress=False).query("What causes tides?")
-    assert prompts[0][0] == "[1]\nThe Moon causes the tides.\n\n[2] Wind\nUneven heating causes wind."
+    assert prompts[0][0] == "[1] \nThe Moon causes the tides.\n\n[2] Wind\nUneven heating causes wind."
     assert prompts[0][1].startswith("What causes tides? Cite")
     assert (result.answer, result.row["citations_valid"]) == ("The Moon causes tides. Cheese is why.", 0.5)
     assert result.citations()[["number", "in_context", "rouge_1"]].fillna(-1).values.tolist() == [

@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 from sigmavortex import InputError, Pipeline, run
 from sigmavortex.cli import app
 from sigmavortex.locations import BUILTIN
+from sigmavortex.models.encoder import Encoder
 from sigmavortex.results import views
 
 MIRROR = "How wide is the mirror of the Harrow telescope?"
@@ -64,14 +65,13 @@ def test_it_gives_the_rows_of_a_job(handbook, tmp_path):
         assert theirs.esr_curve() == ours.esr_curve()
 
 
-def test_only_changed_documents_are_encoded_again(warm, executor):
+def test_only_changed_documents_are_encoded_again(warm, monkeypatch):
     documents = {f"Gauge {number}": f"Gauge {number} stands on pier {number + 3}." for number in range(5)}
     Pipeline(documents, "naive", llm=None, progress=False)
-    with pytest.MonkeyPatch.context() as patch:
-        computed, ask = [], executor.broker.ask
-        patch.setattr(executor.broker, "ask", lambda *given: computed.append(ask(*given)) or computed[-1])
-        edited = Pipeline(documents | {"Gauge 2": "It was moved to the slipway."}, "naive", llm=None, progress=False)
-    assert sum(answers.computed for answers in computed) == 1
+    encoded, real = [], Encoder.encode_passages
+    monkeypatch.setattr(Encoder, "encode_passages", lambda self, texts: encoded.extend(texts) or real(self, texts))
+    edited = Pipeline(documents | {"Gauge 2": "It was moved to the slipway."}, "naive", llm=None, progress=False)
+    assert encoded == ["Gauge 2\nIt was moved to the slipway."]
     assert edited.query("Which gauge is on the slipway?").passages[0].document == "Gauge 2"
 
 

@@ -63,7 +63,8 @@ def test_a_method_never_sees_hidden_gold(run):
     source = """
         from sigmavortex import Answer
         def method(query):
-            return Answer("x", query.passages()) if len(query.search(query.text + " again", k=100)) < 60 else Answer(None)
+            hits = query.search(query.text + " again", k=100)
+            return Answer("x", query.passages()) if len(hits) < 60 else Answer(None)
     """
     done = run(source, variants=["gold_removed"])
     assert done.read("queries").groupby("variant")["status"].agg(set).to_dict() == {

@@ -52,12 +52,16 @@ def test_the_manual_has_the_current_columns():
 
 
 @pytest.mark.parametrize("table", columns.TABLES)
-def test_declarations_are_distinct_and_the_released_columns_keep_their_types_and_order(table):
+def test_declarations_are_distinct_and_explained(table):
     declared = columns.TABLES[table]
     assert len({column.name for column in declared}) == len(declared)
     for column in declared:
         assert re.fullmatch(r"[A-Z][^|\n]*\.", column.meaning), column.name
         assert column.is_metric or not (column.topic or column.terminal_title), column.name
+
+
+@pytest.mark.parametrize("table", [table for table in columns.TABLES if (RELEASED_RUN / table).is_dir()])
+def test_the_released_columns_keep_their_types_and_order(table):
     released = pq.read_schema(next((RELEASED_RUN / table).iterdir()))
     if table == "configs":
         released = list(released)[: released.get_field_index("prompted") + 1]  # the parameters follow it

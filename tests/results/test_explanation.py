@@ -24,7 +24,7 @@ def large_run(tmp_path_factory):
 
 
 def test_shows_every_view_and_keeps_text_as_text(tmp_path):
-    settings = flatten(Settings(tve={"enabled": True}).model_dump())
+    settings = flatten(Settings(tve={"enabled": True}, reader={"max_input_tokens": 1024}).model_dump())
     key = {"dataset": "hotpotqa", "config_id": "paper", "variant": "original", "query_id": "q"}
     query = key | dict.fromkeys(["question", "answer"], HOSTILE) | {"prompt_tokens": 512, "esr": 4.4}
     query |= {"context_ids": ["a"], "gold_ids": ["b"], "gold_dropped_by": ["cpg"]}

@@ -15,7 +15,7 @@ from sigmavortex.results.summary import read_summary
         (None, "not a run folder"),
         ("{", "cannot be read"),
         ("[]", "cannot be read"),
-        ('{"format_version": 2}', "Upgrade"),
+        ('{"format_version": 99}', "Upgrade"),
     ],
 )
 def test_what_is_not_a_readable_run_is_named(tmp_path, record, message):

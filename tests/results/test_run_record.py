@@ -33,7 +33,7 @@ def test_a_changed_record_is_written_with_the_keys_that_it_does_not_know(tmp_pat
     assert RunRecord().notes == []
 
 
-@pytest.mark.parametrize(("version", "message"), [(1, "`datasets.nq.questions`"), (2, "Upgrade")])
+@pytest.mark.parametrize(("version", "message"), [(1, "`datasets.nq.questions`"), (99, "Upgrade")])
 def test_a_value_of_another_type_is_named_unless_the_format_is_newer(tmp_path, version, message):
     stored = {"format_version": version, "datasets": {"nq": {"questions": "many"}}}
     (tmp_path / "run.json").write_text(json.dumps(stored))

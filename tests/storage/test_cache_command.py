@@ -38,7 +38,7 @@ def filled(tmp_path):
         shelves[name].claim(bytes(16))
         shelves[name].put({bytes(16): Entry(b"output", 0.1)})
     shelves.flush()
-    IndexFolder.write(Location.of(tmp_path / f"indices/{HASH[:16]}-by-9"), HASH, [Passage.of("A", "B")], [9])
+    IndexFolder.write(Location.of(tmp_path / f"indices/{HASH[:16]}-by-9"), HASH, [(Passage.of("A", "B"), "")], [9])
     return tmp_path
 
 

@@ -9,12 +9,15 @@ import pytest
 from drivers import assert_same_tables
 
 from sigmavortex.errors import InputError
+from sigmavortex.index import checksums
+from sigmavortex.index.parts import read_part
 from sigmavortex.jobs.job_file import load_job
 from sigmavortex.jobs.plan import make_plan
 from sigmavortex.model_io import unpack_vectors
 from sigmavortex.models import resolving
 from sigmavortex.models.encoder import Encoder
 from sigmavortex.results.run_folder import RunFolder
+from sigmavortex.storage import Location
 
 ENCODER = "encoder sentence-transformers/all-MiniLM-L6-v2"
 
@@ -28,7 +31,7 @@ def demo():
 def job(demo, tmp_path):
     """The demo's questions over a table of its passages, with one repeated and one blank."""
     rows = [{"title": each.title, "text": each.text} for each in demo.datasets[0].passages()]
-    rows[3:3] = [rows[0], {"title": "Blank", "text": ""}]
+    rows[3:3] = [rows[0], {"title": "", "text": " "}]
     (tmp_path / "corpus.json").write_text(json.dumps(rows))
     content = {"datasets": [{"name": "demo", "corpus": "corpus.json"}], "systems": ["naive"], "reader": None}
     (tmp_path / "job.yaml").write_text(json.dumps(content | {"report": False, "index": {"shard_size": 25}}))
@@ -172,7 +175,7 @@ def test_vectors_of_other_code_are_used_only_if_they_agree_on_a_sample(index, ru
     assert run("same").info["calls"][ENCODER]["asked"] == 16
     monkeypatch.setattr(resolving, "source_key", lambda *_: "a release that pools in another way")
     monkeypatch.setattr(Encoder, "_vectors", lambda *given, real=Encoder._vectors: np.roll(real(*given), 1, axis=1))
-    with pytest.raises(InputError, match="not those that the encoder .* gives now"):
+    with pytest.raises(InputError, match=r"not those that the encoder .* gives now"):
         run("different")
     index()
     assert run("rebuilt").read("queries")["recall_at_5"].mean() > 0.9
@@ -214,3 +217,23 @@ def test_approximate_search_records_the_recall_that_its_rows_show(index, run):
 def test_each_family_finds_the_neighbours_also_in_shards_too_small_to_train_it(run, factory):
     found = run("found", f"search.factory={factory}", path="null")
     assert list(found.info["datasets"]["demo"]["search_recall"].values()) == [1]
+
+
+@pytest.mark.parametrize("smallest_noted", [0, 1 << 24])
+def test_one_changed_byte_is_noticed_also_after_the_file_was_found_sound(
+    index, run, tmp_path, monkeypatch, smallest_noted
+):
+    monkeypatch.setenv("SIGMAVORTEX_HOME", str(tmp_path / "home"))
+    monkeypatch.setattr(checksums, "_SMALLEST_NOTED", smallest_noted)
+    index("systems=[bm25]")
+    for file in tmp_path.glob("index/*/*/00001.arrow"):
+        sound = read_part(Location.of(file))
+        content = bytearray(file.read_bytes())
+        content[len(content) // 2] ^= 1
+        file.write_bytes(content)
+        with pytest.raises(InputError, match="damaged"):
+            read_part(Location.of(file))
+        file.unlink()
+        index("systems=[bm25]")
+        assert len(read_part(Location.of(file))) == len(sound)
+    assert run("mended", "systems=[bm25]").finished

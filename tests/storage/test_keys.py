@@ -26,6 +26,7 @@ HARMLESS |= {"retries", "max_wait", "input_price", "output_price"}
 _OTHERS = {
     "plugins": (Plugin(name="own", stage="own:run"),),
     "as_of": date(2020, 1, 1),
+    "profile": "calibrated",
     "omit": ("top_p",),
     "stop": ("x",),
     "extra_body": {"x": 1},

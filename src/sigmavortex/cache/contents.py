@@ -17,7 +17,7 @@ LEFTOVERS = "leftovers"
 _HASH = "[0-9a-f]{32}"
 _UNFINISHED = rf"\.{_HASH}{re.escape(PARTIAL)}"
 _CALLS = rf"(?P<name>[a-z_]+-[0-9a-f]{{16,24}})/([\w-]+/)?(\d+-\d+-{_HASH}\.calls|{CLAIMS}|{re.escape(MODEL_RECORD)}"
-_INDICES = r"(?P<name>[0-9a-f]{16}-(in|by)-\d+)/([\w-]+/)?(\d{5}[\d-]*\.(arrow|refused)|index\.json"
+_INDICES = r"(?P<name>[0-9a-f]{16}-(in|by)-\d+)/([\w-]+/)?(\d{5}[\d-]*\.(arrow(\.[0-9a-f]{16})?|refused)|index\.json"
 # An unfinished file any younger may belong to a live run.
 _SECONDS_TO_FINISH = 3600
 

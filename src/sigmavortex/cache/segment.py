@@ -39,7 +39,8 @@ class Segment:
 
     @cached_property
     def _prefixes(self) -> np.ndarray:
-        data = self.file.fs.cat_file(self.file.url, 0, 8 * self._count)
+        with self.file.fs.open(self.file.url, "rb") as file:
+            data = file.read(8 * self._count)
         return np.frombuffer(data, "<i8", len(data) // 8)
 
     def find(self, keys: Sequence[bytes], prefixes: np.ndarray) -> Iterator[tuple[bytes, Entry]]:

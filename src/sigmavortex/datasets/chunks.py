@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import regex
 
-from sigmavortex.datasets.scripts import UNSPACED, is_unspaced
+from sigmavortex.scripts import UNSPACED, is_unspaced
 from sigmavortex.text import sentences
 
 # A long run without spaces counts as several words, so that no chunk is unbounded.

@@ -15,12 +15,12 @@ from sigmavortex.datasets.files import columns_for, read_file, with_fields
 from sigmavortex.datasets.judgments import read_judgments
 from sigmavortex.datasets.layouts import PLAIN, examples_of, holds_questions, is_id_and_text, shared_paragraphs
 from sigmavortex.datasets.limits import check_question_count
-from sigmavortex.datasets.scripts import is_unspaced
 from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.datasets.values import id_spellings
 from sigmavortex.errors import InputError
 from sigmavortex.hashing import fingerprint
 from sigmavortex.records import Passage
+from sigmavortex.scripts import is_unspaced
 
 
 @dataclass

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import regex
 
-from sigmavortex.datasets.scripts import UNSPACED
 from sigmavortex.errors import unknown
+from sigmavortex.scripts import spaced_out
 
 
 class Rules(NamedTuple):
@@ -35,7 +35,6 @@ _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLE = re.compile(r"\b(a|an|the)\b")
 _CLOSED_ANSWERS = {("yes",), ("no",), ("noanswer",)}
 _ANY_PUNCTUATION = regex.compile(r"\p{P}")
-_UNSPACED_CHARACTER = regex.compile(rf"[{UNSPACED}]\p{{M}}*")
 _DPR_TOKEN = regex.compile(r"[\p{L}\p{N}\p{M}]+|[^\p{Z}\p{C}]")
 
 
@@ -50,6 +49,12 @@ def score_answer(scorer: str, prediction: str, golds: Sequence[str]) -> tuple[fl
     return _best_scores(SCORERS[scorer], prediction, tuple(golds) or ("",))
 
 
+def holds_answer(scorer: str, prediction: str, golds: Sequence[str]) -> bool:
+    """Whether a gold answer stands in the prediction as a run of whole tokens, normalised as for EM."""
+    predicted, *expected = (" ".join(answer_tokens(text, SCORERS[scorer])) for text in (prediction, *golds))
+    return any(f" {gold} " in f" {predicted} " for gold in expected)
+
+
 @lru_cache(maxsize=1 << 16)
 def _best_scores(rules: Rules, prediction: str, golds: tuple[str, ...]) -> tuple[float, float]:
     predicted = answer_tokens(prediction, rules)
@@ -60,13 +65,8 @@ def _best_scores(rules: Rules, prediction: str, golds: tuple[str, ...]) -> tuple
 def answer_tokens(answer: str, rules: Rules) -> tuple[str, ...]:
     text = unicodedata.normalize("NFD", answer) if rules.decompose else answer
     if rules.by_character:
-        text = _spaced_out(_ANY_PUNCTUATION.sub("", unicodedata.normalize("NFKC", text)))
+        text = spaced_out(_ANY_PUNCTUATION.sub("", unicodedata.normalize("NFKC", text)))
     return tuple(_ARTICLE.sub(" ", text.lower().translate(_NO_PUNCTUATION)).split())
-
-
-def _spaced_out(text: str) -> str:
-    """Makes a word of each character of a script without spaces."""
-    return text if text.isascii() else _UNSPACED_CHARACTER.sub(r" \g<0> ", text)
 
 
 def _f1(predicted: tuple[str, ...], gold: tuple[str, ...], rules: Rules) -> float:
@@ -89,4 +89,4 @@ def has_answer(text: str, golds: Sequence[str]) -> bool:
 @lru_cache(maxsize=1 << 15)
 def _dpr_tokens(text: str) -> str:
     """The tokens with a space on both sides of each, so that a substring is a run of whole tokens."""
-    return " ".join(["", *_DPR_TOKEN.findall(_spaced_out(unicodedata.normalize("NFD", text))), ""]).lower()
+    return " ".join(["", *_DPR_TOKEN.findall(spaced_out(unicodedata.normalize("NFD", text))), ""]).lower()

@@ -20,6 +20,7 @@ from sigmavortex.waiting import LoopThread
 
 # Threads are made only as they are needed, and the queues bound how many calls are under way.
 _MOST_THREADS = 4096
+_SECONDS_TO_FINISH_WRITING = 2
 
 
 class InProcess(Executor):
@@ -74,7 +75,7 @@ class InProcess(Executor):
         if self._is_closed:
             return
         self._is_closed = True
-        self._worker.close()
+        self._worker.close(_SECONDS_TO_FINISH_WRITING)
         try:
             self.call_queues("close").result()
         finally:

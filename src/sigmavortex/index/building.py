@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from sigmavortex.index import postings
+from sigmavortex.index import checksums, postings
 from sigmavortex.index.folder import IndexFolder
 from sigmavortex.index.parts import PASSAGES, Part, as_column, as_matrix, read_part, write_part
 from sigmavortex.model_io import Parse, unit_length, unpack_vectors
@@ -47,8 +47,7 @@ def pieces_of(folder: IndexFolder, shard: int, part: Part, size: int) -> list[Pi
 
 def join_pieces(pieces: Sequence[Piece], whole: Location) -> None:
     write_part(whole, pa.Table.from_batches([read_part(piece.target, keep_copy=False) for piece in pieces]))
-    for piece in pieces:
-        piece.target.remove()
+    checksums.remove([piece.target for piece in pieces])
 
 
 def vectors_table(vectors: np.ndarray) -> pa.Table:

@@ -11,6 +11,7 @@ import Stemmer
 from sigmavortex.hashing import text_key
 from sigmavortex.index.link_fields import name_keys, title_keys
 from sigmavortex.records import Passage
+from sigmavortex.scripts import characters_and_pairs, split_unspaced
 
 _TOKEN = re.compile(r"\w\w+")
 # Lucene's list, which bm25s uses too.
@@ -27,8 +28,12 @@ def _term(word: str) -> int | None:
 
 
 def terms(text: str) -> list[int]:
-    """The keys of the text's stemmed words, less stop words, as bm25s tokenises English."""
-    return [key for key in map(_term, _TOKEN.findall(text.lower())) if key is not None]
+    """The keys of the text's stemmed words, less stop words, as bm25s tokenises English.
+
+    A script without spaces gives its characters and their pairs.
+    """
+    spaced, runs = split_unspaced(text.lower())
+    return [key for key in map(_term, _TOKEN.findall(spaced) + characters_and_pairs(runs)) if key is not None]
 
 
 def _passage_terms(passage: Passage) -> Counter[int]:

@@ -13,8 +13,16 @@ from sigmavortex.index.parts import PASSAGES, Part, is_whole, write_part
 from sigmavortex.records import Passage
 from sigmavortex.storage import Location
 
-FORMAT_VERSION = 1
-_SCHEMA = pa.schema({"id": pa.string(), "title": pa.string(), "text": pa.large_string(), "document": pa.int64()})
+FORMAT_VERSION = 2
+_SCHEMA = pa.schema(
+    {
+        "id": pa.string(),
+        "title": pa.string(),
+        "text": pa.large_string(),
+        "document": pa.int64(),
+        "source_id": pa.string(),
+    }
+)
 
 
 @dataclass(frozen=True)
@@ -28,6 +36,7 @@ class IndexFolder:
     notes: tuple[tuple[str, int], ...] = ()
     # The names of parts, each with that of the part which is read in its place.
     stand_ins: tuple[tuple[str, str], ...] = ()
+    format_version: int = FORMAT_VERSION
 
     @property
     def size(self) -> int:
@@ -36,6 +45,10 @@ class IndexFolder:
     @property
     def shards(self) -> range:
         return range(len(self.starts) - 1)
+
+    @property
+    def shard_sizes(self) -> list[int]:
+        return [self.count([shard]) for shard in self.shards]
 
     def file(self, part: str, shard: int) -> Location:
         return self.location / dict(self.stand_ins).get(part, part) / f"{shard:05}.arrow"
@@ -67,19 +80,20 @@ class IndexFolder:
         if manifest["format_version"] > FORMAT_VERSION:
             raise InputError(f"The index in {location} was made by a later release. Upgrade sigmavortex.")
         notes = tuple(manifest["notes"].items())
-        return cls(location, manifest["corpus"], tuple(manifest["starts"]), manifest["text_bytes"], notes)
+        starts, version = tuple(manifest["starts"]), manifest["format_version"]
+        return cls(location, manifest["corpus"], starts, manifest["text_bytes"], notes, format_version=version)
 
     @classmethod
     def write(
         cls,
         location: Location,
         corpus: str,
-        passages: Iterable[Passage],
+        passages: Iterable[tuple[Passage, str]],
         sizes: Iterable[int],
         notes: Callable[[], dict[str, int]] = dict,
         on_shard: Callable[["IndexFolder"], object] = id,
     ) -> "IndexFolder":
-        """Streams the passages into shards of the given sizes, holding one shard at a time.
+        """Streams the passages, each with the corpus's own id for it, into shards of the given sizes.
 
         `on_shard` is given the folder so far after each shard, so that work on that shard can start.
         """
@@ -87,8 +101,9 @@ class IndexFolder:
         for shard, size in enumerate(sizes):
             if not (held := list(islice(stream, size))):
                 break
-            documents = [text_key(passage.document) for passage in held]
-            table = pa.table([*zip(*held, strict=True), documents], schema=_SCHEMA)
+            in_shard, source_ids = zip(*held, strict=True)
+            documents = [text_key(passage.document) for passage in in_shard]
+            table = pa.table([*zip(*in_shard, strict=True), documents, source_ids], schema=_SCHEMA)
             write_part(folder.file(PASSAGES.name, shard), table)
             starts = (*folder.starts, folder.size + len(held))
             folder = replace(folder, starts=starts, text_bytes=folder.text_bytes + table.nbytes)

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from sigmavortex.hashing import fingerprint
+from sigmavortex.index import checksums
 from sigmavortex.settings.models import EncoderSpec, ParserSpec
 from sigmavortex.settings.stages import Search
 from sigmavortex.source_code import source_key
@@ -19,7 +20,7 @@ from sigmavortex.storage import Location
 class Part:
     """The kinds, and their columns:
 
-    passages: id, title, text, document.
+    passages: id, title, text, document, source_id.
     vectors: vector, the encoder's.
     parse: arms, entities, verbs.
     arms: vector, all three arms side by side.
@@ -103,14 +104,14 @@ class SearchSpace(NamedTuple):
 
 
 def write_part(file: Location, table: pa.Table) -> None:
-    with file.writing() as sink, pa.ipc.new_file(sink, table.schema) as writer:
+    with checksums.recording(file) as sink, pa.ipc.new_file(sink, table.schema) as writer:
         writer.write_table(table.combine_chunks())
 
 
 def read_part(file: Location, keep_copy: bool = True) -> pa.RecordBatch:
     """A remote file is copied to this machine, unless it is read only once."""
-    source = pa.memory_map(str(file.on_this_machine())) if keep_copy or file.is_local else file.read_bytes()
-    return pa.ipc.open_file(source).get_batch(0)
+    content = checksums.verified_map(file) if keep_copy or file.is_local else checksums.verified_bytes(file)
+    return pa.ipc.open_file(content).get_batch(0)
 
 
 def is_whole(file: Location) -> bool:

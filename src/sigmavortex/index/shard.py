@@ -33,10 +33,7 @@ class Shard:
 
     def _read(self, name: str) -> pa.RecordBatch:
         file = self._folder.file(name, self._number)
-        try:
-            part = read_part(file)
-        except pa.ArrowException as error:
-            raise InputError(f"{file} is damaged ({error}). Delete it and run the same command again.") from error
+        part = read_part(file)
         if len(part) != self._stop - self._start and not name.startswith(("postings", "approximate")):
             raise InputError(f"{file} was made for other shards. Delete {file.parent} and run the same command again.")
         return part

@@ -30,6 +30,8 @@ def open_embeddings(plan: Plan, path: Path) -> Embeddings:
     corpora = {dataset.corpus_fingerprint: dataset.corpus for dataset in plan.datasets}.values()
     if len(corpora) > 1 or any(not corpus.file or corpus.held for corpus in corpora):
         raise InputError("--embeddings needs one corpus that is a table of passages: `corpus: FILE`, no distractors.")
+    if any(corpus.chunk_words for corpus in corpora):
+        raise InputError("--embeddings has one vector for each row of the corpus, so `chunk_words` cannot be set.")
     if len(encoders := encoders_of(plan)) != 1:
         raise InputError(f"--embeddings needs a job whose systems use one encoder, and these use {len(encoders)}.")
     return Embeddings(path)

@@ -15,7 +15,7 @@ from sigmavortex.hashing import fingerprint
 from sigmavortex.index.folder import IndexFolder
 from sigmavortex.index.parts import Part, parse_part, vectors_part
 from sigmavortex.indexing import agreement
-from sigmavortex.indexing.passages import corpus_location
+from sigmavortex.indexing.passages import corpus_location, migrated
 from sigmavortex.jobs.plan import Plan
 from sigmavortex.settings.models import EncoderSpec, ModelSpec, ParserSpec
 from sigmavortex.storage import Location
@@ -115,6 +115,7 @@ def bind_named_index(plan: Plan, executor: Executor, may_add: bool = False) -> P
     for dataset in plan.datasets:
         location = corpus_location(path, dataset)
         folder = IndexFolder.open(location) if may_add else open_named(path, dataset)
+        folder = folder and migrated(folder, dataset)
         for model in models:
             # Parses are added by any run that needs them. Vectors are too dear to be made unasked.
             is_required = isinstance(model, EncoderSpec) and not may_add

@@ -250,7 +250,7 @@ class Pipeline:
             if isinstance(outcome, Outcome):
                 (pool, traced), rows = outcome, writer.queries(config, outcome.pool)
             else:
-                pool, traced, rows = Pool.of(np.full((len(block), 1), -1)), [], writer.failed(config, outcome)
+                pool, traced, rows = Pool.of(np.full((len(block), 1), -1)), [], writer.failed(config, outcome, None)
             candidates, stored = self._candidates(writer, pool), _texts(block, pool)
             traces = writer.traces(config, traced).to_pandas()
             for row, context in zip(rows.to_pylist(), passages_at(block, pool, pool.context), strict=True):

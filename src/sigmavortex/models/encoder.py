@@ -100,6 +100,11 @@ class Encoder:
         """[texts, dimensions], in float32."""
         return self._vectors(self._for_passages, self._spec.passage_prefix or "", texts)
 
+    def are_too_long(self, texts: Sequence[str]) -> list[bool]:
+        """Whether each passage is cut off before it is encoded."""
+        prefixed = [(self._spec.passage_prefix or "") + text.strip() for text in texts]
+        return [bool(encoding.overflowing) for encoding in self._for_passages.tokenizer.encode_batch_fast(prefixed)]
+
     def _vectors(self, network: engines.Network, prefix: str, texts: Sequence[str]) -> np.ndarray:
         encodings = network.tokenizer.encode_batch_fast([prefix + text.strip() for text in texts])
         # The prefix's tokens count with those that open a text, but not with one that closes it.

@@ -6,10 +6,12 @@ from typing import Any
 
 import xxhash
 from huggingface_hub import hf_hub_download, list_repo_files, snapshot_download, try_to_load_from_cache
-from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 
 from sigmavortex.errors import InputError
+from sigmavortex.hashing import fingerprint
+from sigmavortex.locations import home
 from sigmavortex.settings.models import ModelSpec
+from sigmavortex.storage import Location
 
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
 _WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
@@ -44,11 +46,9 @@ def small_file(spec: ModelSpec, filename: str) -> Path | None:
     try:
         if (known := _cached(spec, filename)) is not None:
             return Path(known) if isinstance(known, str) else None
+        if filename not in _file_names(spec):
+            return None
         return Path(hf_hub_download(spec.name, filename, revision=spec.revision))
-    except LocalEntryNotFoundError as error:
-        raise _unavailable(spec, error) from error
-    except EntryNotFoundError:
-        return None
     except (OSError, ValueError) as error:
         raise _unavailable(spec, error) from error
 
@@ -60,7 +60,7 @@ def fetch(spec: ModelSpec) -> Path:
     try:
         has_tokenizer = any(isinstance(_cached(spec, name), str) for name in _TOKENIZER_FILES)
         if not (has_tokenizer and any(_has_weights(spec, name) for name in _WEIGHT_FILES)):
-            safe = any(name.endswith(".safetensors") for name in list_repo_files(spec.name, revision=spec.revision))
+            safe = any(name.endswith(".safetensors") for name in _file_names(spec))
             # The weights come last, so that their presence means a whole download.
             for patterns in (_SMALL_FILES, ["*.safetensors" if safe else "*pytorch_model*.bin"]):
                 snapshot_download(spec.name, revision=spec.revision, allow_patterns=patterns)
@@ -71,6 +71,18 @@ def fetch(spec: ModelSpec) -> Path:
 
 def _cached(spec: ModelSpec, filename: str) -> object:
     return try_to_load_from_cache(spec.name, filename, revision=spec.revision)
+
+
+def _file_names(spec: ModelSpec) -> list[str]:
+    """Kept on this machine, so that it can tell offline a file that the model lacks from one never downloaded."""
+    config = _cached(spec, "config.json") or hf_hub_download(spec.name, "config.json", revision=spec.revision)
+    if not isinstance(config, str):
+        return []
+    commit = Path(config).parent.name
+    listing = Location.of(home() / "models" / "listings" / fingerprint(spec.name, commit))
+    if not listing.exists():
+        listing.write_json(list_repo_files(spec.name, revision=commit))
+    return list(listing.read_json())
 
 
 def _has_weights(spec: ModelSpec, filename: str) -> bool:

@@ -57,11 +57,16 @@ QUERIES = (
     Column("gold_match", TEXT, "Gold is matched by `passage` or by `document`."),
     Column("gold_ids", TEXTS, "These are the gold passages or, where gold is matched by document, their titles."),
     Column(
+        "judgments",
+        pa.list_(pa.struct({"name": TEXT, "passage_ids": TEXTS, "grade": REAL})),
+        "These are what recall counts and nDCG grades. It is null where each of `gold_ids` simply counts once.",
+    ),
+    Column(
         "gold_dropped_by",
         TEXTS,
-        "Each gold id was `kept`, or was lost at `search` (it was never in the pool), `vrc`, `sigma`, `sdc`, `cpg`, "
-        "`grade` (a built-in method left it out), `rfg`, `ccb`, `budget` (it did not fit the prompt), `fv`, or a "
-        "plug-in's name.",
+        "Each judgment, or else each gold id, was `kept`, or was lost at `search` (it was never in the pool), `vrc`, "
+        "`sigma`, `sdc`, `cpg`, `grade` (a built-in method left it out), `rfg`, `ccb`, `budget` (it did not fit the "
+        "prompt), `fv`, or a plug-in's name.",
     ),
     Column(
         "ranked_ids",
@@ -394,6 +399,8 @@ PASSAGES = (
     _PASSAGE_ID,
     Column("title", TEXT, "This is the passage's title."),
     Column("text", TEXT, "This is the passage's text."),
+    Column("source_id", TEXT, "This is the corpus's own id for it, if it has one. The chunks of a row share it."),
+    Column("source_dataset", TEXT, "The `source_id` is from the corpus of this data set."),
 )
 
 # The parameters follow these, a column each under its dotted name.

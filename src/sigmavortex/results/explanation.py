@@ -15,6 +15,7 @@ from sigmavortex.errors import InputError, unknown
 from sigmavortex.results import views
 from sigmavortex.results.column_type import is_numeric
 from sigmavortex.results.columns import declared
+from sigmavortex.results.judgments import judgments_of
 from sigmavortex.results.profiles import profile_traits
 from sigmavortex.results.run_folder import RunFolder
 from sigmavortex.results.schemas import VARIANTS
@@ -97,7 +98,9 @@ def print_explanation(
     titles = passages["title"].where(passages["title"].str.len() > 0, passages["text"].str[:40]).to_dict()
     _print_outcome(console, query, settings)
     if query["gold_ids"] is not None and query["gold_dropped_by"] is not None:
-        fates = zip(query["gold_ids"], query["gold_dropped_by"], strict=False)
+        fates = zip(
+            (judgment.passage_ids[0] for judgment in judgments_of(query)), query["gold_dropped_by"], strict=False
+        )
         gold = pd.DataFrame(fates, columns=["passage_id", "fate"])
         _print_table(console, "Gold passages: kept, or the stage that lost them", gold, titles)
     if candidates.empty:

@@ -9,8 +9,10 @@ from urllib.parse import quote
 
 import pandas as pd
 
+from sigmavortex.records import Judgment
 from sigmavortex.results.derived_files import replacing_files
 from sigmavortex.results.file_names import FileNames
+from sigmavortex.results.judgments import judgments_of
 from sigmavortex.results.run_folder import RunFolder
 from sigmavortex.storage import Location
 
@@ -19,7 +21,7 @@ SUPPORT_NOTE = (
     "so ignore the official scorers' support and joint scores. An abstained or failed question has an empty answer."
 )
 TREC_NOTE = "Score the TREC runs with `trec_eval -c`, so that a question with no ranking counts as 0."
-_COLUMNS = ["config_id", "variant", "query_id", "question", "status", "answer", "gold_match", "gold_ids", "ranked_ids"]
+_COLUMNS = ["config_id", "variant", "query_id", "question", "status", "answer", "gold_ids", "judgments", "ranked_ids"]
 _ROWS_AT_ONCE = 200_000
 # The formats have no room for a remark, so the files' names carry it.
 _UNFINISHED = ".unfinished"
@@ -62,16 +64,19 @@ def _stem(dataset_prefix: str, tag: str) -> str:
 def _dataset_files(run: RunFolder, dataset: str, tags: pd.Series) -> Iterator[_File]:
     """`tags` is indexed by the ids of the configurations to export."""
     record = run.record.datasets[dataset]
-    titles = run.titles if record.gold_match == "document" else {}
-    gold_by_question: dict[str, list[str]] = {}
+    names = run.titles if record.gold_match == "document" else run.source_ids(dataset)
+    gold_by_question: dict[str, list[Judgment]] = {}
     configs_at_once = max(1, _ROWS_AT_ONCE // (record.questions or 1000))
     for start in range(0, len(tags), configs_at_once):
         chosen = tags.index[start : start + configs_at_once].tolist()
         queries = run.read("queries", _COLUMNS, dataset=dataset, config_id=chosen, variant=["original", "unanswerable"])
         for config_id, rows in queries.groupby("config_id", sort=False):
             tag, original = tags[config_id], rows[rows["variant"] == "original"]
-            gold_by_question |= original.set_index("query_id")["gold_ids"].dropna().to_dict()
-            if ranking := "".join(_run_lines(original, tag, titles)):
+            gold_by_question |= {
+                row["query_id"]: _named(judgments_of(row), names)
+                for row in original[~original["query_id"].isin(gold_by_question)].to_dict("records")
+            }
+            if ranking := "".join(_run_lines(original, tag, names, gold_by_question)):
                 yield _File("trec", tag, "run", ranking)
             if rows["answer"].notna().any():
                 suffix, text = _PREDICTION_FORMATS.get(record.scorer, _squad)(rows.fillna({"answer": ""}))
@@ -80,19 +85,28 @@ def _dataset_files(run: RunFolder, dataset: str, tags: pd.Series) -> Iterator[_F
         yield _File("trec", "", "qrels", qrels)
 
 
-def _run_lines(rows: pd.DataFrame, tag: str, titles: dict[str, str]) -> Iterator[str]:
-    """Given `titles`, documents are ranked, each at the place of its first passage."""
+def _named(judgments: list[Judgment], names: dict[str, str]) -> list[Judgment]:
+    """Where the labels gave no name, the corpus's own id takes the place of the passage's."""
+    return [judgment._replace(name=names.get(judgment.name) or judgment.name) for judgment in judgments]
+
+
+def _run_lines(
+    rows: pd.DataFrame, tag: str, names: dict[str, str], gold_by_question: dict[str, list[Judgment]]
+) -> Iterator[str]:
+    """Passages of one name, such as a document's chunks, are ranked once, at the place of the first."""
     for query_id, passage_ids in rows.set_index("query_id")["ranked_ids"].dropna().items():
-        ranked = list(dict.fromkeys(titles.get(passage_id) or passage_id for passage_id in passage_ids))
+        # A corpus may hold one text under several ids, of which the labels chose one.
+        judged = {key: judgment.name for judgment in gold_by_question[query_id] for key in judgment.passage_ids}
+        ranked = list(dict.fromkeys(judged.get(key) or names.get(key) or key for key in passage_ids))
         # trec_eval sorts by score and ignores the rank, so the score is the rank turned round.
         for rank, name in enumerate(ranked, 1):
             yield f"{_trec_field(query_id)} Q0 {_trec_field(name)} {rank} {len(ranked) + 1 - rank} {tag}\n"
 
 
-def _qrels_lines(gold_by_question: dict[str, list[str]]) -> Iterator[str]:
-    for query_id, gold_ids in gold_by_question.items():
-        for gold_id in gold_ids:
-            yield f"{_trec_field(query_id)} 0 {_trec_field(gold_id)} 1\n"
+def _qrels_lines(gold_by_question: dict[str, list[Judgment]]) -> Iterator[str]:
+    for query_id, judgments in gold_by_question.items():
+        for name, grade in {judgment.name: judgment.grade for judgment in judgments}.items():
+            yield f"{_trec_field(query_id)} 0 {_trec_field(name)} {grade:g}\n"
 
 
 def _trec_field(name: str) -> str:

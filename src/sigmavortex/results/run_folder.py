@@ -63,7 +63,11 @@ class RunFolder:
         if not self.finished:
             return ["UNFINISHED RUN: these are only the questions done so far. Run the same command again to resume."]
         if failed := self.record.failed:
-            return [f"{failed:,} rows failed and count as wrong answers. Run the same command again to retry them."]
+            reason = f" The first says: {reason.rstrip('.')}." if (reason := self.record.first_failure) else ""
+            return [
+                f"{failed:,} rows failed and count as wrong answers.{reason} Where the cause has passed, the same "
+                "command tries them again."
+            ]
         return []
 
     @cached_property
@@ -74,6 +78,15 @@ class RunFolder:
     @cached_property
     def titles(self) -> dict[str, str]:
         return self.read("passages", ["passage_id", "title"]).set_index("passage_id")["title"].to_dict()
+
+    def source_ids(self, dataset: str) -> dict[str, str]:
+        """By passage id, the id that the data set's corpus gave the passage, for those that have one."""
+        by_passage: dict[str, str | None] = {}
+        for batch in self.batches("passages", ["passage_id", "source_id", "source_dataset"]):
+            for passage_id, source_id, owner in zip(*batch.to_pydict().values(), strict=True):
+                if owner == dataset or passage_id not in by_passage:
+                    by_passage[passage_id] = source_id
+        return {passage_id: source_id for passage_id, source_id in by_passage.items() if source_id}
 
     @cached_property
     def user_metrics(self) -> list[str]:

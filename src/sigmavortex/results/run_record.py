@@ -21,6 +21,8 @@ class DatasetRecord(_Record):
     questions: int | None = None
     # `passage` or `document`, or None for a data set without gold.
     gold_match: str | None = None
+    # The commit that was read, for a data set from the hub.
+    revision: str | None = None
     # How often each kind of oddity was met in the data.
     notes: dict[str, int] = {}
     passages: int | None = None
@@ -56,6 +58,8 @@ class RunRecord(_Record):
     # The rows that `queries` has once the run is finished, and how many of them failed.
     rows: int | None = None
     failed: int = 0
+    # Why the first of them failed.
+    first_failure: str | None = None
     notes: list[str] = []
     # The rows that an earlier attempt had written.
     resumed_rows: int = 0

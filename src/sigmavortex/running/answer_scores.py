@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sigmavortex.datasets.scorers import has_answer, score_answer
+from sigmavortex.datasets.scorers import holds_answer, score_answer
 from sigmavortex.methods.verdicts import chance_of_yes
 from sigmavortex.model_io import Failure
 from sigmavortex.records import Question
@@ -27,7 +27,8 @@ def official_scores(
         elif question.answers and answer is None:
             scores[number] = 0
         elif question.answers and answer is not None:
-            scores[number] = *score_answer(scorer, answer, question.answers), has_answer(answer, question.answers)
+            golds = question.answers
+            scores[number] = *score_answer(scorer, answer, golds), holds_answer(scorer, answer, golds)
     return {"em": scores[:, 0], "f1": scores[:, 1], "accuracy": scores[:, 2]}
 
 

@@ -8,8 +8,11 @@ from sigmavortex.errors import InputError
 from sigmavortex.executors.services import Services
 from sigmavortex.index.folder import IndexFolder
 from sigmavortex.index.parts import SearchSpace
+from sigmavortex.index.sharded import ShardedIndex
 from sigmavortex.jobs.configs import Config
+from sigmavortex.model_io import Served
 from sigmavortex.records import Question
+from sigmavortex.settings.models import EncoderSpec
 from sigmavortex.stages import retrieval
 from sigmavortex.stages.block import QuestionsFailed
 from sigmavortex.stages.calibrations import CalibrationKey, Calibrations
@@ -19,6 +22,7 @@ from sigmavortex.stages.profile import Questions
 from sigmavortex.stages.step import StepSettings
 
 _RECALL_QUESTIONS, _RECALL_DEPTH = 200, 10
+_MOST_PASSAGES_MEASURED = 10_000
 
 
 @dataclass
@@ -44,7 +48,31 @@ def calibrate(
             measured.cosines[key] = sigma.unrelated_cosines(corpus.index, settings)
         if settings.encodes and settings.search.factory and any(questions.values()) and not per_question:
             _add_search_recall(measured, corpus, settings, list(next(iter(questions.values()))[:_RECALL_QUESTIONS]))
+    encoders = {
+        config.settings.encoder.key: config.settings.encoder for config in configs if config.recipe.all_settings.encodes
+    }
+    for encoder in encoders.values():
+        if encoder.is_loaded_here and (note := _long_passage_note(services, corpus.index, encoder)):
+            measured.notes.append(note)
     return measured
+
+
+def _long_passage_note(services: Services, index: ShardedIndex, encoder: EncoderSpec) -> str | None:
+    """A large corpus is counted on evenly spaced passages. The count is cached, so that a cached run loads no model."""
+    rows = np.linspace(0, index.size - 1, min(index.size, _MOST_PASSAGES_MEASURED)).round().astype(int)
+    shelf, key = f"search-{index.folder.corpus[:16]}/lengths", [(encoder.key, len(rows))]
+    [stored] = services.recall(shelf, key)
+    if stored is None:
+        served = services.ask(encoder, "are_too_long", [passage.content for passage in index.passages(rows)], False)
+        stored = Served(sum(answer.output is True for answer in served), 0)
+        services.keep(shelf, key, [stored])
+    if not stored.output:
+        return None
+    count = f"{stored.output:,}" if len(rows) == index.size else f"About {stored.output / len(rows) * index.size:,.0f}"
+    return (
+        f"{count} of {index.size:,} passages are over the limit of the {encoder.label}, which sees only their start. "
+        "The data set's `chunk_words` cuts them into chunks."
+    )
 
 
 def _add_search_recall(

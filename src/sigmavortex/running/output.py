@@ -92,6 +92,7 @@ class Output:
                     scorer=dataset.scorer,
                     questions=len(dataset.questions),
                     gold_match=dataset.gold_match,
+                    revision=dataset.revision,
                     notes=dict(dataset.notes),
                 )
                 for dataset in plan.datasets
@@ -99,7 +100,7 @@ class Output:
             hardware={"system": platform.platform(), "processor": platform.machine()} | resources._asdict(),
             timings=dict(earlier.timings),
             rows=plan.rows,
-            notes=list(plan.notes),
+            notes=[*plan.notes, *(f"{data.name}: {caveat}" for data in plan.datasets for caveat in data.caveats)],
         )
         self._earlier = earlier
         self.save()
@@ -130,6 +131,7 @@ class Output:
 
     def describe_outcome(self, health: Health, tally: Tally) -> None:
         self.record.failed = health.total("failed")
+        self.record.first_failure = self._first_failure() if self.record.failed else None
         self.record.notes += health.notes()
         calls = {
             label: CallCounts(asked=tally.asked[key], computed=tally.computed[key])
@@ -160,6 +162,10 @@ class Output:
         for by_config in counts:
             health.add(by_config)
         return waiting
+
+    def _first_failure(self) -> str:
+        parts = (part.read_table(["status", "error"]) for part in (self.location / "queries").children())
+        return next(str(row["error"]) for rows in parts for row in rows.to_pylist() if row["status"] == "failed")
 
     def _write_noise(self, measured: Mapping[str, Measurements]) -> None:
         rows = []

@@ -7,22 +7,22 @@ import numpy as np
 import pyarrow as pa
 
 from sigmavortex.datasets.scorers import has_answer
-from sigmavortex.index.parts import PASSAGES, vectors_part
+from sigmavortex.index.parts import vectors_part
 from sigmavortex.jobs.configs import Config
 from sigmavortex.plugins import metrics
 from sigmavortex.records import Question
 from sigmavortex.results import columns as declared
 from sigmavortex.results import schemas
 from sigmavortex.results.curves import z_grid
-from sigmavortex.results.ranking import ranking_metrics
 from sigmavortex.running import answer_scores
+from sigmavortex.running.gold import Gold
 from sigmavortex.running.tables import as_lists, as_table
 from sigmavortex.stages import reading
 from sigmavortex.stages.block import Block
 from sigmavortex.stages.corpus import IndexedCorpus
 from sigmavortex.stages.ledger import Trace
 from sigmavortex.stages.paper import sigma
-from sigmavortex.stages.pool import ALIVE, Pool, gather
+from sigmavortex.stages.pool import Pool, gather
 from sigmavortex.stages.retrieval import question_directions
 
 _MOST_STEPS = 2_000
@@ -35,25 +35,11 @@ class Origin(NamedTuple):
     gold_match: str | None
 
 
-class _Labels(NamedTuple):
-    ids: pa.Array
-    # Both are [questions, columns]: each candidate's place in `ids`, and its place in the question's gold list or −1.
-    places: np.ndarray
-    gold: np.ndarray
-
-    def listed(self, columns: np.ndarray, shown: np.ndarray) -> pa.Array:
-        return as_lists(self.ids.take(gather(self.places, columns)[shown]), shown.sum(axis=1))
-
-
 class RowWriter:
     def __init__(self, block: Block, questions: Sequence[Question], origin: Origin) -> None:
         self._block, self._questions, self._origin = block, questions, origin
-        self._by_document = origin.gold_match == "document"
-        self._gold = [question.gold_titles if self._by_document else question.gold_ids for question in questions]
-        self._gold_counts = np.array(list(map(len, self._gold)))
-        # Hidden gold cannot be found, so only the original questions have retrieval metrics.
-        self._findable = self._gold_counts if origin.variant == "original" else np.zeros(len(questions), int)
-        self._labelled: tuple[np.ndarray, _Labels] | None = None
+        self._gold = Gold(block.index, questions, origin.variant == "original")
+        by_document = origin.gold_match == "document"
         about = {
             "dataset": origin.dataset,
             "variant": origin.variant,
@@ -63,7 +49,11 @@ class RowWriter:
             "question_type": [question.type for question in questions],
             "hops": [question.hops for question in questions],
             "gold_answers": [question.answers for question in questions],
-            "gold_ids": self._gold,
+            "gold_ids": [question.gold_titles if by_document else question.gold_ids for question in questions],
+            "judgments": [
+                [judgment._asdict() for judgment in question.gold] if question.judgments else None
+                for question in questions
+            ],
         }
         table = as_table(about, schemas.QUERIES, len(block))
         self._about = {name: table[name].combine_chunks() for name in about}
@@ -73,47 +63,39 @@ class RowWriter:
         about = {name: self._about[name].take(numbers) for name in ("dataset", "variant", "query_id")}
         return about | {"system": config.system, "config_id": config.id}
 
-    def _labels(self, pool: Pool) -> _Labels:
-        if self._labelled is None or self._labelled[0] is not pool.rows:
-            batch, places = self._block.index.take(PASSAGES, ["id", "title"], pool.rows)
-            names = batch["title" if self._by_document else "id"].dictionary_encode()
-            code_of = {name: code for code, name in enumerate(names.dictionary.to_pylist())}
-            codes, gold = names.indices.to_numpy()[places], np.full(pool.rows.shape, -1)
-            for number, gold_names in enumerate(self._gold):
-                for place, name in enumerate(gold_names):
-                    gold[number, codes[number] == code_of.get(name, -1)] = place
-            self._labelled = pool.rows, _Labels(batch["id"], places, np.where(pool.rows >= 0, gold, -1))
-        return self._labelled[1]
-
-    def queries(self, config: Config, pool: Pool) -> pa.Table:
-        """It may call the grader, and the models that a user's metric asks."""
-        settings, labels, ranked = config.settings, self._labels(pool), pool.ranking[:, : schemas.RANKED_LENGTH]
-        is_answered, windows = reading.answered(pool), reading.passages_at(self._block, pool, pool.context)
-        is_selected = (pool.sizes > 0) & (settings.reader is None)
+    def _chosen(self, config: Config, pool: Pool) -> dict[str, Any]:
+        """The columns that need no answer."""
+        labels, ranked = self._gold.labels(pool), pool.ranking[:, : schemas.RANKED_LENGTH]
         columns = {**pool.facts, **self._about, "system": config.system, "config_id": config.id} | {
-            "status": np.select([is_answered, is_selected], ["answered", "selected"], "abstained").astype(object),
             "ranked_ids": labels.listed(ranked, gather(pool.rows, ranked) >= 0),
             "context_ids": labels.listed(pool.context, pool.filled),
             "context_size": pool.sizes,
         }
-        if settings.retriever != "none" or config.recipe.has_method:
-            columns |= self._retrieval(pool, labels)
-            columns["answer_in_context"] = [
-                float(any(has_answer(passage.text, question.answers) for passage in window))
-                if question.answers
-                else None
-                for question, window in zip(self._questions, windows, strict=True)
-            ]
+        if config.settings.retriever == "none" and not config.recipe.has_method:
+            return columns
+        windows = reading.passages_at(self._block, pool, pool.context)
+        holds_answer = [
+            float(any(has_answer(passage.text, question.answers) for passage in window)) if question.answers else None
+            for question, window in zip(self._questions, windows, strict=True)
+        ]
+        return columns | self._gold.metrics(pool) | {"answer_in_context": holds_answer}
+
+    def queries(self, config: Config, pool: Pool) -> pa.Table:
+        """It may call the grader, and the models that a user's metric asks."""
+        settings, columns, is_answered = config.settings, self._chosen(config, pool), reading.answered(pool)
+        is_selected = (pool.sizes > 0) & (settings.reader is None)
+        columns["status"] = np.select([is_answered, is_selected], ["answered", "selected"], "abstained").astype(object)
         errors: dict[int, str] = {}
         if settings.reader or is_answered.any():
-            answers = pool.facts["answer"].tolist()
-            columns["overflow_ids"] = labels.listed(pool.order, gather(pool.dropped_by("budget"), pool.order))
+            answers, overflowed = pool.facts["answer"].tolist(), gather(pool.dropped_by("budget"), pool.order)
+            columns["overflow_ids"] = self._gold.labels(pool).listed(pool.order, overflowed)
             columns |= answer_scores.official_scores(self._origin.scorer, self._questions, answers)
             if settings.grader:
                 graded = settings.grader, settings.prompt.grading, self._questions, answers, columns["em"]
                 columns["judged_correct"], errors = answer_scores.grade(self._block, *graded)
         table = as_table(columns, schemas.QUERIES, len(pool))
         if settings.metric_plugins:
+            windows = reading.passages_at(self._block, pool, pool.context)
             rows = [row | {"context": window} for row, window in zip(table.to_pylist(), windows, strict=True)]
         for plugin in settings.metric_plugins:
             measured = (
@@ -123,8 +105,10 @@ class RowWriter:
             errors |= measured[1] if measured else {}
         return _with_errors(table, errors)
 
-    def failed(self, config: Config, reasons: list[str]) -> pa.Table:
-        columns = self._about | {"system": config.system, "config_id": config.id, "status": "failed", "error": reasons}
+    def failed(self, config: Config, reasons: list[str], chosen: Pool | None) -> pa.Table:
+        """`chosen` is their pool, if it was only the answers that failed. Its retrieval is then scored as ever."""
+        columns = self._about if chosen is None else self._chosen(config, chosen)
+        columns = columns | {"system": config.system, "config_id": config.id, "status": "failed", "error": reasons}
         if config.settings.reader:
             columns |= answer_scores.official_scores(self._origin.scorer, self._questions, [None] * len(reasons), True)
             columns["judged_correct"] = columns["em"] if config.settings.grader else None
@@ -133,30 +117,8 @@ class RowWriter:
             table = _with_metric(table, plugin.name, None)
         return table
 
-    def _retrieval(self, pool: Pool, labels: _Labels) -> dict[str, Any]:
-        gold = gather(labels.gold, pool.ranking)
-        numbers, ranks = np.nonzero(gold >= 0)
-        # Each gold id has a slot in one flat list. Where gold is matched by document, several passages share a slot.
-        starts = np.append(0, self._gold_counts.cumsum())
-        slots, columns = starts[numbers] + gold[numbers, ranks], pool.ranking[numbers, ranks]
-        found, firsts = np.unique(slots, return_index=True)
-        hits = np.zeros(gold.shape, bool)
-        hits[numbers[firsts], ranks[firsts]] = True
-        fates = np.full(starts[-1], pool.fate_names.index("search"))
-        fates[found] = pool.fates[numbers[firsts], columns[firsts]]
-        fates[slots[pool.alive[numbers, columns]]] = ALIVE
-        kept = np.bincount(np.repeat(np.arange(len(pool)), self._gold_counts), fates == ALIVE, len(pool))
-        is_judged = np.where(self._findable > 0, 1, np.nan)
-        in_context = ((labels.gold >= 0) & pool.alive).sum(axis=1) * is_judged
-        return ranking_metrics(hits[:, : schemas.RANKED_LENGTH], self._findable) | {
-            "gold_dropped_by": as_lists(pa.array(pool.fate_names).take(fates), self._gold_counts),
-            "context_gold": in_context,
-            "context_precision": in_context / np.where(pool.sizes > 0, pool.sizes, np.nan),
-            "context_recall": kept * is_judged / np.maximum(self._findable, 1),
-        }
-
     def candidates(self, config: Config, pool: Pool) -> pa.Table:
-        labels = self._labels(pool)
+        labels = self._gold.labels(pool)
         numbers, ranks = np.nonzero(gather(pool.rows, pool.ranking) >= 0)
         cells = numbers, pool.ranking[numbers, ranks]
         position = np.full(pool.rows.shape, np.nan)
@@ -165,7 +127,7 @@ class RowWriter:
             "passage_id": labels.ids.take(labels.places[cells]),
             "rank": ranks + 1,
             "position": position[cells],
-            "is_gold": np.where(self._gold_counts[numbers] > 0, labels.gold[cells] >= 0, np.nan),
+            "is_gold": np.where(self._gold.counts[numbers] > 0, labels.is_gold[cells], np.nan),
             "dropped_by": pa.array([None, *pool.fate_names[1:]], pa.string()).take(pool.fates[cells]),
         }
         schema, scores = schemas.CANDIDATES, {}

@@ -22,8 +22,9 @@ from sigmavortex.jobs.plan import Plan
 from sigmavortex.running.calibration import Measurements, calibrate
 from sigmavortex.running.health import Health
 from sigmavortex.running.output import Output, claimed, earlier_record
+from sigmavortex.running.passages import Source, write_passages
 from sigmavortex.running.rows import Origin
-from sigmavortex.running.tasks import BlockTask, align_candidates, run_block, write_passages
+from sigmavortex.running.tasks import BlockTask, align_candidates, run_block
 from sigmavortex.settings.models import ServableSpec
 from sigmavortex.stages.paper.sigma import floor_key
 from sigmavortex.storage import Location
@@ -80,7 +81,8 @@ def _evaluate(plan: Plan, executor: Executor, cache: Location, output: Output, c
     executor.flush()
     output.describe_outcome(health, tally)
     with output.timed("passages"):
-        executor.submit(write_passages, output.location, list(folders.values())).result()
+        sources = [Source(data.name, folders[data.name], data.corpus.held_source_ids) for data in plan.datasets]
+        executor.submit(write_passages, output.location, sources).result()
         if plan.writes_candidates and any(config.settings.plugins for config in plan.configs):
             executor.submit(align_candidates, output.location).result()
 

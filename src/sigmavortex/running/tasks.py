@@ -5,32 +5,29 @@ from collections.abc import Iterator
 from functools import cache, partial
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from sigmavortex.executors.services import Services
 from sigmavortex.executors.tally import Tally
 from sigmavortex.index.folder import IndexFolder
-from sigmavortex.index.parts import PASSAGES
 from sigmavortex.jobs.configs import Config
-from sigmavortex.pipeline.evaluation import Outcome, evaluate
+from sigmavortex.pipeline.evaluation import Outcome, choose_context, evaluate
 from sigmavortex.records import Question
 from sigmavortex.results import schemas
 from sigmavortex.running import health
 from sigmavortex.running.rows import Origin, RowWriter
 from sigmavortex.stages import ledger
-from sigmavortex.stages.block import Block
+from sigmavortex.stages.block import Block, QuestionsFailed
 from sigmavortex.stages.calibrations import Calibrations
 from sigmavortex.stages.corpus import IndexedCorpus
+from sigmavortex.stages.pool import Pool
 from sigmavortex.storage import Location
 from sigmavortex.waiting import concurrently
 
 # `queries` is written last: its part is what marks the block as done.
 BLOCK_TABLES = ("candidates", "exceedance", "traces", "queries")
 _CONFIGS_AT_ONCE = 16
-_PASSAGES_PER_PART = 100_000
 
 
 class BlockTask(NamedTuple):
@@ -76,13 +73,14 @@ def run_block(services: Services, task: BlockTask) -> Done:
         block, whole = block_and_writer(config.settings.retriever == "oracle")
         tables: list[tuple[str, pa.Table]] = []
         for numbers, outcome in block.without_failures(partial(evaluate, recipe=config.recipe, asked=tally.asked)):
-            writer = whole
+            part, writer = block, whole
             if len(numbers) < len(block):
-                writer = RowWriter(block.subset(numbers), [task.questions[number] for number in numbers], task.origin)
+                part = block.subset(numbers)
+                writer = RowWriter(part, [task.questions[number] for number in numbers], task.origin)
             if isinstance(outcome, Outcome):
                 tables += _tables(task, corpus, config, writer, outcome, tally.asked)
             else:
-                tables.append(("queries", writer.failed(config, outcome)))
+                tables.append(("queries", writer.failed(config, outcome, _context_if_chosen(part, config))))
         return tables
 
     for config in task.configs:  # made before the strands start, so that no two make the same one
@@ -93,6 +91,17 @@ def run_block(services: Services, task: BlockTask) -> Done:
         table = pa.concat_tables(pieces or [schemas.of_table(name).empty_table()], promote_options="default")
         (task.out / name / task.part).write_table(table.combine_chunks())
     return Done(task.rows, health.count_rows(table), tally)
+
+
+def _context_if_chosen(block: Block, config: Config) -> Pool | None:
+    """For questions that failed at one step: their pool, if that step came after the context was chosen."""
+    if config.recipe.has_method:
+        return None
+    try:
+        with ledger.billed(len(block)):
+            return choose_context(block, config.recipe)
+    except QuestionsFailed:
+        return None
 
 
 def _tables(
@@ -108,27 +117,6 @@ def _tables(
         yield "traces", writer.traces(config, outcome.traces)
     if config.id in task.optional["exceedance"]:
         yield "exceedance", writer.exceedance(config, corpus)
-
-
-def write_passages(services: Services, out: Location, folders: list[IndexFolder]) -> None:
-    """One row for each passage that the run's other tables name, whichever corpora hold it."""
-    named: set[str] = set()
-    lists = {"queries": ["ranked_ids", "context_ids", "overflow_ids", "gold_ids"], "traces": ["passage_ids"]}
-    for table, columns in lists.items():
-        for part in (out / table).children():
-            named.update(key for ids in part.read_table(columns) for key in pc.list_flatten(ids).unique().to_pylist())
-    for part in (out / "candidates").children():
-        named.update(part.read_table(["passage_id"])[0].unique().to_pylist())
-    (out / "passages").remove()
-    for number, folder in enumerate(folders):
-        index = services.index(folder)
-        located = index.locate(named)
-        named.difference_update(located)
-        rows = np.sort(np.fromiter(located.values(), int))
-        for start in range(0, max(len(rows), 1), _PASSAGES_PER_PART):
-            batch, _ = index.take(PASSAGES, ["id", "title", "text"], rows[start : start + _PASSAGES_PER_PART])
-            table = pa.table(batch.columns, schema=schemas.PASSAGES)
-            (out / "passages" / f"{number:02}-{start:09}.parquet").write_table(table)
 
 
 def align_candidates(services: Services, out: Location) -> None:

@@ -21,8 +21,9 @@ from sigmavortex.machine import usable_cores
 from sigmavortex.settings.models import ModelSpec, ParserSpec
 from sigmavortex.storage import Location
 
-# Faults are retried, and bugs are not.
-_RESTARTED = {"num_cpus": 0, "max_restarts": -1, "max_task_retries": 5}
+# Faults are retried, and bugs are not. Ray takes up to a minute to declare a node dead, and the retries, which come
+# at most five seconds apart, must outlast that.
+_RESTARTED = {"num_cpus": 0, "max_restarts": -1, "max_task_retries": 24}
 _SPREAD = {"scheduling_strategy": "SPREAD"}
 # Callers bound what is in flight, so an asynchronous actor takes all that comes.
 _UNBOUNDED = 1_000_000
