@@ -83,7 +83,14 @@ def other_values(group, prefix=""):
             assert path in {*NOT_SWEPT, *MODEL_ROLES}, f"Give {path} a value to be swept to."
 
 
-NOT_SWEPT = {"plugins", "calibrated.weights", "calibrated.contents", "calibrated.null_from", "search.factory"}
+NOT_SWEPT = {
+    "outside",
+    "plugins",
+    "calibrated.weights",
+    "calibrated.contents",
+    "calibrated.null_from",
+    "search.factory",
+}
 OTHER_VALUES = {
     "domain": "legal",
     "ccb.max_slots": 1,

@@ -17,6 +17,7 @@ from sigmavortex.locations import BUILTIN, PACKAGE
 from sigmavortex.models.resolving import resolve
 from sigmavortex.settings.configuration import MODEL_ROLES, Settings
 from sigmavortex.settings.models import EncoderSpec, NliSpec, ParserSpec, ReaderSpec, RerankerSpec
+from sigmavortex.settings.outside import Outside
 from sigmavortex.settings.plugins import Plugin
 from sigmavortex.stages.block import read_request
 
@@ -27,6 +28,7 @@ _OTHERS = {
     "plugins": (Plugin(name="own", stage="own:run"),),
     "as_of": date(2020, 1, 1),
     "profile": "calibrated",
+    "outside": Outside(path="run.trec", digest="", takes_rankings=True, takes_answers=False),
     "omit": ("top_p",),
     "stop": ("x",),
     "extra_body": {"x": 1},

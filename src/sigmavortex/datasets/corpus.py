@@ -10,11 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import xxhash
 
 from sigmavortex.datasets.chunks import cut_if_long
 from sigmavortex.datasets.passage_files import PassageFile, Rows
-from sigmavortex.hashing import fingerprint
+from sigmavortex.hashing import content_hash, fingerprint
 from sigmavortex.records import Passage
 
 # The corpus's own id (or nothing), title and text.
@@ -113,12 +112,9 @@ class Corpus:
     @cached_property
     def fingerprint(self) -> str:
         """Stored indices are found by this, so it changes only where the passages do."""
-        digest, mapping, rules = xxhash.xxh3_128(), {}, set()
+        mapping, rules = {}, set()
         if self.passage_file:
             mapping, rules = self.passage_file.mapping, set(self.passage_file.special_rules())
-            with self.passage_file.path.open("rb") as file:
-                while block := file.read(1 << 20):
-                    digest.update(block)
         if any(passage.title and not passage.text for passage in self.held):
             rules.add("title_only")
         if not self.titles:
@@ -126,7 +122,8 @@ class Corpus:
         if self.chunk_words:
             rules.add(f"chunk_words={self.chunk_words}")
         held_ids = [passage.id for passage in self.held]
-        return fingerprint(digest.hexdigest(), mapping, held_ids, self.titles, *sorted(rules))
+        content = content_hash(self.file) if self.file else content_hash()
+        return fingerprint(content, mapping, held_ids, self.titles, *sorted(rules))
 
 
 class _SeenIds:

@@ -47,6 +47,10 @@ class Dataset:
         self.notes.update(oddities)
 
     @property
+    def has_corpus(self) -> bool:
+        return bool(self.corpus.file or self.corpus.held)
+
+    @property
     def corpus_fingerprint(self) -> str:
         return self.corpus.fingerprint
 
@@ -56,10 +60,12 @@ class Dataset:
         return fingerprint(self.corpus_fingerprint, self.scorer, self.per_question, self.gold_match, questions)
 
 
-def load_dataset(spec: DatasetSpec) -> Dataset:
+def load_dataset(spec: DatasetSpec, needs_corpus: bool = True) -> Dataset:
     spec = spec.resolved(Path.cwd())
     file = read_question_file(spec)
     if not file.paragraphs and not isinstance(spec.corpus, Path) and not spec.distractors:
+        if not needs_corpus:
+            return assemble(spec, file, Corpus(titles=spec.titles))
         raise InputError(
             f"{spec.path or spec.hub} has questions but no passages to search. Add `corpus: PATH` to data set "
             f"{spec.name!r}: a passage table (columns `title` and `text`) or a folder of documents."

@@ -26,6 +26,7 @@ from sigmavortex.index.parts import PASSAGES, Part, is_whole
 from sigmavortex.indexing import refusals, tasks
 from sigmavortex.indexing.estimate import estimate
 from sigmavortex.indexing.passages import index_location, stored_passages
+from sigmavortex.jobs.job import IndexOptions
 from sigmavortex.jobs.plan import Plan
 from sigmavortex.storage import Location
 from sigmavortex.terminal import plain
@@ -44,6 +45,8 @@ _TITLES = {"vectors": "Encoding", "parse": "Parsing", "field": "Listing {field}"
 class Built:
     # By data set.
     folders: dict[str, IndexFolder] = field(default_factory=dict)
+    # The same for the passages that were ranked elsewhere.
+    outside_folders: dict[str, IndexFolder] = field(default_factory=dict)
     tally: Tally = field(default_factory=Tally)
     notes: list[str] = field(default_factory=list)
 
@@ -59,6 +62,8 @@ def build_indices(plan: Plan, executor: Executor, cache: Location, console: Cons
                 _announce(by_location[location], plan.parts, dataset.name, console)
             built.folders[dataset.name] = by_location[location]
         builder.wait()
+    if plan.outside:
+        _build_outside(plan, executor, cache, console, built)
     for name, folder in built.folders.items():
         built.folders[name], notes = _with_refusals_noted(folder, plan.parts)
         built.notes += [f"{name}: {note}" for note in notes]
@@ -66,6 +71,18 @@ def build_indices(plan: Plan, executor: Executor, cache: Location, console: Cons
     folders = built.folders.values()
     executor.use_shards(max(len(folder.shards) for folder in folders), max(folder.size for folder in folders))
     return built
+
+
+def _build_outside(plan: Plan, executor: Executor, cache: Location, console: Console, built: Built) -> None:
+    options, parts = IndexOptions(), plan.outside_parts
+    with bars(console, executor) as shown, closing(_Builder(executor, parts, shown, built.tally)) as builder:
+        for name, outside in plan.outside.items():
+            folder = stored_passages(outside.dataset, options, index_location(outside.dataset, options, cache))
+            if folder not in built.outside_folders.values():
+                for shard in folder.shards:
+                    builder.start(folder, shard, f"{name}, ranked elsewhere")
+            built.outside_folders[name] = folder
+        builder.wait()
 
 
 def _start(plan: Plan, dataset: Dataset, location: Location, builder: "_Builder", executor: Executor) -> IndexFolder:

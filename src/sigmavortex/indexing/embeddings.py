@@ -7,10 +7,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-import xxhash
 
 from sigmavortex.datasets.corpus import Corpus
 from sigmavortex.errors import InputError
+from sigmavortex.hashing import content_hash
 from sigmavortex.index.building import vectors_table
 from sigmavortex.index.folder import IndexFolder
 from sigmavortex.index.parts import Part, write_part
@@ -64,11 +64,7 @@ class Embeddings:
         return matrix
 
     def key(self) -> str:
-        digest = xxhash.xxh3_128()
-        with self.path.open("rb") as file:
-            while block := file.read(1 << 24):
-                digest.update(block)
-        return digest.hexdigest()
+        return content_hash(self.path)
 
     def rows_for(self, corpus: Corpus, folder: IndexFolder, dimensions: int) -> np.ndarray:
         """The file's row for each passage of the index. `dimensions` are the encoder's."""

@@ -1,4 +1,4 @@
-"""A job's configurations: config system at config point of its sweep, and at config step of its ablations."""
+"""A job's configurations: each system at each point of its sweep, and at each step of its ablations."""
 
 import json
 from collections.abc import Iterator
@@ -11,9 +11,9 @@ import pyarrow as pa
 
 from sigmavortex.errors import InputError, unknown
 from sigmavortex.hashing import fingerprint
-from sigmavortex.jobs import sweeps
+from sigmavortex.jobs import outside_files, sweeps
 from sigmavortex.jobs.checks import check_plugin_names
-from sigmavortex.jobs.job import Job, SystemEntry
+from sigmavortex.jobs.job import Job, SystemEntry, Variation
 from sigmavortex.jobs.systems import settings_of, system_layer
 from sigmavortex.pipeline.recipe import PROFILES, Recipe
 from sigmavortex.plugins.files import with_code
@@ -68,12 +68,20 @@ def expand(job: Job) -> tuple[list[Config], list[str]]:
 
 
 def _of_system(job: Job, entry: SystemEntry) -> Iterator[Config]:
-    base = system_layer(entry.base or entry.name, job.folder)
+    if entry.columns and entry.source is None:
+        raise InputError(f"System {entry.name!r} has `columns`, which describe the file of a `from`.")
+    outside = None if entry.source is None else outside_files.describe(job, entry)
+    base = system_layer(entry.base or ("naive" if outside else entry.name), job.folder)
     layers = [base, job.models, {"plugins": job.plugins}, job.set, entry.set]
-    kinds = (job.ablation if entry.ablation is None else entry.ablation) or []
-    for point in sweeps.points((job.sweep if entry.sweep is None else entry.sweep) or []):
+    # Answers that are given stay the same, whatever the job varies.
+    varied = Variation() if outside and outside.takes_answers else job
+    kinds = (varied.ablation if entry.ablation is None else entry.ablation) or []
+    for point in sweeps.points((varied.sweep if entry.sweep is None else entry.sweep) or []):
         label = " ".join([entry.name, *(f"{name}={_shown(value)}" for name, value in point.items())])
-        whole = _checked(settings_of([*layers, point], f"System {label}", job.folder), job.folder, f"System {label}")
+        whole = settings_of([*layers, point], f"System {label}", job.folder)
+        whole = _checked(
+            outside_files.with_outside(whole, outside) if outside else whole, job.folder, f"System {label}"
+        )
         steps: list[Any] = [(kind, step, settings) for kind in kinds for step, settings in _ablated(whole, kind)]
         for kind, step, settings in steps or [(None, None, whole)]:
             config_id = fingerprint(entry.name, step, settings.identity())[:12]

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.settings.base import Count, Group
@@ -37,9 +37,14 @@ class Variation(Group):
 
 
 class SystemEntry(Variation):
+    model_config = ConfigDict(serialize_by_alias=True)
+
     name: Annotated[str, Field(min_length=1, max_length=100)]
     # The built-in system or YAML file that it starts from. None: the one of that name.
     base: str | None = None
+    # The output of a system that was run elsewhere: one file, or one for each data set. Then its columns.
+    source: Annotated[str | dict[str, str] | None, Field(alias="from")] = None
+    columns: dict[str, str] = {}
 
     @model_validator(mode="before")
     @classmethod

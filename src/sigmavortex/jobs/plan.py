@@ -15,6 +15,8 @@ from sigmavortex.jobs.checks import check_together
 from sigmavortex.jobs.configs import Config, expand
 from sigmavortex.jobs.job import Job
 from sigmavortex.jobs.model_settling import settle_models
+from sigmavortex.jobs.outside_files import files_of
+from sigmavortex.jobs.outside_outputs import NO_CORPUS, OutsideOutputs, Source, match_outputs
 from sigmavortex.records import Question
 from sigmavortex.results.statistics import POOLED
 from sigmavortex.settings.models import ModelSpec, ReaderSpec
@@ -43,6 +45,8 @@ class Plan:
     notes: list[str]
     # By data set and model key: the key of what a named index holds in place of the model's own vectors or parses.
     stand_ins: dict[str, dict[str, str]] = field(default_factory=dict)
+    # By data set: what the systems that were run elsewhere have for its questions.
+    outside: dict[str, OutsideOutputs] = field(default_factory=dict)
 
     @cached_property
     def models(self) -> list[ModelSpec]:
@@ -64,8 +68,19 @@ class Plan:
 
     @cached_property
     def parts(self) -> list[Part]:
-        """Those of the index that any configuration needs, each after those that it is made from."""
-        return list({part.name: part for config in self.configs for part in config.recipe.parts}.values())
+        """Those of the corpus's index that any configuration needs, each after those that it is made from."""
+        return list({part.name: part for config in self.corpus_configs for part in config.recipe.parts}.values())
+
+    @cached_property
+    def corpus_configs(self) -> list[Config]:
+        """Those that use the corpus. Rankings made elsewhere need it only for the noise floor of σ."""
+        return [config for config in self.configs if not config.settings.outside or config.settings.sigma.enabled]
+
+    @cached_property
+    def outside_parts(self) -> list[Part]:
+        """Those of the index of the passages that were ranked elsewhere."""
+        recipes = (config.recipe for config in self.configs if config.settings.outside)
+        return list({part.name: part for recipe in recipes for part in recipe.parts}.values())
 
     @property
     def _is_varied(self) -> bool:
@@ -109,13 +124,23 @@ class Plan:
 
     def work(self) -> Iterator[Work]:
         """The tasks depend on the job alone, never on the workers."""
+        groups = [
+            [config for config in self.configs if bool(config.settings.outside) == is_outside]
+            for is_outside in (False, True)
+        ]
+        batches = [
+            group[at : at + _CONFIGS_PER_TASK] for group in groups for at in range(0, len(group), _CONFIGS_PER_TASK)
+        ]
         for number, dataset in enumerate(self.datasets):
-            for variant, questions in self.questions[dataset.name].items():
-                for start in range(0, len(questions), self.block_size):
-                    for first in range(0, len(self.configs), _CONFIGS_PER_TASK):
-                        name = f"{number:02}-{variant}-{start:07}-{first:05}.parquet"
-                        block = questions[start : start + self.block_size]
-                        yield Work(name, dataset, variant, block, self.configs[first : first + _CONFIGS_PER_TASK])
+            by_variant = self.questions[dataset.name]
+            outside = self.outside.get(dataset.name)
+            outside_questions = variants.by_variant(outside.dataset, (), {}) if outside else {}
+            for variant in by_variant:
+                for start in range(0, len(by_variant[variant]), self.block_size):
+                    for place, configs in enumerate(batches):
+                        name = f"{number:02}-{variant}-{start:07}-{place * _CONFIGS_PER_TASK:05}.parquet"
+                        questions = (outside_questions if configs[0].settings.outside else by_variant)[variant]
+                        yield Work(name, dataset, variant, questions[start : start + self.block_size], configs)
 
     def with_index_path(self, path: str) -> "Plan":
         index = self.job.index.model_copy(update={"path": path})
@@ -136,7 +161,8 @@ def make_plan(job: Job) -> Plan:
         if count > 1 or name == POOLED:
             raise InputError(f"The name {name!r} is taken. Give each data set a `name` of its own.")
     settle_models([config.recipe for config in configs], gpus=0, for_search=0, ask_servers=False)
-    datasets = [load_dataset(spec) for spec in specs]
+    searches = any(config.recipe.parts and not config.settings.outside for config in configs)
+    datasets = [load_dataset(spec, needs_corpus=searches) for spec in specs]
     for dataset in datasets:
         if not dataset.questions:
             raise InputError(f"Data set {dataset.name!r} has no questions.")
@@ -144,4 +170,23 @@ def make_plan(job: Job) -> Plan:
     sources = {spec.name: load_questions(spec) for spec in foreign} or {data.name: data.questions for data in datasets}
     wanted = [*job.variants, "foreign"] if foreign else job.variants
     questions = {dataset.name: variants.by_variant(dataset, wanted, sources) for dataset in datasets}
-    return Plan(job.model_copy(update={"datasets": specs, "foreign": foreign}), datasets, questions, configs, notes)
+    job = job.model_copy(update={"datasets": specs, "foreign": foreign})
+    outside = _outside_outputs(job, configs, datasets)
+    notes += [note for outputs in outside.values() for note in outputs.notes]
+    datasets = [
+        data if data.has_corpus else replace(data, corpus=outside[data.name].dataset.corpus if outside else NO_CORPUS)
+        for data in datasets
+    ]
+    return Plan(job, datasets, questions, configs, notes, outside=outside)
+
+
+def _outside_outputs(job: Job, configs: list[Config], datasets: list[Dataset]) -> dict[str, OutsideOutputs]:
+    sources: dict[str, dict[str, Source]] = {dataset.name: {} for dataset in datasets}
+    for entry in job.systems:
+        its_configs = [config for config in configs if config.system == entry.name]
+        if its_configs and (outside := its_configs[0].settings.outside):
+            is_read = any(config.recipe.models.keys() - {"grader"} for config in its_configs)
+            for name, path in files_of(job, entry).items():
+                sources[name][entry.name] = Source(outside, path, entry.columns, is_read)
+    pairs = zip(job.datasets, datasets, strict=True)
+    return {data.name: match_outputs(spec, data, sources[data.name]) for spec, data in pairs if sources[data.name]}

@@ -38,6 +38,8 @@ def settings_of(layers: Sequence[Layer], place: str, folder: Path = Path()) -> S
         for key, value in layer.items():
             for name, given in _with_prompt_files(key, value, folder):
                 _merge(values, name.split("."), given, top=True)
+    if "outside" in values:
+        raise InputError(f"{place}: `outside` cannot be set. Name the file with the system's `from`.")
     settings = validated(Settings, values, place)
     if settings.search.factory:
         from sigmavortex.index.approximate import check_factory

@@ -4,11 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-import xxhash
 from huggingface_hub import hf_hub_download, list_repo_files, snapshot_download, try_to_load_from_cache
 
 from sigmavortex.errors import InputError
-from sigmavortex.hashing import fingerprint
+from sigmavortex.hashing import content_hash, fingerprint
 from sigmavortex.locations import home
 from sigmavortex.settings.models import ModelSpec
 from sigmavortex.storage import Location
@@ -102,10 +101,7 @@ def _unavailable(spec: ModelSpec, error: Exception) -> InputError:
 
 
 def _content_hash(folder: Path) -> str:
-    digest = xxhash.xxh3_128()
-    for path in sorted(folder.rglob("*")):
-        if path.is_file() and not any(part.startswith(".") for part in path.relative_to(folder).parts):
-            with path.open("rb") as file:
-                while chunk := file.read(1 << 24):
-                    digest.update(chunk)
-    return digest.hexdigest()
+    files = (path for path in sorted(folder.rglob("*")) if path.is_file())
+    return content_hash(
+        *(path for path in files if not any(part.startswith(".") for part in path.relative_to(folder).parts))
+    )

@@ -71,9 +71,10 @@ def evaluate(block: Block, recipe: "Recipe", asked: Counter[str]) -> Outcome:
             raise
         finally:
             asked.update({key: int(inputs[counted].sum()) for key, inputs in bill.total().asked.items()})
-    pool = pool.noted(latency_ms=1000 * cost.seconds)
-    if not recipe.has_method:  # a method chooses and answers in turns
-        pool = pool.noted(choosing_ms=1000 * choosing_seconds)
+    if not recipe.settings.outside:  # the time that was spent elsewhere is not known
+        pool = pool.noted(latency_ms=1000 * cost.seconds)
+        if not recipe.has_method:  # a method chooses and answers in turns
+            pool = pool.noted(choosing_ms=1000 * choosing_seconds)
     return Outcome(_with_reader_totals(pool, cost.traces) if recipe.settings.reader else pool, cost.traces)
 
 

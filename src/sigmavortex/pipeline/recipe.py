@@ -9,6 +9,7 @@ from typing import Any, cast
 from sigmavortex.errors import InputError
 from sigmavortex.index.parts import Part
 from sigmavortex.pipeline.evaluation import system_search, trace_search
+from sigmavortex.pipeline.outside import take_answers, take_rankings
 from sigmavortex.plugins.steps import as_step, user_needs
 from sigmavortex.settings.configuration import MODEL_ROLES, Settings
 from sigmavortex.settings.methods import Method
@@ -30,9 +31,13 @@ class Recipe:
         self.settings, self.profile = settings, PROFILES[settings.profile]
         self.built_in_methods = {name: group for name, group in settings if isinstance(group, Method) and group.enabled}
         self._methods = self._plugin_steps("method")
-        self.choosing = tuple(self._choosing())
-        # A method traces its own searches, and takes the place of the profile's reading.
-        self.answering = tuple(self._methods or (trace_search, *self.profile.answering))
+        if settings.outside and settings.outside.takes_answers:
+            self.choosing: tuple[Step, ...] = (take_rankings,)
+            self.answering: tuple[Step, ...] = (take_answers,)
+        else:
+            self.choosing = tuple(self._choosing())
+            # A method traces its own searches, and takes the place of the profile's reading.
+            self.answering = tuple(self._methods or (trace_search, *self.profile.answering))
         # These measure the system, and are no part of its latency.
         self.measuring = (faithfulness.judge_answers, cpg.window_quality)
 
@@ -50,6 +55,12 @@ class Recipe:
         for kind, steps in (("methods", self._methods), ("retrievers", self._plugin_steps("retriever"))):
             if len(steps) > 1:
                 raise InputError(f"It has {len(steps)} {kind}: {', '.join(step.name for step in steps)}.")
+        searches = self.has_method or self._plugin_steps("retriever") or self.settings.expand.enabled
+        if self.settings.outside and (searches or take_rankings not in self.choosing):
+            raise InputError(
+                "It does its own searching, so it cannot start from rankings made elsewhere. Give it a `base` such as "
+                "`naive`, `bm25_rerank`, `sigma_rag` or `paper`."
+            )
         if self.settings.staleness.enabled and not self.profile.has_sds(self.settings):
             raise InputError("`staleness` lowers SDS, and this system has none. Turn `sdc` on.")
 
@@ -65,7 +76,7 @@ class Recipe:
     def _needs(self) -> list[Need]:
         settings = self.settings
         needs = [need for step in (*self.choosing, *self.answering, *self.measuring) for need in step.needs(settings)]
-        return needs + (["grader"] if settings.grader and (settings.reader or settings.metric_plugins) else [])
+        return needs + (["grader"] if settings.grader and (settings.gives_answers or settings.metric_plugins) else [])
 
     @property
     def lacks_reader(self) -> bool:
@@ -112,6 +123,8 @@ class Recipe:
 
     def _retriever(self) -> Step:
         settings, built_in = self.settings, retrieval.retrieve
+        if settings.outside:
+            return take_rankings
         if steps := self._plugin_steps("retriever"):
             # It takes the place of the system's own search, and may still use it.
             return replace(steps[0], needs=lambda settings: [*user_needs(settings), *built_in.needs(settings)])

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from sigmavortex.datasets.aliases import alias_caveat
 from sigmavortex.datasets.answers import answer_key, answers_in
@@ -15,6 +17,7 @@ from sigmavortex.datasets.files import columns_for, read_file
 from sigmavortex.datasets.layouts import examples_of
 from sigmavortex.datasets.limits import check_question_count
 from sigmavortex.datasets.question_files import distinct_ids, read_question_file, resolve_choices, scorer_for
+from sigmavortex.datasets.rankings import Ranking, is_trec_run
 from sigmavortex.datasets.scorers import SCORERS, score_answer
 from sigmavortex.datasets.spec import DatasetSpec, locate
 from sigmavortex.datasets.values import as_flag, as_text
@@ -34,11 +37,17 @@ class Prediction(NamedTuple):
     # The question as the prediction file gives it, with any gold answers.
     example: Example | None = None
 
-    def score(self, scorer: str, example: Example) -> tuple[float, float]:
-        """A choice may be predicted by its letter or its position."""
+    def text_for(self, scorer: str, example: Example) -> str:
+        """The spelling that scores best. A choice may be predicted by its letter or its position."""
         choices = example.choices.by_key if example.choices else {}
         texts = [text if text in choices.values() else choices.get(text.upper(), text) for text in self.spellings]
-        return max(score_answer(scorer, text, example.answers) for text in texts)
+        return max(texts, key=lambda text: score_answer(scorer, text, example.answers))
+
+    def score(self, scorer: str, example: Example) -> tuple[float, float]:
+        return score_answer(scorer, self.text_for(scorer, example), example.answers)
+
+
+Output = TypeVar("Output", Prediction, Ranking)
 
 
 @dataclass(frozen=True)
@@ -74,7 +83,7 @@ def score_predictions(
         raise unknown("data set", dataset, SCORERS)
     if misspelt := [field for field in columns if field not in _MAPPABLE]:
         raise unknown("field", misspelt[0], _MAPPABLE)
-    predictions = _read_predictions(locate(path, Path.cwd()), columns, with_gold=not gold)
+    predictions = read_predictions(locate(path, Path.cwd()), columns, with_gold=not gold)
     if any(prediction.example and prediction.example.answers for prediction in predictions):
         return _against_own_gold(predictions, dataset, source=str(path))
     scorer = dataset if dataset in SCORERS else None
@@ -105,7 +114,7 @@ def _against_own_gold(predictions: list[Prediction], dataset: str, source: str) 
 
 
 def _against(examples: list[Example], predictions: list[Prediction], scorer: str, source: str) -> Scores:
-    matched = _match(examples, predictions)
+    matched = match_to_questions(examples, predictions)
     if not matched:
         raise InputError(f"No prediction has the id or the text of a question in {source}. Name the right --gold file.")
     scores = {
@@ -130,7 +139,7 @@ def _means(pairs: list[tuple[float, float]]) -> tuple[int, float, float]:
     return len(pairs), fmean(em for em, _ in pairs), fmean(f1 for _, f1 in pairs)
 
 
-def _match(examples: list[Example], predictions: list[Prediction]) -> dict[str, Prediction]:
+def match_to_questions(examples: list[Example], predictions: list[Output]) -> dict[str, Output]:
     """By id, or by question text where that matches more. Repeats pair up in the order of the two files."""
     by_id = dict(zip(distinct_ids(prediction.id for prediction in predictions), predictions, strict=True))
     by_text = dict(zip(distinct_ids(prediction.question for prediction in predictions), predictions, strict=True))
@@ -161,7 +170,15 @@ def _sufficiency_f1(
     )
 
 
-def _read_predictions(path: Path, columns: dict[str, str], with_gold: bool) -> list[Prediction]:
+def holds_predictions(path: Path, columns: Mapping[str, str]) -> bool:
+    """Whether a file of rankings has answers too."""
+    if "prediction" in columns or is_trec_run(path):
+        return "prediction" in columns
+    with closing(read_file(path, FIELDS["prediction"])) as records:
+        return any(_prediction_key(Record(source)) for _, source in islice(records, 1))
+
+
+def read_predictions(path: Path, columns: dict[str, str], with_gold: bool) -> list[Prediction]:
     predictions: list[Prediction] = []
     column_use = ColumnUse()
     required = {field: column for field, column in columns.items() if with_gold or field == "prediction"}

@@ -19,6 +19,7 @@ from sigmavortex.executors.executor import Resources
 from sigmavortex.executors.tally import Tally
 from sigmavortex.index.folder import IndexFolder
 from sigmavortex.jobs.configs import configs_table
+from sigmavortex.jobs.outside_outputs import NO_CORPUS
 from sigmavortex.jobs.plan import Plan
 from sigmavortex.results import columns, schemas
 from sigmavortex.results.derived_files import refuse_links, remove_derived_files
@@ -120,7 +121,8 @@ class Output:
         self, folders: Mapping[str, IndexFolder], measured: Mapping[str, Measurements], notes: list[str]
     ) -> None:
         for name, about in self.record.datasets.items():
-            about.passages, about.shards = folders[name].size, len(folders[name].shards)
+            if folders[name].corpus != NO_CORPUS.fingerprint:
+                about.passages, about.shards = folders[name].size, len(folders[name].shards)
             about.search_recall, about.notes = measured[name].search_recall, about.notes | dict(folders[name].notes)
             if oddities := [f"{kind.replace('_', ' ')}: {count:,}" for kind, count in about.notes.items()]:
                 self.record.notes.append(f"{name}: {'; '.join(oddities)}.")

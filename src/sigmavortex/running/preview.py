@@ -9,6 +9,7 @@ from sigmavortex.executors.opening import Where
 from sigmavortex.indexing.estimate import estimate
 from sigmavortex.indexing.named_index import encoders_of, index_path, open_named, vectors_meant_for
 from sigmavortex.indexing.placing import search_share
+from sigmavortex.jobs.outside_outputs import NO_CORPUS
 from sigmavortex.jobs.plan import Plan
 from sigmavortex.model_io import BYTES_PER_TOKEN
 from sigmavortex.models.host import usable_gpus
@@ -53,7 +54,7 @@ def resolve_without_calls(plan: Plan, where: Where) -> Plan:
 def index_sizes(plan: Plan, sizes: dict[str, CorpusSize] | None = None) -> Iterator[str]:
     """A line for each data set."""
     options = plan.job.index
-    for dataset in plan.datasets:
+    for dataset in (dataset for dataset in plan.datasets if dataset.corpus is not NO_CORPUS):
         passages, text_bytes = sizes[dataset.name] if sizes else CorpusSize.of(plan, dataset, is_built=False)
         shard_size = -(-passages // options.shards) if options.shards else options.shard_size
         yield f"{dataset.name}: {estimate(plan.parts, passages, text_bytes, shard_size)}."

@@ -47,6 +47,8 @@ def describe_costs(plan: Plan, tokens_per_passage: Mapping[str, float]) -> Itera
 def _calls_of(config: Config) -> Iterator[tuple[ReaderSpec, Calls]]:
     """For one question."""
     settings = config.settings
+    if settings.grader and settings.gives_answers:
+        yield settings.grader, _GRADING
     if not (reader := settings.reader):
         return
     window = 0 if settings.retriever == "none" else settings.rfg.top_m or _USUAL_WINDOW
@@ -58,5 +60,3 @@ def _calls_of(config: Config) -> Iterator[tuple[ReaderSpec, Calls]]:
         attempts = settings.fv.attempts if settings.fv.enabled and not config.recipe.has_method else 1
         instruction = len(f"{settings.prompt.system or ''}{settings.prompt.with_context}") // BYTES_PER_TOKEN
         yield reader, Calls(attempts, window, None, instruction)
-    if settings.grader:
-        yield settings.grader, _GRADING

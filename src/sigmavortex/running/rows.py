@@ -66,7 +66,10 @@ class RowWriter:
     def _chosen(self, config: Config, pool: Pool) -> dict[str, Any]:
         """The columns that need no answer."""
         labels, ranked = self._gold.labels(pool), pool.ranking[:, : schemas.RANKED_LENGTH]
-        columns = {**pool.facts, **self._about, "system": config.system, "config_id": config.id} | {
+        columns = {**pool.facts, **self._about, "system": config.system, "config_id": config.id}
+        if (outside := config.settings.outside) and not outside.takes_rankings:
+            return columns
+        columns |= {
             "ranked_ids": labels.listed(ranked, gather(pool.rows, ranked) >= 0),
             "context_ids": labels.listed(pool.context, pool.filled),
             "context_size": pool.sizes,
@@ -83,10 +86,12 @@ class RowWriter:
     def queries(self, config: Config, pool: Pool) -> pa.Table:
         """It may call the grader, and the models that a user's metric asks."""
         settings, columns, is_answered = config.settings, self._chosen(config, pool), reading.answered(pool)
-        is_selected = (pool.sizes > 0) & (settings.reader is None)
+        is_selected = (pool.sizes > 0) & (not settings.gives_answers)
+        if settings.outside and settings.outside.takes_answers:  # a blank prediction is an abstention
+            is_answered = pool.facts["answer"].astype(bool)
         columns["status"] = np.select([is_answered, is_selected], ["answered", "selected"], "abstained").astype(object)
         errors: dict[int, str] = {}
-        if settings.reader or is_answered.any():
+        if settings.gives_answers or is_answered.any():
             answers, overflowed = pool.facts["answer"].tolist(), gather(pool.dropped_by("budget"), pool.order)
             columns["overflow_ids"] = self._gold.labels(pool).listed(pool.order, overflowed)
             columns |= answer_scores.official_scores(self._origin.scorer, self._questions, answers)
@@ -109,7 +114,7 @@ class RowWriter:
         """`chosen` is their pool, if it was only the answers that failed. Its retrieval is then scored as ever."""
         columns = self._about if chosen is None else self._chosen(config, chosen)
         columns = columns | {"system": config.system, "config_id": config.id, "status": "failed", "error": reasons}
-        if config.settings.reader:
+        if config.settings.gives_answers:
             columns |= answer_scores.official_scores(self._origin.scorer, self._questions, [None] * len(reasons), True)
             columns["judged_correct"] = columns["em"] if config.settings.grader else None
         table = as_table(columns, schemas.QUERIES, len(reasons))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import ExitStack
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,10 @@ from sigmavortex.executors.opening import Where
 from sigmavortex.executors.progress import bar
 from sigmavortex.executors.replicas import requests_at_once
 from sigmavortex.executors.services import Services
-from sigmavortex.index.folder import IndexFolder
-from sigmavortex.indexing.building import build_indices
+from sigmavortex.indexing.building import Built, build_indices
 from sigmavortex.indexing.placing import prepare_plan
-from sigmavortex.jobs.plan import Plan
+from sigmavortex.jobs.plan import Plan, Work
+from sigmavortex.pipeline.outside import outputs_key
 from sigmavortex.running.calibration import Measurements, calibrate
 from sigmavortex.running.health import Health
 from sigmavortex.running.output import Output, claimed, earlier_record
@@ -26,6 +27,7 @@ from sigmavortex.running.passages import Source, write_passages
 from sigmavortex.running.rows import Origin
 from sigmavortex.running.tasks import BlockTask, align_candidates, run_block
 from sigmavortex.settings.models import ServableSpec
+from sigmavortex.stages.calibrations import Calibrations
 from sigmavortex.stages.paper.sigma import floor_key
 from sigmavortex.storage import Location
 
@@ -65,14 +67,20 @@ def _evaluate(plan: Plan, executor: Executor, cache: Location, output: Output, c
     folders, record = built.folders, output.record
     with output.timed("calibration"):
         tasks = [
-            (dataset.name, folders[dataset.name], plan.configs, plan.questions[dataset.name], dataset.per_question)
+            (
+                dataset.name,
+                folders[dataset.name],
+                plan.corpus_configs,
+                plan.questions[dataset.name],
+                dataset.per_question,
+            )
             for dataset in plan.datasets
         ]
         measured = dict(executor.map(_calibrate_named, tasks))
     output.describe_corpora(folders, measured, built.notes)
 
     health, tally = Health(plan.configs), built.tally
-    blocks = output.unfinished(_block_tasks(plan, output.location, folders, measured), health)
+    blocks = output.unfinished(_block_tasks(plan, output.location, built, measured), health)
     with output.timed("questions"), bar(console, "Evaluating", plan.rows, record.resumed_rows, executor) as advance:
         for done in executor.map(run_block, ((task,) for task in blocks), _blocks_in_flight(plan, executor)):
             advance(done.rows)
@@ -82,6 +90,10 @@ def _evaluate(plan: Plan, executor: Executor, cache: Location, output: Output, c
     output.describe_outcome(health, tally)
     with output.timed("passages"):
         sources = [Source(data.name, folders[data.name], data.corpus.held_source_ids) for data in plan.datasets]
+        sources += [
+            Source(name, built.outside_folders[name], outside.dataset.corpus.held_source_ids)
+            for name, outside in plan.outside.items()
+        ]
         executor.submit(write_passages, output.location, sources).result()
         if plan.writes_candidates and any(config.settings.plugins for config in plan.configs):
             executor.submit(align_candidates, output.location).result()
@@ -105,12 +117,12 @@ def _calibrate_named(services: Services, name: str, *arguments: Any) -> tuple[st
         raise InputError(f"Data set {name!r}: {error}") from error
 
 
-def _block_tasks(
-    plan: Plan, out: Location, folders: dict[str, IndexFolder], measured: dict[str, Measurements]
-) -> Iterator[BlockTask]:
+def _block_tasks(plan: Plan, out: Location, built: Built, measured: dict[str, Measurements]) -> Iterator[BlockTask]:
     # Uncapped curves depend on the encoder alone, so one configuration of each gated system and encoder has them.
     gated = [
-        config for config in plan.configs if config.settings.sigma.enabled and config.recipe.profile.gates_passages
+        config
+        for config in plan.configs
+        if config.settings.sigma.enabled and config.recipe.profile.gates_passages and not config.settings.outside
     ]
     curves = {(config.system, floor_key(config.settings)): config.id for config in reversed(gated) if plan.job.curves}
     for work in plan.work():
@@ -122,8 +134,19 @@ def _block_tasks(
             "exceedance": frozenset(config_id for (_, key), config_id in curves.items() if key in calibrations),
         }
         origin = Origin(dataset.name, work.variant, dataset.scorer, dataset.gold_match)
-        corpus = folders[dataset.name], dataset.per_question, calibrations
+        corpus = built.folders[dataset.name], dataset.per_question, calibrations
+        if work.configs[0].settings.outside:
+            corpus = built.outside_folders[dataset.name], False, _with_outputs(calibrations, plan, work)
         yield BlockTask(out, work.name, origin, *corpus, work.questions, work.configs, optional)
+
+
+def _with_outputs(calibrations: Calibrations, plan: Plan, work: Work) -> Calibrations:
+    """A copy that also holds what the systems that were run elsewhere have for just these questions."""
+    calibrations = deepcopy(calibrations)
+    for outside in {config.settings.outside for config in work.configs if config.settings.outside}:
+        outputs = plan.outside[work.dataset.name].outputs[outside.digest]
+        calibrations[outputs_key(outside)] = {question.id: outputs[question.id] for question in work.questions}
+    return calibrations
 
 
 def _conclude(output: Output, with_report: bool) -> None:

@@ -6,6 +6,7 @@ from sigmavortex.settings import methods, options, stages
 from sigmavortex.settings.base import Group
 from sigmavortex.settings.calibrated import Calibrated
 from sigmavortex.settings.models import EncoderSpec, ModelSpec, NliSpec, ParserSpec, ReaderSpec, RerankerSpec
+from sigmavortex.settings.outside import Outside
 from sigmavortex.settings.plugins import Plugin, Plugins
 from sigmavortex.settings.prompt import Prompt
 
@@ -48,6 +49,7 @@ class Settings(Group):
     staleness: options.Staleness = options.Staleness()
     citations: options.Citations = options.Citations()
     plugins: Plugins = ()
+    outside: Outside | None = None
 
     # Each of these is a role, and its type is the kind of model that can fill it.
     encoder: EncoderSpec = EncoderSpec()
@@ -59,6 +61,10 @@ class Settings(Group):
     judge: NliSpec | None = None
     # Says whether an answer means the same as a gold answer.
     grader: ReaderSpec | None = None
+
+    @property
+    def gives_answers(self) -> bool:
+        return self.reader is not None or (self.outside is not None and self.outside.takes_answers)
 
     def enabled_plugins(self, *kinds: str) -> tuple[Plugin, ...]:
         return tuple(plugin for plugin in self.plugins if plugin.enabled and plugin.kind in kinds)

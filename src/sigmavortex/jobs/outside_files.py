@@ -1,0 +1,69 @@
+"""The files that a system's `from` names, and the settings that follow from what they hold."""
+
+from pathlib import Path
+
+from sigmavortex.datasets.rankings import DEEPEST, holds_rankings
+from sigmavortex.datasets.spec import locate
+from sigmavortex.errors import InputError, unknown
+from sigmavortex.hashing import content_hash, fingerprint
+from sigmavortex.jobs.job import Job, SystemEntry
+from sigmavortex.results.predictions import holds_predictions
+from sigmavortex.settings.configuration import Settings
+from sigmavortex.settings.outside import Outside
+from sigmavortex.settings.stages import Tve
+
+_MAPPABLE = ("id", "question", "prediction", "ranking")
+# All that a job's settings can change in a system whose answers are given: how they are measured.
+_MEASURING = ("faithfulness", "nli", "judge", "grader")
+
+
+def files_of(job: Job, entry: SystemEntry) -> dict[str, Path]:
+    """By data set."""
+    assert entry.source is not None
+    names = [spec.name for spec in job.datasets]
+    given = entry.source if isinstance(entry.source, dict) else dict.fromkeys(names, entry.source)
+    if lacking := [name for name in names if name not in given]:
+        raise InputError(f"The `from` of system {entry.name!r} names no file for data set {lacking[0]!r}.")
+    return {name: locate(Path(given[name]), job.folder) for name in names}
+
+
+def describe(job: Job, entry: SystemEntry) -> Outside:
+    """A system takes the file's answers if it has any, unless a `base` says what is to read its rankings."""
+    if misspelt := [field for field in entry.columns if field not in _MAPPABLE]:
+        raise unknown("field", misspelt[0], _MAPPABLE)
+    if job.variants or job.foreign:
+        raise InputError(f"System {entry.name!r} was run elsewhere, on the original questions only. Set variants=[].")
+    files = files_of(job, entry)
+    kinds = {_kind(path, entry.columns) for path in set(files.values())}
+    if len(kinds) > 1:
+        raise InputError(f"The files of system {entry.name!r} must all hold the same: answers, rankings or both.")
+    [(has_rankings, has_answers)] = kinds
+    if entry.base and not has_rankings:
+        raise InputError(f"System {entry.name!r} has a `base`, but its file has no rankings to feed it. Remove `base`.")
+    given = entry.source.values() if isinstance(entry.source, dict) else [str(entry.source)]
+    return Outside(
+        path=", ".join(given),
+        digest=fingerprint(list(map(content_hash, files.values())), entry.columns),
+        takes_rankings=has_rankings,
+        takes_answers=has_answers and not entry.base,
+    )
+
+
+def with_outside(settings: Settings, outside: Outside) -> Settings:
+    if not outside.takes_answers:
+        return settings.model_copy(update={"outside": outside})
+    plain = Settings(reader=None, retriever="dense" if outside.takes_rankings else "none", tve=Tve(pool=DEEPEST))
+    kept = {name: getattr(settings, name) for name in _MEASURING}
+    prompt = plain.prompt.model_copy(update={"grading": settings.prompt.grading})
+    return plain.model_copy(update=kept | {"prompt": prompt, "plugins": settings.metric_plugins, "outside": outside})
+
+
+def _kind(path: Path, columns: dict[str, str]) -> tuple[bool, bool]:
+    """Whether the file holds rankings, and whether it holds answers."""
+    if not path.is_file():
+        raise InputError(f"`from` takes a file, and {path} is a folder. FlashRAG's is intermediate_data.json.")
+    has_rankings = holds_rankings(path, columns)
+    if "ranking" in columns and not has_rankings:
+        raise InputError(f"{path} has no column {columns['ranking']!r} that lists any passage.")
+    # Any other file is read as answers, by the reader that can say what it lacks.
+    return has_rankings, not has_rankings or holds_predictions(path, columns)
