@@ -22,6 +22,10 @@ available_node_types:
     resources: {CPU: 16}
     node_config:
       InstanceType: r6i.4xlarge
+      # AWS's current Ubuntu 24.04 with NVIDIA's driver. Ray's own default is Ubuntu 18.04, where torch does not install.
+      ImageId: &image resolve:ssm:/aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-24.04/latest/ami-id
+      # Both profiles come from ray_cluster_roles.yaml.
+      IamInstanceProfile: {Name: sigmavortex-head}
       BlockDeviceMappings: &disk
         - DeviceName: /dev/sda1
           Ebs: {VolumeSize: 300, VolumeType: gp3}
@@ -32,17 +36,19 @@ available_node_types:
     node_config:
       InstanceType: g5.4xlarge
       BlockDeviceMappings: *disk
-      # Add the ImageId of an Ubuntu image with NVIDIA's driver, and an IamInstanceProfile that may use your bucket.
+      ImageId: *image
+      IamInstanceProfile: {Name: sigmavortex-worker}
 
 file_mounts:
   ~/dist: dist
+  ~/constraints.txt: constraints.txt
 
 # Every node needs the same Python and the same Ray.
 setup_commands:
   - test -x ~/uv/bin/uv || python3 -m pip install --target ~/uv uv
   - test -d ~/venv || ~/uv/bin/uv venv --python 3.11.7 ~/venv
   - >-
-    ~/uv/bin/uv pip install --python ~/venv --reinstall-package sigmavortex
+    ~/uv/bin/uv pip install --python ~/venv --constraint ~/constraints.txt --reinstall-package sigmavortex
     'ray[default]==2.61.0' boto3 ~/dist/sigmavortex-*.whl
   - grep -q venv/bin ~/.bashrc || echo 'export PATH=~/venv/bin:$PATH AWS_DEFAULT_REGION=us-west-2' >> ~/.bashrc
 head_setup_commands: []

@@ -1,74 +1,41 @@
 """A cold `naive` run, from index to answers, against FlashRAG: python benchmarks/against_flashrag.py
 
-Needs `pip install --no-deps --pre flashrag-dev` and `pip install tiktoken langid termcolor`. Each side is one process
+It needs FlashRAG: see flashrag_peer.py. Each side is one process
 timed from its start, with the same models, prompt, passages and questions. Downloads and conversion come before.
 """
 
 import argparse
 import json
-import os
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+from flashrag_peer import FlashRag, ids_in
 from timing import data_file, first_questions, run_job, timed
 
 
 def flashrag(folder: Path) -> None:
-    import torch
-
-    torch.nn.Module.cuda = lambda module, *_: module  # it has no switch for a CPU
-    from flashrag.config import Config
+    given = json.loads((folder / "given.json").read_bytes())
+    peer = FlashRag(folder, "minilm", given["encoder"], given["encode_batch"])
+    start = time.perf_counter()
+    peer.build_index(max_length=256)
+    indexed = time.perf_counter()
+    config = peer.config(
+        framework="hf",
+        generator_model="flan-t5",
+        generator_model_path=given["reader"],
+        generator_batch_size=given["read_batch"],
+        generation_params={"max_tokens": 20},
+    )
     from flashrag.pipeline import SequentialPipeline
     from flashrag.prompt import PromptTemplate
-    from flashrag.retriever.index_builder import Index_Builder
-    from flashrag.utils import get_dataset
 
-    torch.set_num_threads(len(os.sched_getaffinity(0)))  # it sets one thread on import
-    given = json.loads((folder / "given.json").read_bytes())
-    corpus = str(folder / "corpus.jsonl")
-    builder = Index_Builder(
-        "minilm",
-        given["encoder"],
-        corpus,
-        str(folder),
-        256,
-        given["encode_batch"],
-        False,
-        pooling_method="mean",
-        instruction="",
-    )
-    start = time.perf_counter()
-    builder.build_index()
-    indexed = time.perf_counter()
-    settings = {
-        "data_dir": str(folder),
-        "save_dir": str(folder),
-        "dataset_name": "questions",
-        "gpu_id": None,
-        "retrieval_method": "minilm",
-        "retrieval_model_path": given["encoder"],
-        "retrieval_pooling_method": "mean",
-        "retrieval_use_fp16": False,
-        "retrieval_batch_size": given["encode_batch"],
-        "instruction": "",
-        "index_path": str(folder / "minilm_Flat.index"),
-        "corpus_path": corpus,
-        "framework": "hf",
-        "generator_model": "flan-t5",
-        "generator_model_path": given["reader"],
-        "generator_batch_size": given["read_batch"],
-        "generation_params": {"max_tokens": 20},
-        "metrics": ["em", "f1"],
-    }
-    config = Config(config_dict=settings)
     prompt = given["prompt"].replace("{context}\n\n", "{reference}")
     template = PromptTemplate(config, user_prompt=prompt, reference_template="{title}\n{text}\n\n")
-    done = SequentialPipeline(config, template).run(get_dataset(config)["test"])
-    found = [[passage["id"] for passage in passages] for passages in done.retrieval_result]
+    done = SequentialPipeline(config, template).run(peer.questions(config))
     phases = f"indexing {indexed - start:.0f} s, answering {time.perf_counter() - indexed:.0f} s"
-    (folder / "flashrag.json").write_text(json.dumps({"answers": done.pred, "found": found, "phases": phases}))
+    (folder / "flashrag.json").write_text(json.dumps({"answers": done.pred, "ids": ids_in(done), "phases": phases}))
 
 
 def compare(folder: Path, arguments: argparse.Namespace) -> None:
@@ -78,12 +45,12 @@ def compare(folder: Path, arguments: argparse.Namespace) -> None:
     from sigmavortex.datasets.loading import load_dataset
     from sigmavortex.datasets.scorers import score_answer
     from sigmavortex.datasets.spec import DatasetSpec
-    from sigmavortex.models import sources
+    from sigmavortex.models import files, resolving
     from sigmavortex.settings.configuration import Settings
 
     file = first_questions(data_file("hotpotqa.json"), arguments.questions, folder / "hotpotqa.json")
     dataset, defaults = load_dataset(DatasetSpec(name="hotpotqa", path=file)), Settings()
-    passages = pd.DataFrame({"id": each.id, "contents": each.content} for each in dataset.passages())
+    passages = pd.DataFrame({"id": passage.id, "contents": passage.content} for passage in dataset.passages())
     passages.to_json(folder / "corpus.jsonl", orient="records", lines=True)
     (folder / "questions").mkdir()
     questions = pd.DataFrame({"id": q.id, "question": q.text, "golden_answers": q.answers} for q in dataset.questions)
@@ -94,9 +61,9 @@ def compare(folder: Path, arguments: argparse.Namespace) -> None:
         "read_batch": arguments.read_batch,
     }
     for role in ("encoder", "reader"):
-        spec = sources.resolve(getattr(defaults, role), on_gpu=False)
-        sources.prepare(spec)
-        given[role] = str(sources.fetch(spec))
+        spec = resolving.resolve(getattr(defaults, role), on_gpu=False)
+        resolving.prepare(spec)
+        given[role] = str(files.fetch(spec))
     (folder / "given.json").write_text(json.dumps(given))
 
     peer = timed(__file__, "--peer", folder).seconds
@@ -115,7 +82,7 @@ def compare(folder: Path, arguments: argparse.Namespace) -> None:
         seconds = run_job(job, folder / precision, folder / f"{precision} cache").seconds
         ours = pd.read_parquet(folder / precision / "queries")
         same = np.mean(
-            [set(one) == set(other) for one, other in zip(ours["ranked_ids"].str[:5], theirs["found"], strict=True)]
+            [set(one) == set(other) for one, other in zip(ours["ranked_ids"].str[:5], theirs["ids"], strict=True)]
         )
         print(
             f"sigmavortex {precision}: {seconds:.0f} s, {peer / seconds:.2f} times as fast, "

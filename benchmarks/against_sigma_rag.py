@@ -33,7 +33,7 @@ def peer(dataset: Dataset) -> tuple[float, list[str | None]]:
         if not (found := SigmaRetriever(index, n_sigma=n, max_results=5).retrieve(question).significant):
             return None
         prompt = template.format(context="\n\n".join(each.chunk.text for each in found), question=question)
-        inputs = tokenizer(prompt, return_tensors="pt", truncation=True, max_length=reader.max_input_tokens)
+        inputs = tokenizer(prompt, return_tensors="pt", truncation=True, max_length=1024)
         return tokenizer.decode(
             model.generate(**inputs, max_new_tokens=reader.max_new_tokens)[0], skip_special_tokens=True
         )

@@ -9,7 +9,7 @@ import os
 import random
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import cache, partial
 from itertools import chain
 from typing import Any
@@ -19,9 +19,11 @@ from timing import data_file
 
 from sigmavortex.datasets.loading import load_dataset
 from sigmavortex.datasets.spec import DatasetSpec
+from sigmavortex.executors.replicas import batch_limit
+from sigmavortex.machine import usable_cores
 from sigmavortex.model_io import PASSAGE_SEPARATOR
-from sigmavortex.models import sources
-from sigmavortex.models.host import ModelHost, usable_cores
+from sigmavortex.models import files, resolving
+from sigmavortex.models.host import ModelHost
 from sigmavortex.models.parser import features
 from sigmavortex.settings.models import EncoderSpec, ModelSpec, NliSpec, ParserSpec
 
@@ -29,15 +31,13 @@ Work = Callable[[Sequence[Any]], Any]
 
 CPU_BATCHES = (1, 8, 32)
 NLI_BATCHES = (1, 4)
-GPU_BATCHES = (64, 256, 1024)
-GPU_ENCODERS = (EncoderSpec().name, "sentence-transformers/all-mpnet-base-v2")
 PARSER_CHUNK = 64
 
 
 @cache
 def resolved(spec: ModelSpec) -> ModelSpec:
-    spec = sources.resolve(spec, on_gpu=bool(spec.gpus))
-    sources.prepare(spec)
+    spec = resolving.resolve(spec, on_gpu=bool(spec.gpus))
+    resolving.prepare(spec)
     return spec
 
 
@@ -47,11 +47,15 @@ def host(spec: ModelSpec) -> ModelHost:
 
 
 def ours(spec: ModelSpec, method: str, inputs: Sequence[Any]) -> list[Any]:
-    return host(spec).run(method, inputs)[0]
+    """In batches and lanes, as the model's queue would give them."""
+    size = batch_limit(resolved(spec), method)
+    batches = [inputs[start : start + size] for start in range(0, len(inputs), size)]
+    with ThreadPoolExecutor(host(spec).lanes()) as lanes:
+        return [served.output for batch in lanes.map(partial(host(spec).run, method), batches) for served in batch]
 
 
 def folder(spec: ModelSpec) -> str:
-    return str(sources.fetch(resolved(spec)))
+    return str(files.fetch(resolved(spec)))
 
 
 def timed(work: Work, inputs: Sequence[Any]) -> tuple[float, Any]:
@@ -80,11 +84,9 @@ def cosines(vectors: Sequence[bytes], reference: Any) -> str:
 def encoding(texts: list[str], specs: Sequence[EncoderSpec]) -> None:
     from sentence_transformers import SentenceTransformer
 
-    on_gpu = bool(specs[0].gpus)
-    model = SentenceTransformer(folder(specs[0]), device="cuda" if on_gpu else "cpu")
-    model = model.half() if on_gpu else model.float()
-    size, peer_seconds, reference = at_best_batch(model.encode, texts, GPU_BATCHES if on_gpu else CPU_BATCHES)
-    peer = f"sentence-transformers {'fp16 on the GPU' if on_gpu else 'fp32'}, batch {size}"
+    model = SentenceTransformer(folder(specs[0]), device="cpu").float()
+    size, peer_seconds, reference = at_best_batch(model.encode, texts, CPU_BATCHES)
+    peer = f"sentence-transformers fp32, batch {size}"
     for spec in specs:
         seconds, vectors = timed(partial(ours, spec, "encode_passages"), texts)
         work = f"Encoding, {spec.name.rpartition('/')[2]} {resolved(spec).precision}"
@@ -116,7 +118,7 @@ def indexing(texts: list[str]) -> None:
             return ours(EncoderSpec(), "encode_passages", texts), list(chain.from_iterable(parses))
 
         seconds, (vectors, parses) = timed(index, texts)
-    same = sum(own == peer for own, (_, peer) in zip(parses, reference, strict=True))
+    same = sum(parse == peer for parse, (_, peer) in zip(parses, reference, strict=True))
     agreement = f"{cosines(vectors, [vector for vector, _ in reference])}; {same} of {len(texts)} parses equal"
     report("Indexing for paper", len(texts), "one text at a time", peer_seconds, seconds, agreement)
 
@@ -138,7 +140,7 @@ def nli(pairs: list[tuple[str, str]], count: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--passages", type=int, default=512, help="on the CPU; a GPU encodes them all")
+    parser.add_argument("--passages", type=int, default=512)
     parser.add_argument("--pairs", type=int, default=32)
     arguments = parser.parse_args()
 
@@ -157,11 +159,6 @@ def main() -> None:
     encoding(texts[: arguments.passages], [EncoderSpec(), EncoderSpec(precision="fp32")])
     indexing(texts[: arguments.passages])
     nli(pairs, arguments.pairs)
-    if torch.cuda.is_available():
-        for name in GPU_ENCODERS:
-            encoding(texts, [EncoderSpec(name=name, gpus=1)])
-    else:
-        print("Encoding on a GPU: unmeasured, there is none")
 
 
 if __name__ == "__main__":

@@ -3,8 +3,8 @@
     python benchmarks/scale.py [--full] [--systems paper] [--passages 10000 100000] [--questions 1 1000]
 
 Everything is synthetic: generated text in which each passage names two others, questions that follow one such link,
-and random vectors and parses, so no score means anything. Model time is left out, with one exception: the real encoder
-takes the queries that `calibrated` makes up as it goes. There is no reader. Every step is a process of its own and
+and stand-ins for the models that give random vectors and parses, so no score means anything.
+There is no reader. Every step is a process of its own and
 starts its own Ray. A corpus's first run pays for its calibration. Peak memory is read from /proc, so this needs Linux.
 """
 
@@ -19,6 +19,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from timing import stand_in_models
 
 # By system: the corpus sizes, and the numbers of questions.
 QUICK = {"paper": ([10_000, 100_000, 1_000_000], [1, 10_000]), "calibrated": ([10_000, 100_000], [1, 1_000])}
@@ -76,60 +77,12 @@ def write_job(folder: Path, system: str, size: int, count: int) -> Path:
     return folder / "job.yaml"
 
 
-def stand_in_for_models(job: str, step: str) -> None:
-    """Puts random vectors and parses where the models' would be: the corpus's in the index, or the questions'."""
-    import pyarrow as pa
-
-    from sigmavortex.commands.running import planned
-    from sigmavortex.executors.broker import Broker
-    from sigmavortex.index.parts import as_column, write_part
-    from sigmavortex.indexing import building as indexing
-    from sigmavortex.indexing.named_index import corpus_location
-    from sigmavortex.model_io import CAUSAL_SIZE, SYNTACTIC_SIZE
-    from sigmavortex.models.sources import dimension
-    from sigmavortex.storage import Location
-
-    plan, folder, random = planned(job, []).resolve_models(), Path(job).parent, np.random.default_rng(0)
-    (dataset,), settings = plan.datasets, plan.configs[0].settings
-
-    def units(count: int, *sizes: int) -> np.ndarray:
-        arms = [random.random((count, size), np.float32) - 0.4 for size in sizes]
-        return np.hstack([arm / np.linalg.norm(arm, axis=1, keepdims=True) for arm in arms])
-
-    width, arms = dimension(settings.encoder), (SYNTACTIC_SIZE, CAUSAL_SIZE)
-    if step == "questions":
-        vectors = Broker(Location.of(folder / "cache"), lambda _: [
-            lambda _, inputs: ([row.tobytes() for row in units(len(inputs), width)], 0.0)
-        ])  # fmt: skip
-        parses = Broker(Location.of(folder / "cache"), lambda _: [
-            lambda _, inputs: ([(row.tobytes(), [], 0.0) for row in units(len(inputs), *arms)], 0.0)
-        ])  # fmt: skip
-        vectors.ask(settings.encoder, "encode_queries", asked := [each.text for each in dataset.questions])
-        parses.ask(settings.parser, "parse", asked if settings.parses else [])
-        return
-    index = indexing.stored_passages(dataset, plan.job.index, corpus_location(str(folder / "index"), dataset))
-    for part in indexing.parts_for([settings]):
-        for shard in index.lacks(part) if part.kind in ("vectors", "parse") else []:
-            count = index.count([shard])
-            if part.kind == "vectors":
-                columns = {"vector": as_column(units(count, width))}
-            else:
-                entities = pa.ListArray.from_arrays(
-                    np.arange(count + 1) * 3, random.integers(index.size, size=3 * count)
-                )
-                columns = {"arms": as_column(units(count, *arms)), "entities": entities, "verbs": np.zeros(count)}
-            write_part(index.file(part.name, shard), pa.table(columns))
-
-
-def as_child(report: str, step: str, *arguments: str) -> None:
+def as_child(report: str, *arguments: str) -> None:
     try:
-        if step in ("corpus", "questions"):
-            stand_in_for_models(arguments[0], step)
-        else:
-            from sigmavortex.cli import main as command
+        from sigmavortex.cli import main as command
 
-            sys.argv = ["sigmavortex", step, *arguments]
-            command()
+        sys.argv = ["sigmavortex", *arguments]
+        command()
     finally:
         Path(report).write_text(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
 
@@ -146,16 +99,15 @@ def measured(folder: Path, *arguments: object) -> tuple[float, float]:
 def measure(folder: Path, system: str, size: int, counts: list[int], options: list[str]) -> None:
     where = ["--cache", folder / "cache", *options]
     job = write_job(folder, system, size, 1)
-    steps = measured(folder, "corpus", job), measured(folder, "index", job, "--out", folder / "index", *where)
-    seconds, peaks = zip(*steps, strict=True)
-    print(f"| {system} | {size:,} | index | {sum(seconds):.1f} | | | {max(peaks):.0f} |", flush=True)
+    seconds, peak = measured(folder, "index", job, "--out", folder / "index", *where)
+    print(f"| {system} | {size:,} | index | {seconds:.1f} | | | {peak:.0f} |", flush=True)
     for count in counts:
         shutil.rmtree(folder / "out", ignore_errors=True)
-        measured(folder, "questions", write_job(folder, system, size, count))
+        write_job(folder, system, size, count)
         total, peak = measured(folder, "run", job, f"index.path={folder / 'index'}", "--out", folder / "out", *where)
         timings = json.loads((folder / "out" / "run.json").read_text())["timings"]
-        own = f"{timings['calibration_s']:.1f} | {1000 * timings['questions_s'] / count:,.1f}"
-        print(f"| {system} | {size:,} | {count:,} | {total:.1f} | {own} | {peak:.0f} |", flush=True)
+        phases = f"{timings['calibration_s']:.1f} | {1000 * timings['questions_s'] / count:,.1f}"
+        print(f"| {system} | {size:,} | {count:,} | {total:.1f} | {phases} | {peak:.0f} |", flush=True)
 
 
 def main() -> None:
@@ -173,7 +125,7 @@ def main() -> None:
         sizes, counts = FULL if chosen.full else QUICK[system]
         sizes, counts = sorted(chosen.passages or sizes), counts if chosen.questions is None else chosen.questions
         for size in sizes:
-            with tempfile.TemporaryDirectory(prefix="scale-") as folder:
+            with tempfile.TemporaryDirectory(prefix="scale-") as folder, stand_in_models():
                 write_corpus(Path(folder), size)
                 asked = sorted({chosen.fixed_questions, *counts * (size == sizes[0])})
                 measure(Path(folder), system, size, asked, ["--in-process"] * chosen.in_process)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from timing import copy_of, data_file, run_job, timed
 
-from sigmavortex.running.runner import cache_location
+from sigmavortex.cache.folders import cache_location
 
 GRID = {
     "sigma.n": [1, 2, 3, 4],

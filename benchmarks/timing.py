@@ -6,8 +6,10 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest import mock
 
 import psutil
 
@@ -47,6 +49,22 @@ def run_job(job: dict[str, Any], out: Path, cache: Path, *options: str, memory: 
     file = out.with_suffix(".yaml")
     file.write_text(json.dumps(job, default=str))
     return timed("-m", "sigmavortex", "run", file, "--out", out, "--cache", cache, *options, memory=memory)
+
+
+def index_job(job: dict[str, Any], out: Path, cache: Path, *options: Any) -> Timed:
+    file = out.with_suffix(".yaml")
+    file.write_text(json.dumps(job, default=str))
+    return timed("-m", "sigmavortex", "index", file, "--out", out, "--cache", cache, *options)
+
+
+def stand_in_models() -> AbstractContextManager[Any]:
+    """Commands that are started within it use the stand-ins of stand_in/sitecustomize.py."""
+    paths = [str(Path(__file__).absolute().with_name("stand_in")), *filter(None, [os.environ.get("PYTHONPATH")])]
+    return mock.patch.dict(os.environ, PYTHONPATH=os.pathsep.join(paths))
+
+
+def record_of(run: Path) -> dict[str, Any]:
+    return json.loads((run / "run.json").read_bytes())
 
 
 def copy_of(cache: Path, target: Path) -> Path:

@@ -23,8 +23,8 @@ class Stub(ThreadingHTTPServer):
             yield server
             server.shutdown()
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, port=0):
+        super().__init__(("127.0.0.1", port), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.fault = lambda path, body: None
         self.listed = {"id": "tiny"}

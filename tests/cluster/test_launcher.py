@@ -41,6 +41,23 @@ def test_the_cluster_is_closed_and_runs_the_ray_that_is_tested(launcher):
         assert installed == [f"=={metadata.version('ray')}"]
 
 
+def test_every_node_has_an_image_pinned_packages_and_a_role_that_the_head_may_pass(launcher):
+    roles = yaml.safe_load((BUILTIN / "ray_cluster_roles.yaml").read_text())["Resources"]
+    role_by_profile = {
+        resource["Properties"]["InstanceProfileName"]: resource["Properties"]["Roles"][0]["Ref"]
+        for resource in roles.values()
+        if resource["Type"] == "AWS::IAM::InstanceProfile"
+    }
+    head, worker = (launcher["available_node_types"][name]["node_config"] for name in ("head", "gpu_worker"))
+    assert head["ImageId"] == worker["ImageId"] and "ubuntu-24.04" in head["ImageId"]
+    head_role, worker_role = (role_by_profile[node["IamInstanceProfile"]["Name"]] for node in (head, worker))
+    [policy] = roles[head_role]["Properties"]["Policies"]
+    allowed = {statement["Action"]: statement["Resource"] for statement in policy["PolicyDocument"]["Statement"]}
+    assert allowed["iam:PassRole"] == {"Fn::GetAtt": [worker_role, "Arn"]} and "ssm:GetParameters" in allowed
+    assert "--constraint ~/constraints.txt" in " ".join(launcher["worker_setup_commands"])
+    assert (BUILTIN / launcher["file_mounts"]["~/constraints.txt"]).is_file()
+
+
 def test_the_cluster_job_asks_an_empty_cluster_for_gpus_that_it_can_get(launcher):
     configs, _ = expand(load_job("cluster"))
     models = {model.key: model for config in configs for model in config.recipe.models.values()}
