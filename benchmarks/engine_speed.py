@@ -42,7 +42,8 @@ def indexing(folder: Path, passages: int) -> None:
     last = max(file.stat().st_mtime for file in folder.glob("index/*/vectors-*/*.arrow"))
     print(
         f"Indexing {passages:,} passages: {passages / seconds:,.0f} a second over the whole command, and "
-        f"{passages / (last - first):,.0f} from the first shard of texts, at {first - start:.1f} s, to the last of vectors",
+        f"{passages / (last - first):,.0f} from the first shard of texts, at {first - start:.1f} s, "
+        "to the last of vectors",
         flush=True,
     )
 
@@ -62,25 +63,21 @@ def search(folder: Path, passages: int, questions: int) -> None:
     vectors = np.vstack([as_matrix(read_part(Location.of(file))["vector"]) for file in files])
     queries = np.random.default_rng(0).standard_normal((questions, vectors.shape[1]), np.float32)
     batches = np.array_split(queries / np.linalg.norm(queries, axis=1, keepdims=True), questions // QUERIES_AT_ONCE)
-    start = time.perf_counter()
-    theirs = np.vstack([faiss.knn(batch, vectors, DEPTH, faiss.METRIC_INNER_PRODUCT)[1] for batch in batches])
-    peer_rate = questions / (time.perf_counter() - start)
-
-    spans, threads = [dense.Span(0, vectors)], ThreadPoolExecutor(usable_cores()).map
-    scan, start = dense.CpuScan(spans, usable_cores(), threads), time.perf_counter()
-    ours = np.vstack(
-        [dense.search(spans, scan, batch, DEPTH, [View()] * len(batch), threads).rows for batch in batches]
-    )
-    rate = questions / (time.perf_counter() - start)
-    shared = np.mean(
-        [len({*one} & {*other}) / DEPTH for one, other in zip(ours.tolist(), theirs.tolist(), strict=True)]
-    )
-    print(
-        f"The top {DEPTH} of {passages:,} × {vectors.shape[1]}: faiss.knn {peer_rate:,.0f} a second. Ours "
-        f"{rate / peer_rate:.2f} times that, and {command_rate / peer_rate:.2f} times through the command, with its "
-        f"rows written. {shared:.2%} of the hits are the same.",
-        flush=True,
-    )
+    for cores in dict.fromkeys((1, usable_cores())):
+        faiss.omp_set_num_threads(cores)
+        start = time.perf_counter()
+        theirs = np.vstack([faiss.knn(batch, vectors, DEPTH, faiss.METRIC_INNER_PRODUCT)[1] for batch in batches])
+        peer_rate = questions / (time.perf_counter() - start)
+        spans, threads = [dense.Span(0, vectors)], ThreadPoolExecutor(cores).map
+        scan, start = dense.CpuScan(spans, cores, threads), time.perf_counter()
+        ours = [dense.search(spans, scan, batch, DEPTH, [View()] * len(batch), threads).rows for batch in batches]
+        rate = questions / (time.perf_counter() - start)
+        shared = np.mean([np.isin(one, other).mean() for one, other in zip(np.vstack(ours), theirs, strict=True)])
+        print(
+            f"The top {DEPTH} of {passages:,} × {vectors.shape[1]} on {cores} core(s): {rate / peer_rate:.2f} times "
+            f"faiss.knn's {peer_rate:,.0f} a second. {shared:.2%} of the hits are the same."
+        )
+    print(f"Through the command, with its rows written: {command_rate / peer_rate:.2f} times.", flush=True)
 
 
 def cache(folder: Path, calls: int) -> None:

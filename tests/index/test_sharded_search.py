@@ -132,3 +132,11 @@ def test_a_tiny_last_shard_is_searched_exactly(factory, size):
     assert ApproximateIndex(train(vectors, factory), 100).nearest(vectors, 1)[1].ravel().tolist() == [
         *range(100, 100 + size)
     ]
+
+
+def test_a_large_scan_gives_the_hits_of_a_plain_product():
+    random = np.random.default_rng(0)
+    vectors, queries = (random.standard_normal((count, 24), np.float32) for count in (60_000, 7))
+    spans = [dense.Span(0, vectors)]
+    hits = dense.search(spans, dense.CpuScan(spans, 2), queries, 30, [View()] * 7)
+    assert (hits.rows == np.argsort(-(queries.astype(float) @ vectors.T.astype(float)))[:, :30]).all()

@@ -6,7 +6,7 @@ none within the scan's rounding error of the cut is missed. So the hits do not d
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -17,6 +17,7 @@ from sigmavortex.index.ranking import Hits, View
 _SPARE_CANDIDATES = 16
 # A tile's scores stay in the processor's cache. The first tile is small, as all of its scores must be ranked.
 _TILE_ROWS, _FIRST_TILE_ROWS = 8192, 1024
+_FEWEST_TILES_WORTH_AN_IMPORT = 6
 _QUERIES_SCANNED_AT_ONCE = 512
 _VECTORS_RESCORED_AT_ONCE = 4096
 
@@ -49,9 +50,9 @@ def search(
     def rescore(numbers: np.ndarray, candidates: Sequence[np.ndarray]) -> None:
         visible = [views[number].visible(rows[rows >= 0]) for number, rows in zip(numbers, candidates, strict=True)]
         vectors = np.split(_fetch(spans, np.concatenate(visible)), np.cumsum(list(map(len, visible)))[:-1])
-        for number, rows, found in zip(numbers.tolist(), visible, vectors, strict=True):
-            hits.put(number, rows, np.einsum("pd,d->p", found, queries[number].astype(np.float64)))
-            longest = np.linalg.norm(found[:_SPARE_CANDIDATES], axis=1).max(initial=0)
+        for number, rows, fetched in zip(numbers.tolist(), visible, vectors, strict=True):
+            hits.put(number, rows, np.einsum("pd,d->p", fetched, queries[number].astype(np.float64)))
+            longest = np.linalg.norm(fetched[:_SPARE_CANDIDATES], axis=1).max(initial=0)
             errors[number] = (scan.rounding or 0) * longest * np.linalg.norm(queries[number])
 
     for number, view in enumerate(views):
@@ -101,7 +102,7 @@ def best_of(results: Sequence[tuple[np.ndarray, np.ndarray]], depth: int) -> tup
 
 
 class CpuScan:
-    """NumPy's matrix product, which is several times as fast as that of FAISS's wheel, on a range of rows a thread."""
+    """Matrix products in float32, on a range of rows for each thread."""
 
     rounding = 2e-5
     # One scan uses every core.
@@ -114,14 +115,20 @@ class CpuScan:
             for start in range(0, len(span.vectors), _TILE_ROWS)
         ]
         self._shares = [tiles[number::threads] for number in range(min(threads, len(tiles)))]
-        self._map = map_
+        self._map, self._scan = map_, partial(_scan, np.inner)
+        if len(tiles) >= _FEWEST_TILES_WORTH_AN_IMPORT:
+            from sigmavortex.index.products import inner_products
+
+            self._scan = partial(_scan, inner_products)
 
     def nearest(self, queries: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
         results = []
         with self._turn, _blas().limit(limits=1, user_api="blas"):
             for chunk in np.split(queries, range(_QUERIES_SCANNED_AT_ONCE, len(queries), _QUERIES_SCANNED_AT_ONCE)):
                 count = len(self._shares)
-                results.append(best_of(list(self._map(_scan, self._shares, [chunk] * count, [depth] * count)), depth))
+                results.append(
+                    best_of(list(self._map(self._scan, self._shares, [chunk] * count, [depth] * count)), depth)
+                )
         scores, rows = zip(*results, strict=True)
         return np.concatenate(scores), np.concatenate(rows)
 
@@ -131,13 +138,15 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _scan(tiles: list[Span], queries: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
+def _scan(
+    products: Callable[..., np.ndarray], tiles: list[Span], queries: np.ndarray, depth: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Only the few scores of a tile that beat a query's lowest so far are ranked."""
     (start, vectors), *others = tiles
     head, rest = Span(start, vectors[:_FIRST_TILE_ROWS]), Span(start + _FIRST_TILE_ROWS, vectors[_FIRST_TILE_ROWS:])
     best = np.full((len(queries), depth), -np.inf, np.float32), np.full((len(queries), depth), -1)
     for start, vectors in (head, rest, *others):
-        scores = queries @ vectors.T
+        scores = products(queries, vectors)
         cells = np.flatnonzero(scores > best[0].min(axis=1, keepdims=True))
         if not len(cells):
             continue
