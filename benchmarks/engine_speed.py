@@ -1,8 +1,9 @@
-"""What the engine can carry when models cost next to nothing: python benchmarks/engine_speed.py [index search cache]
+"""What the engine itself costs: python benchmarks/engine_speed.py [index search cache plugin]
 
 index: how fast 768-wide vectors reach the index on Ray, from a stand-in encoder that takes only an H100's time.
 search: exact search through the command, against `faiss.knn` on the same vectors and cores.
 cache: a small cached run with a million other calls in its cache, against the same run with none.
+plugin: a copy of `ircot` as a plug-in against the built-in one, with a local reader.
 """
 
 import argparse
@@ -13,13 +14,14 @@ from pathlib import Path
 
 import numpy as np
 from corpora import write_corpus, write_plain_questions
-from timing import index_job, record_of, run_job, stand_in_models
+from timing import data_file, first_questions, index_job, record_of, run_job, stand_in_models
 
 from sigmavortex.cache.segment import Entry
 from sigmavortex.cache.shelf import Shelf, key_of
 from sigmavortex.index import dense
 from sigmavortex.index.parts import as_matrix, read_part
 from sigmavortex.index.ranking import View
+from sigmavortex.locations import PACKAGE
 from sigmavortex.machine import usable_cores
 from sigmavortex.storage import Location
 
@@ -99,15 +101,31 @@ def cache(folder: Path, calls: int) -> None:
     print(f"A cached run takes {among_many / alone:.2f} times as long beside {calls:,} other calls, in {files} files")
 
 
+def plugin(folder: Path, questions: int) -> None:
+    shutil.copy(PACKAGE / "methods" / "ircot.py", folder / "copied.py")
+    copied = {"name": "copied", "base": "naive", "set": {"plugins.copied": {"method": "copied:ircot"}}}
+    dataset = {
+        "name": "hotpotqa",
+        "path": first_questions(data_file("hotpotqa.json"), questions, folder / "first.json"),
+    }
+    job = {"datasets": [dataset], "reader": "google/flan-t5-small", "report": False}
+    built_in, as_plugin = (
+        run_job(job | {"systems": [system]}, folder / name, folder / f"{name} cache").seconds
+        for name, system in (("built-in", "ircot"), ("plug-in", copied))
+    )
+    print(f"As a plug-in, ircot takes {as_plugin / built_in:.2f} times the {built_in:.0f} s of the built-in one")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="*", default=["index", "search", "cache"])
+    parser.add_argument("parts", nargs="*", default=["index", "search", "cache", "plugin"])
     parser.add_argument("--passages", type=int, default=1_000_000, help="to index")
     arguments = parser.parse_args()
     measurements = {
         "index": lambda folder: indexing(folder, arguments.passages),
         "search": lambda folder: search(folder, 100_000, 4096),
         "cache": lambda folder: cache(folder, 1_000_000),
+        "plugin": lambda folder: plugin(folder, 64),
     }
     for part in arguments.parts:
         with tempfile.TemporaryDirectory() as scratch:
