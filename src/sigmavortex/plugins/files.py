@@ -67,7 +67,7 @@ def _one_copy(code: tuple[Source, ...]) -> tuple[Source, ...]:
 
 
 def _sources(module: str, folder: Path) -> tuple[Source, ...]:
-    """The module and all that it imports from the folder or, if it is installed, from its package package."""
+    """The module and all that it imports from the folder or, if it is installed, from its own package."""
     top = module.partition(".")[0]
     roots = {} if top in _NEVER_OWN or _source(module, folder) else _installed(top)
 
