@@ -15,6 +15,7 @@ from sigmavortex.jobs import sweeps
 from sigmavortex.jobs.checks import check_plugin_names
 from sigmavortex.jobs.job import Job, SystemEntry
 from sigmavortex.jobs.systems import settings_of, system_layer
+from sigmavortex.jobs.unswept import unswept_parameters
 from sigmavortex.pipeline.recipe import PROFILES, Recipe
 from sigmavortex.plugins.files import with_code
 from sigmavortex.results.schemas import CONFIGS, STAGES
@@ -35,6 +36,8 @@ class Config:
     ablation: str | None = None
     step: str | None = None
     baseline_id: str | None = None
+    # For each parameter of `point`, the value that it has without the sweep, where that is known.
+    defaults: tuple[str | None, ...] = ()
 
     @cached_property
     def recipe(self) -> Recipe:
@@ -71,13 +74,18 @@ def _of_system(job: Job, entry: SystemEntry) -> Iterator[Config]:
     base = system_layer(entry.base or entry.name, job.folder)
     layers = [base, job.models, {"plugins": job.plugins}, job.set, entry.set]
     kinds = (job.ablation if entry.ablation is None else entry.ablation) or []
+    unswept: dict[str, Any] = {}
     for point in sweeps.points((job.sweep if entry.sweep is None else entry.sweep) or []):
         label = " ".join([entry.name, *(f"{name}={_shown(value)}" for name, value in point.items())])
         whole = _checked(settings_of([*layers, point], f"System {label}", job.folder), job.folder, f"System {label}")
+        if point and not unswept:
+            unswept = unswept_parameters(layers, whole.plugins, job.folder)
+        defaults = tuple(_shown(unswept[name]) if name in unswept else None for name in point)
         steps: list[Any] = [(kind, step, settings) for kind in kinds for step, settings in _ablated(whole, kind)]
         for kind, step, settings in steps or [(None, None, whole)]:
             config_id = fingerprint(entry.name, step, settings.identity())[:12]
-            yield Config(config_id, entry.name, f"{label} {step}" if step else label, settings, point, kind, step)
+            step_label = f"{label} {step}" if step else label
+            yield Config(config_id, entry.name, step_label, settings, point, kind, step, defaults=defaults)
 
 
 def _checked(settings: Settings, folder: Path, place: str) -> Settings:
@@ -149,6 +157,7 @@ def configs_table(configs: list[Config]) -> pa.Table:
             list(config.point),
             config.baseline_id,
             config.recipe.is_prompted,
+            list(config.defaults),
         )
         for config in configs
     ]

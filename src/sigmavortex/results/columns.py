@@ -413,6 +413,7 @@ CONFIGS = (
     Column("swept", TEXTS, "A sweep set these parameters."),
     Column("baseline_id", TEXT, "Paired tests compare it with this configuration."),
     Column("prompted", FLAG, "It is a prompted version of a method whose paper trains a model."),
+    Column("swept_defaults", TEXTS, "Without the sweep, the parameters in `swept` would have these values."),
 )
 
 NOISE = (

@@ -1,0 +1,28 @@
+"""The values that a system's parameters have without its sweep. The report shows the system at the nearest point."""
+
+import inspect
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from sigmavortex.errors import InputError
+from sigmavortex.jobs.systems import Layer, settings_of
+from sigmavortex.plugins.loading import opened
+from sigmavortex.settings.base import flatten
+from sigmavortex.settings.plugins import Plugin
+
+
+def unswept_parameters(layers: Sequence[Layer], plugins: Sequence[Plugin], folder: Path) -> dict[str, Any]:
+    """By any name that can be swept. A plug-in's parameter that the job does not set has its function's default."""
+    parameters = {}
+    for plugin in plugins:
+        with opened(plugin) as function:
+            for name, argument in inspect.signature(function.func).parameters.items():
+                if argument.default is not argument.empty:
+                    parameters[f"plugins.{plugin.name}.{name}"] = argument.default
+    with suppress(InputError):  # the system may be whole only with a point of its sweep
+        parameters |= flatten(settings_of(layers, "", folder).identity())
+    # A sweep of `sdc` or of `reader` sets its `enabled` or its `name`.
+    shorthands = {name.removesuffix(".enabled").removesuffix(".name"): value for name, value in parameters.items()}
+    return shorthands | parameters
