@@ -17,6 +17,8 @@ class _Record(BaseModel):
 
 class DatasetRecord(_Record):
     fingerprint: str = ""
+    # Of the passages that the questions search. Unlike `fingerprint`, it does not change with `limit` or `sample`.
+    corpus_fingerprint: str | None = None
     scorer: str = ""
     questions: int | None = None
     # `passage` or `document`, or None for a data set without gold.

@@ -17,6 +17,7 @@ from sigmavortex import __version__
 from sigmavortex.errors import InputError
 from sigmavortex.executors.executor import Resources
 from sigmavortex.executors.tally import Tally
+from sigmavortex.hashing import fingerprint
 from sigmavortex.index.folder import IndexFolder
 from sigmavortex.jobs.configs import configs_table
 from sigmavortex.jobs.plan import Plan
@@ -89,6 +90,7 @@ class Output:
             datasets={
                 dataset.name: DatasetRecord(
                     fingerprint=dataset.fingerprint,
+                    corpus_fingerprint=fingerprint(dataset.corpus_fingerprint, dataset.per_question),
                     scorer=dataset.scorer,
                     questions=len(dataset.questions),
                     gold_match=dataset.gold_match,
