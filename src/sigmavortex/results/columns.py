@@ -328,6 +328,7 @@ QUERIES = (
         title="All answer tokens",
         digits=0,
         higher_is_better=False,
+        topic=Topic.ANSWERS,
     ),
     Column(
         "latency_ms",
