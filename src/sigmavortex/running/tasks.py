@@ -80,7 +80,8 @@ def run_block(services: Services, task: BlockTask) -> Done:
             if isinstance(outcome, Outcome):
                 tables += _tables(task, corpus, config, writer, outcome, tally.asked)
             else:
-                tables.append(("queries", writer.failed(config, outcome, _context_if_chosen(part, config))))
+                chosen = _context_if_chosen(part, config, tally.asked)
+                tables.append(("queries", writer.failed(config, outcome, chosen)))
         return tables
 
     for config in task.configs:  # made before the strands start, so that no two make the same one
@@ -93,15 +94,17 @@ def run_block(services: Services, task: BlockTask) -> Done:
     return Done(task.rows, health.count_rows(table), tally)
 
 
-def _context_if_chosen(block: Block, config: Config) -> Pool | None:
+def _context_if_chosen(block: Block, config: Config, asked: Counter[str]) -> Pool | None:
     """For questions that failed at one step: their pool, if that step came after the context was chosen."""
     if config.recipe.has_method:
         return None
-    try:
-        with ledger.billed(len(block)):
+    with ledger.billed(len(block)) as bill:
+        try:
             return choose_context(block, config.recipe)
-    except QuestionsFailed:
-        return None
+        except QuestionsFailed:
+            # A call that failed is not cached, so it was made again.
+            asked.update({key: int(inputs.sum()) for key, inputs in bill.total().asked.items()})
+            return None
 
 
 def _tables(
