@@ -31,7 +31,7 @@ ALLOWED = {
     "stages": _STAGES,
     "index": {"settings"},
     "models": {"settings"},
-    "results": {"datasets"},
+    "results": {"datasets", "settings"},
     "cache": set(),
     "datasets": set(),
     "settings": set(),

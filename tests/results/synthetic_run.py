@@ -20,6 +20,8 @@ def config(system, label=None, skill=0.5, **columns):
         "baseline_id": None if system == "naive" else "naive",
         "prompted": system in ("crag", "self_rag"),
         "profile": "calibrated" if system == "calibrated" else "paper",
+        "retriever": system if system in ("oracle", "bm25") else "dense",
+        "sdc.enabled": system in ("paper", "calibrated"),
         "sigma.enabled": gated,
         "sigma.n": 2.0,
         "encoder.name": "an-encoder",

@@ -44,6 +44,9 @@ def test_removing_the_derived_files_leaves_the_tables_and_the_users_files(tmp_pa
     write_summary(run)
     for command in (["report", tmp_path], ["report", tmp_path, tmp_path], ["export", tmp_path]):
         invoke(*command)
+    for systems in (["naive", "bm25"], ["bm25", "naive"]):
+        invoke("diff", tmp_path, *systems)
+    assert len(files_in(tmp_path / "diff")) == 4
     assert {"figures/scores_recall_at_5.png", "export/trec/hotpotqa.bm25.run"} < set(files_in(tmp_path))
     remove_derived_files(run.location)
     assert set(tmp_path.rglob("*")) == before

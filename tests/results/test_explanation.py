@@ -1,4 +1,5 @@
 import io
+import re
 
 import pytest
 from results.synthetic_run import config, full_run, write_run
@@ -48,7 +49,7 @@ def test_shows_every_view_and_keeps_text_as_text(tmp_path):
 
 def test_many_rows_are_listed_and_a_label_chooses_one(large_run):
     assert "--system" in explained(large_run, "q1")
-    text = explained(large_run, "q1", system="calibrated -TVE", dataset="nq", variant="foreign")
+    text = explained(large_run, "q1", systems=["calibrated -TVE"], datasets=["nq"], variants=["foreign"])
     assert "calibrated −TVE · nq" in text and "nq, foreign" in text
 
 
@@ -56,11 +57,29 @@ def test_many_rows_are_listed_and_a_label_chooses_one(large_run):
     ("query_id", "filters", "message"),
     [
         ("nope", {}, "look like 'q0'"),
-        ("q1", {"system": "papr"}, "Did you mean 'paper'"),
-        ("q1", {"dataset": "hotpot"}, "Did you mean 'hotpotqa'"),
-        ("q1", {"variant": "forign"}, "Did you mean 'foreign'"),
+        ("q1", {"systems": ["papr"]}, "Did you mean 'paper'"),
+        ("q1", {"datasets": ["hotpot"]}, "Did you mean 'hotpotqa'"),
+        ("q1", {"variants": ["forign"]}, "Did you mean 'foreign'"),
     ],
 )
 def test_an_unknown_name_is_explained(large_run, query_id, filters, message):
     with pytest.raises(InputError, match=message):
         explained(large_run, query_id, **filters)
+
+
+def test_a_p_value_is_shown_only_where_it_is_the_questions(tmp_path):
+    rows = [
+        {"config_id": name, "query_id": ["q"], "sigma": 3.0, "p_value": 0.00135} for name in ("paper", "calibrated")
+    ]
+    run = write_run(tmp_path, [config("paper"), config("calibrated")], rows)
+    assert "Scores: best passage's z 3\n" in explained(run, "q", systems=["paper"])
+    assert "Scores: σ 3, p 0.00135\n" in explained(run, "q", systems=["calibrated"])
+
+
+def test_passages_have_the_corpus_own_ids_and_a_judgment_is_shown_at_its_best_passage(tmp_path):
+    judgments = [[{"name": "doc-7", "passage_ids": ["a", "b"], "grade": 1.0}]]
+    rows = {"config_id": "naive", "query_id": ["q"], "gold_ids": [["a", "b"]], "judgments": judgments}
+    rows |= {"ranked_ids": [["x", "b"]], "context_ids": [["x"]], "gold_dropped_by": [["rfg"]]}
+    passages = [{"passage_id": key, "title": key.upper(), "text": "Words.", "source_id": f"id-{key}"} for key in "abx"]
+    text = explained(write_run(tmp_path, [config("naive")], [rows], passages=passages), "q")
+    assert re.search(r"B +id-b +2 +rfg", text) and re.search(r"X +id-x +Words", text)

@@ -9,7 +9,7 @@ CONFIGS = [config("naive"), config("paper", skill=0.2)]
 
 
 def test_values_are_those_of_a_plain_group_by(tmp_path):
-    run = random_run(tmp_path, CONFIGS, ("nq", "hotpotqa"), ("original", "foreign"))
+    run = random_run(tmp_path, CONFIGS, ("nq", "hotpotqa"), ("original", "gold_removed"))
     write_summary(run)
     found = pd.read_parquet(tmp_path / "summary")
     assert found["dataset"].unique().tolist() == ["nq", "hotpotqa", "pooled"]

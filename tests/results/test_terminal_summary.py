@@ -1,4 +1,5 @@
 import io
+import re
 
 from results.synthetic_run import config, random_run, write_run
 from rich.console import Console
@@ -34,3 +35,20 @@ def test_markup_and_escape_codes_stay_text(tmp_path):
 
 def test_a_run_without_rows_says_that_it_is_unfinished(tmp_path):
     assert "UNFINISHED" in printed(write_run(tmp_path, [config("naive")], [], {"status": "running"}))
+
+
+def test_failed_rows_leave_the_counts_right(scripted):
+    scripted.fails = lambda method, given: method == "encode_queries" and len(given) % 2
+    run = scripted.run(systems=["naive"])
+    served = 16 - run.record.failed
+    assert 0 < served < 16
+    text = printed(run)
+    assert re.search(r"naive +16 ", text) and f"n={served}" in text
+    assert all(calls.computed <= calls.asked for calls in run.record.calls.values())
+
+
+def test_an_earlier_releases_count_of_calls_gives_no_negative_saving(tmp_path):
+    info = {"calls": {"reader": {"asked": 64, "computed": 500}}}
+    text = printed(random_run(tmp_path, [config("naive")], datasets=["a", "b"], info=info))
+    assert "reader: 500 calls computed." in text
+    assert "all data sets" in text and "pooled" not in text

@@ -9,8 +9,16 @@ from sigmavortex.terminal import plain
 
 # Text, not Path, which would turn s3://bucket into s3:/bucket.
 Folder = Annotated[str, typer.Argument(metavar="DIR", help="A run folder, local or s3://.")]
-System = Annotated[str | None, typer.Option(help="Only this system, or the configuration with this label.")]
-Dataset = Annotated[str | None, typer.Option(help="Only this data set.")]
+Systems = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--system", metavar="SYSTEM", help="Only this system, or the configuration with this label. Repeatable."
+    ),
+]
+Datasets = Annotated[
+    list[str] | None, typer.Option("--dataset", metavar="NAME", help="Only this data set. Repeatable.")
+]
+_VARIANTS = "original, gold_removed, foreign or unanswerable."
 
 
 def report(
@@ -18,15 +26,49 @@ def report(
     out: Annotated[
         str | None, typer.Option(metavar="DIR", help="Default: the run's folder, or comparison/ in the first run's.")
     ] = None,
+    ours: Annotated[
+        str | None, typer.Option(metavar="SYSTEM", help="Your system, which is tested against each of the others.")
+    ] = None,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="SYSTEM", help="The system to test the others against. Default: the job's.")
+    ] = None,
+    systems: Systems = None,
+    datasets: Datasets = None,
+    metrics: Annotated[
+        list[str] | None,
+        typer.Option("--metric", metavar="NAME", help="A metric for the main table and the figures. Repeatable."),
+    ] = None,
+    names: Annotated[
+        list[str] | None,
+        typer.Option("--name", metavar="NAME=TEXT", help="What to print for a system, data set or metric. Repeatable."),
+    ] = None,
+    groups: Annotated[
+        list[str] | None,
+        typer.Option("--group", metavar="HEADING=SYSTEM,...", help="A group of the main table's rows. Repeatable."),
+    ] = None,
+    published: Annotated[
+        bool | None, typer.Option(help="Show published figures beside the run's. Default: where they apply.")
+    ] = None,
 ) -> None:
-    """Build the HTML report, with its figures and tables as files. Several runs are compared."""
+    """Build the HTML report, with its figures and tables as files, the main table too. Several runs are compared."""
     from sigmavortex.results.derived_files import COMPARISON_FOLDER, refuse_links
     from sigmavortex.results.run_folder import RunFolder
     from sigmavortex.storage import Location
 
     runs = [RunFolder(folder) for folder in folders]
     from sigmavortex.results.report import write_report  # after the check, as matplotlib is slow to import
+    from sigmavortex.results.report.options import ReportOptions, parse_groups, parse_names
 
+    options = ReportOptions(
+        ours=ours,
+        baseline=baseline,
+        systems=systems or (),
+        datasets=datasets or (),
+        metrics=[name.strip() for listed in metrics or () for name in listed.split(",")],
+        names=parse_names(names or (), runs),
+        groups=parse_groups(groups or (), runs),
+        published=published,
+    )
     place = Location.of(out or runs[0].location)
     if len(runs) > 1 and not out:
         refuse_links(place, [COMPARISON_FOLDER])
@@ -35,18 +77,51 @@ def report(
         for warning in run.warnings:
             typer.echo(plain(f"{run.location.name}: {warning}"), err=True)
     try:
-        page = write_report(runs, place)
+        page = write_report(runs, place, options=options)
     except OSError as error:
         raise InputError(f"The report cannot be written in {place}: {error}. Choose a folder with --out.") from error
     typer.echo(plain(f"Wrote {page}, with figures/ and tables/ beside it."))
 
 
+def diff(
+    folder: Folder,
+    first: Annotated[str, typer.Argument(metavar="A", help="A system, or a configuration's label.")],
+    second: Annotated[str, typer.Argument(metavar="B", help="Another.")],
+    metric: Annotated[
+        str | None, typer.Option(metavar="NAME", help="What decides a win. Default: em, or else a recall.")
+    ] = None,
+    datasets: Datasets = None,
+    variant: Annotated[str, typer.Option(help=_VARIANTS)] = "original",
+    limit: Annotated[int, typer.Option(min=0, help="How many of each system's wins to print.")] = 5,
+    out: Annotated[
+        str | None, typer.Option(metavar="PATH", help="An .html file or a folder. Default: diff/ in the run's folder.")
+    ] = None,
+) -> None:
+    """List the questions that each of two systems wins, and write a page on which to read them."""
+    from rich.console import Console
+
+    from sigmavortex.results.diff.questions import Diff
+    from sigmavortex.results.diff.terminal import print_diff
+    from sigmavortex.results.run_folder import RunFolder
+    from sigmavortex.storage import Location
+
+    compared = Diff(RunFolder(folder), first, second, metric, datasets or (), variant)
+    print_diff(compared, Console(), limit)
+    from sigmavortex.results.diff.page import write_diff  # after the printing, as it is slow to import
+
+    try:
+        page = write_diff(compared, Location.of(out) if out else None)
+    except OSError as error:
+        raise InputError(f"The page cannot be written: {error}. Choose a place with --out.") from error
+    typer.echo(plain(f"\nWrote {page}, with a CSV file beside it. Both hold the data sets' text."))
+
+
 def explain(
     folder: Folder,
     query_id: Annotated[str, typer.Argument(help="The question's id, as in the queries table.")],
-    system: System = None,
-    dataset: Dataset = None,
-    variant: Annotated[str | None, typer.Option(help="original, gold_removed, foreign or unanswerable.")] = None,
+    systems: Systems = None,
+    datasets: Datasets = None,
+    variants: Annotated[list[str] | None, typer.Option("--variant", help=f"{_VARIANTS} Repeatable.")] = None,
 ) -> None:
     """Show one question's way through the stages."""
     from rich.console import Console
@@ -54,14 +129,14 @@ def explain(
     from sigmavortex.results.explanation import explain_question
     from sigmavortex.results.run_folder import RunFolder
 
-    explain_question(RunFolder(folder), query_id, Console(), system, dataset, variant)
+    explain_question(RunFolder(folder), query_id, Console(), systems or (), datasets or (), variants or ())
 
 
 def export(
     folder: Folder,
     out: Annotated[str | None, typer.Option(metavar="DIR", help="Default: export/ in the run's folder.")] = None,
-    system: System = None,
-    dataset: Dataset = None,
+    systems: Systems = None,
+    datasets: Datasets = None,
 ) -> None:
     """Write TREC runs and qrels, and answers in the official formats. Sentence-level support is not predicted."""
     from sigmavortex.results.derived_files import EXPORT_FOLDER, refuse_links
@@ -77,7 +152,7 @@ def export(
     for warning in run.warnings:
         typer.echo(warning, err=True)
     try:
-        kinds = [file.parent.name for file in export_run(run, place, system, dataset)]
+        kinds = [file.parent.name for file in export_run(run, place, systems or (), datasets or ())]
     except OSError as error:
         raise InputError(f"The export cannot be written in {place}: {error}. Choose a folder with --out.") from error
     for kind, note in (("trec", TREC_NOTE), ("predictions", SUPPORT_NOTE)):

@@ -14,16 +14,19 @@ from rich.console import Console
 from sigmavortex.errors import InputError, unknown
 from sigmavortex.library.result import Result
 from sigmavortex.results.columns import TABLES
+from sigmavortex.results.diff.page import write_diff
+from sigmavortex.results.diff.questions import Diff
 from sigmavortex.results.explanation import find_rows
 from sigmavortex.results.report import write_report
 from sigmavortex.results.report.analysis import Analysis
 from sigmavortex.results.report.chart import Chart, Palette
 from sigmavortex.results.report.contents import contents
+from sigmavortex.results.report.options import ReportOptions
 from sigmavortex.results.report.render import figures
 from sigmavortex.results.report.sections import comparison
 from sigmavortex.results.report.sections.paired import PAIRED_METRICS
 from sigmavortex.results.report.table import Table
-from sigmavortex.results.report.writing import run_titles
+from sigmavortex.results.report.writing import analyse
 from sigmavortex.results.run_folder import RunFolder
 from sigmavortex.results.summary import read_summary
 from sigmavortex.storage import Location
@@ -81,7 +84,7 @@ class Plot:
 
     def figure(self) -> Figure:
         """A new Matplotlib figure, in the caller's own style."""
-        return self._chart.draw(self._colours)
+        return figures.draw(self._chart, self._colours)
 
     def save(self, path: str | Path) -> None:
         if (kind := Path(path).suffix[1:].lower()) not in ("png", "pdf", "svg"):
@@ -140,13 +143,13 @@ class Run:
     def plots(self) -> list[str]:
         return list(self._items(Chart))
 
-    def table(self, name: str) -> pd.DataFrame:
-        """One of the report's `tables`, unrounded, with intervals and adjusted p-values."""
-        return self._item(Table, name).to_frame()
+    def table(self, name: str, **options: Any) -> pd.DataFrame:
+        """One of the report's `tables`, unrounded, with intervals and adjusted p. It takes `report`'s options."""
+        return self._item(Table, name, options).to_frame()
 
-    def plot(self, name: str) -> Plot:
-        """One of the report's `plots`."""
-        return Plot(self._item(Chart, name), figures.palette(self.configs["system"]))
+    def plot(self, name: str, **options: Any) -> Plot:
+        """One of the report's `plots`. It takes `report`'s options."""
+        return Plot(self._item(Chart, name, options), figures.palette(self.configs["system"]))
 
     def compare(self, system: str, baseline: str, metrics: Sequence[str] | None = None) -> pd.DataFrame:
         """Paired differences from the baseline, with 95% intervals and unadjusted p. Each is a system or a label."""
@@ -167,22 +170,31 @@ class Run:
 
     def compare_runs(self, *others: "Run") -> pd.DataFrame:
         """This run and the others side by side, paired with this one on the questions that they share."""
-        analyses = dict(
-            zip(
-                run_titles([each._folder for each in (self, *others)]),
-                (each._analysis for each in (self, *others)),
-                strict=True,
-            )
-        )
+        analyses = analyse([run._folder for run in (self, *others)], ReportOptions())
         tables = [item for item in comparison.compare(analyses) if isinstance(item, Table)]
         frames = {table.name.removeprefix("comparison_"): table.to_frame() for table in tables}
         return pd.concat(frames, names=["dataset", None]).reset_index("dataset").reset_index(drop=True)
+
+    def diff(
+        self,
+        first: str,
+        second: str,
+        metric: str | None = None,
+        datasets: Sequence[str] = (),
+        variant: str = "original",
+        out: str | Path | None = None,
+    ) -> pd.DataFrame:
+        """A row per question, with its `winner` and where each system lost its gold. `out` is a place for the page."""
+        compared = Diff(self._folder, first, second, metric, _as_list(datasets), variant)
+        if out is not None:
+            write_diff(compared, Location.of(out))
+        return compared.questions
 
     def result(
         self, query_id: str, system: str | None = None, dataset: str | None = None, variant: str | None = None
     ) -> Result:
         """One row, with the views that `Pipeline.query` gives."""
-        rows = find_rows(self._folder, query_id, system, dataset, variant)
+        rows = find_rows(self._folder, query_id, *map(_as_list, (system, dataset, variant)))
         if len(rows) > 1:
             raise InputError(f"{len(rows)} rows match. Give `dataset`, or `system`, such as {rows['label'].iloc[0]!r}.")
         [row] = rows.to_dict("records")
@@ -193,28 +205,41 @@ class Run:
         texts = self._folder.read("passages", passage_id=[*named, *candidates["passage_id"]]).set_index("passage_id")
         return Result.of(row, candidates, texts, self.configs.loc[row["config_id"]].to_dict(), traces)
 
-    def report(self, out: str | Path | None = None) -> str:
-        """Writes report.html with its figures and tables, by default into the run's folder. Gives the page's path."""
-        return str(write_report([self._folder], Location.of(out or self.path)))
+    def report(self, out: str | Path | None = None, **options: Any) -> str:
+        """Writes report.html with its figures and tables, by default into the run's folder. Gives the page's path.
+
+        The options are `ours`, `baseline`, `systems`, `datasets`, `metrics`, `names`, `groups` and `published`.
+        """
+        return str(write_report([self._folder], Location.of(out or self.path), options=ReportOptions(**options)))
 
     @cached_property
     def _analysis(self) -> Analysis:
         return Analysis(self._folder)
 
     @cached_property
-    def _contents(self) -> list[Table | Chart]:
-        items = [item for section in contents(self._analysis).values() for item in section]
+    def _usual_contents(self) -> list[Table | Chart]:
+        return self._contents(self._analysis)
+
+    def _contents(self, analysis: Analysis) -> list[Table | Chart]:
+        items = [item for section in contents(analysis).values() for item in section]
         for item in items:
             item.warnings = self._folder.warnings
         return items
 
-    def _items(self, kind: type[Item]) -> dict[str, Item]:
-        return {item.name: item for item in self._contents if isinstance(item, kind)}
+    def _items(self, kind: type[Item], options: Mapping[str, Any] | None = None) -> dict[str, Item]:
+        if options:
+            [analysis] = analyse([self._folder], ReportOptions(**options)).values()
+        items = self._contents(analysis) if options else self._usual_contents
+        return {item.name: item for item in items if isinstance(item, kind)}
 
-    def _item(self, kind: type[Item], name: str) -> Item:
-        if name not in (items := self._items(kind)):
+    def _item(self, kind: type[Item], name: str, options: Mapping[str, Any]) -> Item:
+        if name not in (items := self._items(kind, options)):
             raise unknown("table" if kind is Table else "plot", name, items)
         return items[name]
 
     def _labelled(self, rows: pd.DataFrame) -> pd.DataFrame:
         return rows.assign(label=rows["config_id"].map(self.configs["label"])) if "config_id" in rows else rows
+
+
+def _as_list(names: str | Sequence[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())

@@ -51,6 +51,25 @@ class Exceedance(NamedTuple):
         return np.minimum(total_at_or_over(self.gold_z, self.z), self.passages)
 
 
+class Counts(NamedTuple):
+    """What recall and precision over many questions together are made of. The four arrays have one shape."""
+
+    # These two count judgments.
+    gold_found: np.ndarray
+    gold_wanted: np.ndarray
+    # It exceeds `gold_found` where several passages meet one judgment.
+    gold_passages: np.ndarray
+    passages: np.ndarray
+
+    def summed_over(self, rows: np.ndarray) -> "Counts":
+        """From [questions, points] to [points]."""
+        return Counts._make(counts[rows].sum(axis=0) for counts in self)
+
+    def recall_and_precision(self) -> tuple[np.ndarray, np.ndarray]:
+        gold_wanted, passages = (np.where(counts > 0, counts, np.nan) for counts in (self.gold_wanted, self.passages))
+        return self.gold_found / gold_wanted, self.gold_passages / passages
+
+
 def risk_coverage(confidence: np.ndarray, wrong: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The share answered and the share of those that are wrong, at each distinct confidence from the highest."""
     thresholds = np.unique(confidence)[::-1]

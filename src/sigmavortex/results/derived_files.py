@@ -1,4 +1,4 @@
-"""The files that are made from a run's tables: the summary, the report and the export.
+"""The files that are made from a run's tables: the summary, the report, the diffs and the export.
 
 Users keep files of their own beside these, so each command lists what it wrote, with a hash, in a hidden file. Only a
 file that is listed and unchanged is ever removed. A folder may come from someone else, so no link in it is followed.
@@ -20,10 +20,14 @@ from sigmavortex.storage import Location
 SUMMARY_FILE = "summary/part-0.parquet"
 PAGE_FILE = "report.html"
 # Where in a run's folder the commands write, unless they are told otherwise.
-EXPORT_FOLDER, COMPARISON_FOLDER = "export", "comparison"
+EXPORT_FOLDER, COMPARISON_FOLDER, DIFF_FOLDER = "export", "comparison", "diff"
 
-Command = Literal["report", "export"]
-_SUBFOLDERS: dict[Command, tuple[str, ...]] = {"report": ("figures", "tables"), "export": ("trec", "predictions")}
+Command = Literal["report", "export", "diff"]
+_SUBFOLDERS: dict[Command, tuple[str, ...]] = {
+    "report": ("figures", "tables"),
+    "export": ("trec", "predictions"),
+    "diff": (DIFF_FOLDER,),
+}
 
 
 def remove_derived_files(run_folder: Location) -> None:

@@ -1,9 +1,6 @@
 """One question's way through the stages, in the terminal."""
 
-import re
-from collections.abc import Callable, Mapping
-from numbers import Real
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
 
 import pandas as pd
 from rich import box
@@ -15,7 +12,8 @@ from sigmavortex.errors import InputError, unknown
 from sigmavortex.results import views
 from sigmavortex.results.column_type import is_numeric
 from sigmavortex.results.columns import declared
-from sigmavortex.results.judgments import judgments_of
+from sigmavortex.results.configurations import is_outside
+from sigmavortex.results.outcome import as_text, built_in_scores, gold_fates, user_scores
 from sigmavortex.results.profiles import profile_traits
 from sigmavortex.results.run_folder import RunFolder
 from sigmavortex.results.schemas import VARIANTS
@@ -35,23 +33,22 @@ def explain_question(
     run: RunFolder,
     query_id: str,
     console: Console,
-    system: str | None = None,
-    dataset: str | None = None,
-    variant: str | None = None,
+    systems: Sequence[str] = (),
+    datasets: Sequence[str] = (),
+    variants: Sequence[str] = (),
 ) -> None:
-    """`system` is a system's name or a configuration's label. Without `variant`, the question as it was asked."""
+    """A system goes by its name or a configuration's label. Without `variants`, the question as it was asked."""
     for warning in run.warnings:
         console.print(Text(warning, style="bold red"))
-    rows = find_rows(run, query_id, system, dataset, variant)
+    rows = find_rows(run, query_id, systems, datasets, variants)
     for _, question_rows in rows.groupby(["dataset", "variant"], sort=False):
         first = question_rows.iloc[0]
         _print_line(console, f"{first['dataset']}, {first['variant']}", first["question"], "bold")
         if first["gold_answers"] is not None and len(first["gold_answers"]):
             _print_line(console, "Gold answers", " | ".join(first["gold_answers"]))
         if len(rows) > 1:
-            outcomes = question_rows[["label", "status", "answer", "f1", "context_recall", "sigma"]]
-            _print_table(console, "", outcomes[:_MOST_LISTED], {})
-    if len(rows) > _MOST_IN_FULL:
+            _print_table(console, "", _outcomes(run, question_rows[:_MOST_LISTED]), {})
+    if len(rows) > max(_MOST_IN_FULL, len(systems)):
         console.print(Text(f"{len(rows):,} rows match. To see one's stages, choose it with --system NAME_OR_LABEL."))
         return
     keys = {name: rows[name].tolist() for name in ("dataset", "config_id", "variant")}
@@ -59,6 +56,7 @@ def explain_question(
     id_lists = [ids for name in ("ranked_ids", "context_ids", "gold_ids") for ids in rows[name].dropna()]
     traces = run.read("traces", query_id=query_id, **keys).sort_values("step")
     id_lists += [candidates["passage_id"], *traces["passage_ids"]]
+    id_lists += [judgment["passage_ids"] for judgments in rows["judgments"].dropna() for judgment in judgments]
     passage_ids = [passage_id for ids in id_lists for passage_id in ids]
     passages = run.read("passages", passage_id=passage_ids).set_index("passage_id")
     for query in rows.to_dict("records"):
@@ -66,23 +64,24 @@ def explain_question(
         key = [query[name] for name in keys]
         scored, steps = (table[(table[list(keys)] == key).all(axis="columns")] for table in (candidates, traces))
         settings = run.configs.loc[query["config_id"]].to_dict()
-        print_explanation(console, query, scored, passages, settings, steps)
+        with_source_ids = passages.assign(source_id=passages.index.map(run.source_ids(query["dataset"])))
+        print_explanation(console, query, scored, with_source_ids, settings, steps)
 
 
 def find_rows(
-    run: RunFolder, query_id: str, system: str | None, dataset: str | None, variant: str | None
+    run: RunFolder, query_id: str, systems: Sequence[str], datasets: Sequence[str], variants: Sequence[str]
 ) -> pd.DataFrame:
     """The question's rows of `queries` in the job's order, each with its configuration's `label`."""
-    chosen = run.select(system, dataset)
-    rows = run.read("queries", query_id=query_id, dataset=dataset, config_id=chosen.index.tolist() if system else None)
+    config_ids, dataset = run.select(*systems).index.tolist(), run.select_datasets(*datasets)
+    rows = run.read("queries", query_id=query_id, dataset=dataset, config_id=config_ids)
     if rows.empty:
         other_ids = next(run.batches("queries", ["query_id"], dataset=dataset), None)
         example = f" Its ids look like {other_ids[0][0].as_py()!r}." if other_ids else ""
         raise InputError(" ".join([f"{run.location} has no row for question {query_id!r}.{example}", *run.warnings]))
-    variants = [name for name in VARIANTS if (rows["variant"] == name).any()]
-    if variant and variant not in variants:
-        raise unknown("variant of this question", variant, variants)
-    rows = rows[rows["variant"] == (variant or variants[0])].assign(label=rows["config_id"].map(run.configs["label"]))
+    present = [name for name in VARIANTS if (rows["variant"] == name).any()]
+    if lacking := [name for name in variants if name not in present]:
+        raise unknown("variant of this question", lacking[0], present)
+    rows = rows[rows["variant"].isin(variants or present[:1])].assign(label=rows["config_id"].map(run.configs["label"]))
     return rows.sort_values("config_id", key=run.configs.index.get_indexer, kind="stable")
 
 
@@ -94,22 +93,26 @@ def print_explanation(
     settings: views.Row,
     traces: pd.DataFrame,
 ) -> None:
-    """One row's outcome and views. `passages` has `title` and `text`, indexed by passage id."""
+    """One row's outcome and views. `passages` has `title`, `text` and perhaps `source_id`, indexed by passage id."""
     titles = passages["title"].where(passages["title"].str.len() > 0, passages["text"].str[:40]).to_dict()
+    source_ids = passages.get("source_id", {})
     _print_outcome(console, query, settings)
-    if query["gold_ids"] is not None and query["gold_dropped_by"] is not None:
-        fates = zip(
-            (judgment.passage_ids[0] for judgment in judgments_of(query)), query["gold_dropped_by"], strict=False
-        )
-        gold = pd.DataFrame(fates, columns=["passage_id", "fate"])
-        _print_table(console, "Gold passages: kept, or the stage that lost them", gold, titles)
-    if candidates.empty:
-        console.print(Text("No candidates are stored for this row, so the stages' own scores cannot be shown.", "dim"))
-    else:
+    gold = gold_fates(query, titles)
+    if any(judgment.fate or judgment.rank for judgment in gold):
+        fates = pd.DataFrame(gold).astype({"rank": "Int64"})
+        names = {judgment.passage_id: judgment.name for judgment in gold} | titles
+        fates = fates.assign(corpus_id=fates["passage_id"].map(source_ids))[["passage_id", "corpus_id", "rank", "fate"]]
+        _print_table(console, "Gold passages: kept, or the stage that lost them", fates, names)
+    if not candidates.empty:
         _print_stages(console, query, candidates, titles, settings)
+    elif query["ranked_ids"] is not None and len(query["ranked_ids"]):
+        best = pd.DataFrame(enumerate(query["ranked_ids"][:_TOP_CANDIDATES], 1), columns=["rank", "passage_id"])
+        best["corpus_id"] = best["passage_id"].map(source_ids)
+        _print_table(console, "The best-ranked candidates. The run stored no scores for them", best, titles)
     texts = passages["text"].reindex([] if query["context_ids"] is None else list(query["context_ids"]))
     texts = texts.where(texts.str.len() <= _MOST_CHARACTERS, texts.str[:_MOST_CHARACTERS] + "…")
-    _print_table(console, "Context, in order", pd.DataFrame({"passage_id": texts.index, "text": texts}), titles)
+    context = pd.DataFrame({"passage_id": texts.index, "corpus_id": texts.index.map(source_ids), "text": texts})
+    _print_table(console, "Context, in order", context, titles)
     _print_table(console, "Token budget", views.token_budget(query, settings), titles)
     _print_table(console, "FV: support by sentence", views.sentence_support(query, settings), titles)
     _print_table(console, "The reader's citations", views.citations(query, passages), titles)
@@ -135,28 +138,27 @@ def _print_traces(console: Console, traces: pd.DataFrame, titles: Mapping[str, s
         _print_line(console, "   reply, cut off" if trace.truncated is True else "   reply", trace.reply)
 
 
+def _outcomes(run: RunFolder, rows: pd.DataFrame) -> pd.DataFrame:
+    """A line for each row. What its `sigma` measures depends on its profile."""
+    is_question_sigma = [profile_traits(run.configs.loc[key]).gate_judges_questions for key in rows["config_id"]]
+    sigmas = {"sigma": rows["sigma"].where(is_question_sigma), "best_z": rows["sigma"].mask(is_question_sigma)}
+    return rows[["label", "status", "answer", "f1", "context_recall"]].assign(**sigmas)
+
+
 def _print_outcome(console: Console, query: views.Row, settings: views.Row) -> None:
-    fallback = ", with SDC's fallback window" if query["sdc_fallback"] is True else ""
+    fallback = ", with SDC's fallback context" if query["sdc_fallback"] is True else ""
     _print_line(console, "Status", query["status"] + fallback)
-    built_in = declared("queries")
-    scores = []
-    for name, column in built_in.items():
-        if column.in_explain and pd.notna(query[name]):
-            if is_numeric(column.type):
-                scores.append(f"{_within_sentence(column.title) or name} {_as_text(query[name])}")
-            else:
-                _print_line(console, column.title or name, query[name])
-    if scores:
+    if is_outside(settings):
+        _print_line(console, "Made elsewhere, and read from", settings["outside.path"])
+    for name, column in declared("queries").items():
+        if column.in_explain and not is_numeric(column.type) and pd.notna(query[name]):
+            _print_line(console, column.title or name, query[name])
+    if scores := built_in_scores(query, settings):
         _print_line(console, "Scores", ", ".join(scores))
-    user_metrics = [
-        f"{name} {_as_text(value)}"
-        for name, value in query.items()
-        if name not in built_in and isinstance(value, Real) and pd.notna(value)
-    ]
-    if user_metrics:
-        _print_line(console, "The job's own metrics", ", ".join(user_metrics))
+    if scores := user_scores(query):
+        _print_line(console, "The job's own metrics", ", ".join(scores))
     if pd.notna(query["esr"]) and profile_traits(settings).has_published_scores:
-        _print_line(console, "Window", views.esr_condition(query["esr"]))
+        _print_line(console, "The context by its ESR", views.esr_condition(query["esr"]))
 
 
 def _print_stages(
@@ -171,11 +173,12 @@ def _print_stages(
     stage_scores = [name for name, column in built_in.items() if column.in_explain]
     overview = leading[["rank", "passage_id", "is_gold", search_score, *stage_scores]]
     overview = overview.assign(fate=leading["dropped_by"].fillna("kept"))
-    _print_table(console, "Candidates left after each stage", views.stage_counts(candidates), titles)
+    counts = views.stage_counts(candidates).replace({"stage": {"pool": "search"}})
+    _print_table(console, "Candidates left after each stage", counts, titles)
     _print_table(console, "The best-ranked and the gold candidates", overview, titles)
     numbers = leading.select_dtypes("number").dropna(axis="columns", how="all")
-    if user_scores := [name for name in numbers if name not in built_in]:
-        scored = leading[["rank", "passage_id", *user_scores]]
+    if plugin_scores := [name for name in numbers if name not in built_in]:
+        scored = leading[["rank", "passage_id", *plugin_scores]]
         _print_table(console, "The job's own scores of those candidates", scored, titles, _candidate_heading)
     has_published_scores = profile_traits(settings).has_published_scores
     if has_published_scores:
@@ -185,11 +188,6 @@ def _print_stages(
     if has_published_scores:
         factors = views.phi_breakdown(candidates, settings)
         _print_table(console, "RFG: Φ and its factors", factors[:_TOP_CANDIDATES], titles)
-
-
-def _within_sentence(title: str) -> str:
-    """`Context recall` loses its capital, and `EM` and `ΔR` keep theirs."""
-    return re.sub(r"^[A-Z](?=[a-z])", lambda capital: capital[0].lower(), title)
 
 
 def _candidate_heading(name: str) -> str:
@@ -224,13 +222,5 @@ def _print_table(
         heading = Text(plain(heading_of(name)))
         table.add_column(heading, justify="left" if is_prose else "right", no_wrap=not is_prose, overflow="fold")
     for row in rows.itertuples(index=False):
-        table.add_row(*(Text(_as_text(value)) for value in row))
+        table.add_row(*(Text(as_text(value)) for value in row))
     console.print(Text(f"\n{title}" if title else "", "bold"), table, sep="\n")
-
-
-def _as_text(value: Any) -> str:
-    if pd.isna(value):
-        return "–"
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return f"{value:.3g}" if isinstance(value, float) else plain(value)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -35,14 +35,16 @@ class _File(NamedTuple):
     text: str
 
 
-def export_run(run: RunFolder, out: Location, system: str | None = None, dataset: str | None = None) -> list[Location]:
+def export_run(
+    run: RunFolder, out: Location, systems: Sequence[str] = (), datasets: Sequence[str] = ()
+) -> list[Location]:
     """Write `trec/` and `predictions/` for the data sets' own questions, and return the files.
 
     They replace an earlier export of the same data sets and configurations, and leave that of any others alone.
     """
-    tags = run.select(system, dataset)["label"].map(FileNames().take)
+    tags = run.select(*systems)["label"].map(FileNames().take)
     dataset_names = FileNames()
-    prefixes = {name: dataset_names.take(name) for name in run.record.datasets if dataset in (None, name)}
+    prefixes = {name: dataset_names.take(name) for name in run.select_datasets(*datasets)}
     stems = {_stem(prefix, tag) for prefix in prefixes.values() for tag in ("", *tags)}
 
     def is_covered(name: str) -> bool:

@@ -13,14 +13,15 @@ from sigmavortex.results.schemas import VARIANTS
 from sigmavortex.results.statistics import Stratum, gold_clusters
 
 QUESTION_KEY = ["variant", "dataset", "query_id"]
-_QUESTION_COLUMNS = [*QUESTION_KEY, "question_type", "hops", "gold_ids"]
+_QUESTION_COLUMNS = [*QUESTION_KEY, "question_type", "hops", "gold_ids", "judgments"]
 SHARES = tuple(column.name for column in STATUS_SHARES)
 
 
 class Grid:
     """The questions are sorted, so nothing computed from them depends on how the run was cut into parts."""
 
-    def __init__(self, run: RunFolder) -> None:
+    def __init__(self, run: RunFolder, datasets: Sequence[str] = ()) -> None:
+        """With `datasets`, only those have strata, in that order."""
         self.run = run
         self.config_ids = run.configs.index
         self.metrics = list(run.metrics)
@@ -31,12 +32,16 @@ class Grid:
         self._flat_cells = [sorted_row[numbers] * len(self.config_ids) + columns for numbers, columns in cells_by_batch]
 
         self.questions: pd.DataFrame = questions.reset_index(drop=True)
-        self.questions["gold_count"] = self.questions["gold_ids"].map(len, na_action="ignore").fillna(0).astype(int)
+        judgments = self.questions.pop("judgments").combine_first(self.questions["gold_ids"])
+        # What recall is a share of.
+        self.questions["gold_count"] = judgments.map(len, na_action="ignore").fillna(0).astype(int)
         clusters = np.zeros(len(questions), dtype=np.int64)
         for rows in self.questions.groupby(["variant", "dataset"]).indices.values():
             clusters[rows] = gold_clusters(self.questions["gold_ids"].iloc[rows].tolist())
         self.questions["cluster"] = clusters
         self.datasets: list[str] = _in_order(self.questions["dataset"], run.record.datasets)
+        if datasets:
+            self.datasets = [name for name in datasets if name in self.datasets]
         self.variants: list[str] = _in_order(self.questions["variant"], VARIANTS)
 
     def load(self, metrics: Sequence[str]) -> dict[str, np.ndarray]:
@@ -59,7 +64,12 @@ class Grid:
         of_variant = (self.questions["variant"] == variant).to_numpy()
         clusters = self.questions["cluster"].to_numpy()
         by_dataset = {name: np.flatnonzero(of_variant & (self.questions["dataset"] == name)) for name in self.datasets}
-        return [Stratum(name, rows, clusters[rows]) for name, rows in by_dataset.items() if len(rows)]
+        strata = [Stratum(name, rows, clusters[rows]) for name, rows in by_dataset.items() if len(rows)]
+        if variant != "foreign":
+            return strata
+        # A foreign question is asked of every corpus but its own, under one id.
+        identities = pd.factorize(self.questions["query_id"])[0]
+        return [stratum._replace(identities=identities[stratum.rows]) for stratum in strata]
 
     def _read_questions(self) -> tuple[pd.DataFrame, list[tuple[np.ndarray, np.ndarray]]]:
         """The distinct questions, numbered as they are met, and each batch's question and configuration numbers."""

@@ -105,18 +105,23 @@ class RunFolder:
         stored = self._read_footers("queries").schema.names
         return {name: metrics[name] for name in (*stored, *metrics) if name in metrics}
 
-    def select(self, system: str | None, dataset: str | None = None) -> pd.DataFrame:
-        """The configuration with this label, or else this system's. A name that the run lacks is an error."""
-        if dataset is not None and dataset not in self.record.datasets:
-            raise unknown("data set", dataset, self.record.datasets)
-        if system is None:
-            return self.configs
+    def select(self, *systems: str) -> pd.DataFrame:
+        """For each name, the configuration with this label, or else this system's. With no name, all of them."""
         # A label's minus sign is not on most keyboards.
         labels = self.configs["label"].str.replace("−", "-")
-        for chosen in (labels == system.replace("−", "-"), self.configs["system"] == system):
-            if chosen.any():
-                return self.configs[chosen]
-        raise unknown("system", system, {*self.configs["system"], *labels[:20]})
+        is_chosen = pd.Series(not systems, self.configs.index)
+        for name in systems:
+            has_label, has_system = labels == name.replace("−", "-"), self.configs["system"] == name
+            if not (has_label | has_system).any():
+                raise unknown("system", name, {*self.configs["system"], *labels[:20]})
+            is_chosen |= has_label if has_label.any() else has_system
+        return self.configs[is_chosen]
+
+    def select_datasets(self, *names: str) -> list[str]:
+        """With no name, all of them. A name that the run lacks is an error."""
+        if lacking := [name for name in names if name not in self.record.datasets]:
+            raise unknown("data set", lacking[0], self.record.datasets)
+        return list(dict.fromkeys(names or self.record.datasets))
 
     def parts(self, table: str) -> list[Location]:
         """Listed once, so that every pass over a run that is still being written sees the same rows."""
@@ -183,7 +188,7 @@ class RunFolder:
             return f"`queries` has only {rows:,} of its {self.record.rows:,} rows"
         for table, expected in (self.record.parts or self._infer_parts()).items():
             present = len(self.parts(table))
-            # No figure rests on these large tables, so they may be left behind as a whole.
+            # These large tables only add detail, so they may be left behind as a whole.
             if present < expected and (present or table not in ("candidates", "traces")):
                 return f"`{table}` has only {present:,} of its {expected:,} parts"
         return None

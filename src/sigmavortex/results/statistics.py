@@ -1,6 +1,6 @@
 """Intervals and tests over matrices of the shape [questions, quantities], with NaN for no value."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from math import erfc, sqrt
 from typing import NamedTuple
 
@@ -11,7 +11,8 @@ from scipy.sparse.csgraph import connected_components
 from sigmavortex.hashing import text_key
 
 RESAMPLES = 1000
-POOLED = "pooled"
+# What stands for all data sets together in stored tables, and in what is printed.
+POOLED, ALL_DATASETS = "pooled", "all data sets"
 # More clusters than this are dealt at random into as many groups, which keeps the variance and bounds the work.
 _MOST_GROUPS = 4000
 
@@ -31,9 +32,12 @@ class Stratum(NamedTuple):
     name: str
     rows: np.ndarray
     clusters: np.ndarray
+    # Where a question may be in several data sets, as a foreign one is: for each, a number that it has in them all.
+    identities: np.ndarray | None = None
 
     def only(self, mask: np.ndarray) -> "Stratum":
-        return Stratum(self.name, self.rows[mask], self.clusters[mask])
+        identities = None if self.identities is None else self.identities[mask]
+        return Stratum(self.name, self.rows[mask], self.clusters[mask], identities)
 
 
 def gold_clusters(gold_ids: Sequence[Sequence[str] | None]) -> np.ndarray:
@@ -58,17 +62,21 @@ def means(values: np.ndarray, strata: Sequence[Stratum], over: np.ndarray | None
     over = np.broadcast_to(1.0 if over is None else over, values.shape)
     totals = {stratum.name: _resample(values[stratum.rows], over[stratum.rows], stratum) for stratum in strata}
     if len(totals) > 1:
-        totals[POOLED] = _Totals._make(map(sum, zip(*totals.values(), strict=True)))
+        members = list(totals.values())
+        if _has_repeats(strata):
+            (values, distinct), (over, _) = _counted_once(values, strata), _counted_once(over, strata)
+            members = [_resample(values[stratum.rows], over[stratum.rows], stratum) for stratum in distinct]
+        totals[POOLED] = _Totals._make(map(sum, zip(*members, strict=True)))
     return {name: total.estimate() for name, total in totals.items()}
 
 
 def medians(values: np.ndarray, strata: Sequence[Stratum]) -> dict[str, Estimate]:
     """Each column's median with Woodruff's interval: bootstrap the share at or under it, and read off quantiles."""
     estimates = {}
-    for name, members in _alone_and_pooled(strata).items():
-        ordered = np.sort(values[np.concatenate([stratum.rows for stratum in members])], axis=0)
+    for name, matrix, members in _alone_and_pooled(values, strata):
+        ordered = np.sort(matrix[np.concatenate([stratum.rows for stratum in members])], axis=0)
         median = _quantile(ordered, 0.5)
-        share = means(np.where(np.isnan(values), np.nan, values <= median), members)[name]
+        *_, share = means(np.where(np.isnan(matrix), np.nan, matrix <= median), members).values()
         low, high = (_quantile(ordered, 0.5 + share.value - bound) for bound in (share.ci_high, share.ci_low))
         estimates[name] = Estimate(median, low, high, share.n)
     return estimates
@@ -81,15 +89,13 @@ def paired_p_values(differences: np.ndarray, strata: Sequence[Stratum]) -> dict[
     2^(1−m), the least that the exact test can give. It is NaN where nothing is paired.
     """
     by_name = {}
-    for name, members in _alone_and_pooled(strata).items():
-        sums = np.vstack(
-            [_membership(stratum.clusters) @ np.nan_to_num(differences[stratum.rows]) for stratum in members]
-        )
+    for name, matrix, members in _alone_and_pooled(differences, strata):
+        sums = np.vstack([_membership(stratum.clusters) @ np.nan_to_num(matrix[stratum.rows]) for stratum in members])
         sums[np.abs(sums) < 1e-12] = 0
         z = np.abs(sums.sum(axis=0)) / np.maximum(np.linalg.norm(sums, axis=0), 1e-300)
         normal = np.array([erfc(score / sqrt(2)) for score in z])
         p_values = np.maximum(normal, 2.0 ** (1 - np.count_nonzero(sums, axis=0))).clip(max=1)
-        unpaired = np.all([np.isnan(differences[stratum.rows]).all(axis=0) for stratum in members], axis=0)
+        unpaired = np.all([np.isnan(matrix[stratum.rows]).all(axis=0) for stratum in members], axis=0)
         by_name[name] = np.where(unpaired, np.nan, p_values)
     return by_name
 
@@ -102,10 +108,30 @@ def holm(p_values: np.ndarray) -> np.ndarray:
     return adjusted.clip(max=1)
 
 
-def _alone_and_pooled(strata: Sequence[Stratum]) -> dict[str, Sequence[Stratum]]:
-    """Each stratum alone and, given several, all of them as `pooled`."""
-    alone: dict[str, Sequence[Stratum]] = {stratum.name: [stratum] for stratum in strata}
-    return alone | {POOLED: strata} if len(strata) > 1 else alone
+def _alone_and_pooled(
+    values: np.ndarray, strata: Sequence[Stratum]
+) -> Iterator[tuple[str, np.ndarray, Sequence[Stratum]]]:
+    """Each stratum alone and, given several, all of them as `pooled`, with the values to read for it."""
+    for stratum in strata:
+        yield stratum.name, values, [stratum]
+    if len(strata) > 1:
+        yield POOLED, *(_counted_once(values, strata) if _has_repeats(strata) else (values, strata))
+
+
+def _has_repeats(strata: Sequence[Stratum]) -> bool:
+    return all(stratum.identities is not None for stratum in strata)
+
+
+def _counted_once(values: np.ndarray, strata: Sequence[Stratum]) -> tuple[np.ndarray, list[Stratum]]:
+    """A question that several strata hold stays in the first of them, with its mean over them all."""
+    rows = np.concatenate([stratum.rows for stratum in strata])
+    identities = np.hstack([stratum.identities for stratum in strata if stratum.identities is not None])
+    first_rows, membership = rows[np.unique(identities, return_index=True)[1]], _membership(identities)
+    averaged = np.full(values.shape, np.nan)
+    with np.errstate(invalid="ignore"):
+        averaged[first_rows] = (membership @ np.nan_to_num(values[rows])) / (membership @ ~np.isnan(values[rows]))
+    distinct = [stratum._replace(identities=None).only(np.isin(stratum.rows, first_rows)) for stratum in strata]
+    return averaged, [stratum for stratum in distinct if len(stratum.rows)]
 
 
 class _Totals(NamedTuple):

@@ -10,7 +10,7 @@ from sigmavortex.results import columns
 from sigmavortex.results.column_type import Column
 from sigmavortex.results.run_folder import RunFolder
 from sigmavortex.results.schemas import VARIANTS
-from sigmavortex.results.statistics import POOLED
+from sigmavortex.results.statistics import ALL_DATASETS, POOLED
 from sigmavortex.results.summary import read_summary
 from sigmavortex.terminal import plain
 
@@ -71,16 +71,18 @@ def _scores(dataset: str, rows: pd.DataFrame, labels: pd.Series, metrics: list[C
     if "context_recall" in present:
         present.discard("answer_in_context")  # it only stands in for recall where there are no gold passages
     metrics = [metric for metric in metrics if metric.name in present]
-    table = _empty_table(dataset, ["n", *(metric.terminal_title for metric in metrics)])
+    table = _empty_table(
+        ALL_DATASETS if dataset == POOLED else dataset, ["n", *(metric.terminal_title for metric in metrics)]
+    )
     for config_id, config_rows in rows.groupby("config_id", sort=False):
         estimates = config_rows.set_index("metric").reindex([metric.name for metric in metrics])
-        cells = []
+        cells, questions = [], config_rows["n"].max()
         for place, (metric, estimate) in enumerate(zip(metrics, estimates.itertuples(), strict=True)):
             cell = metric.format(estimate.value)
             if place < 2 and pd.notna(estimate.ci_low):
                 cell += f" ±{metric.format((estimate.ci_high - estimate.ci_low) / 2)}"
-            cells.append(cell)
-        table.add_row(Text(plain(labels[config_id])), f"{config_rows['n'].max():,}", *cells)
+            cells.append(f"{cell}\nn={estimate.n:,.0f}" if estimate.n < questions else cell)
+        table.add_row(Text(plain(labels[config_id])), f"{questions:,}", *cells)
     return table
 
 
@@ -88,7 +90,7 @@ def _abstention(rows: pd.DataFrame, labels: pd.Series, abstained: Column) -> Tab
     # The last data set that has a variant is `pooled`, or else the only one.
     rows = rows[rows["metric"] == abstained.name].drop_duplicates(["config_id", "variant"], keep="last")
     variants = [variant for variant in VARIANTS if (rows["variant"] == variant).any()]
-    table = _empty_table("Abstained, all data", variants)
+    table = _empty_table(f"Abstained, {ALL_DATASETS}", variants)
     shares = rows.pivot(index="config_id", columns="variant", values="value").reindex(labels.index)[variants]
     for config_id, by_variant in shares.iterrows():
         table.add_row(Text(plain(labels[config_id])), *map(abstained.format, by_variant))
@@ -96,7 +98,10 @@ def _abstention(rows: pd.DataFrame, labels: pd.Series, abstained: Column) -> Tab
 
 
 def _calls_saved(run: RunFolder) -> list[str]:
+    """Release 0.1.0 left the calls of failed rows out of those asked for, so it may have computed more than that."""
     return [
         f"{model}: {calls.computed:,} of {calls.asked:,} calls computed, {calls.asked - calls.computed:,} saved."
+        if calls.computed <= calls.asked
+        else f"{model}: {calls.computed:,} calls computed."
         for model, calls in run.record.calls.items()
     ]

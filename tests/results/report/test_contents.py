@@ -2,22 +2,13 @@
 
 import numpy as np
 import pytest
+from results.report.reading import made, numbers
 from results.synthetic_run import ablation, config, full_run, random_run, sweep, write_run
 
 from sigmavortex.results.column_type import Topic
 from sigmavortex.results.report.analysis import Analysis
-from sigmavortex.results.report.contents import contents
 from sigmavortex.results.report.sections.comparison import compare
-from sigmavortex.results.report.table import Table
 from sigmavortex.results.summary import read_summary
-
-
-def numbers(items):
-    return {item.name: item.to_frame() if isinstance(item, Table) else item.data for item in items}
-
-
-def made(run):
-    return numbers(item for items in contents(Analysis(run)).values() for item in items)
 
 
 def two_questions(config_id, **columns):
@@ -45,7 +36,7 @@ def test_every_topic_of_columns_has_its_table(full):
 
 def test_only_what_the_data_supports_is_made(tmp_path):
     run = write_run(tmp_path, [config("naive")], [two_questions("naive", recall_at_5=[1, 0])])
-    assert set(made(run)) == {"scores_recall_at_5", "retrieval", "context", "published_recall"}
+    assert set(made(run)) == {"main", "scores_recall_at_5", "retrieval", "context"}
 
 
 def test_tables_agree_with_the_summary(run, full):
@@ -68,7 +59,7 @@ def test_published_figures_stand_beside_the_same_data_sets_only(full):
 
 
 def test_the_gate_on_gaussian_noise_has_its_nominal_rate(full):
-    curve = full["false_alarm_rate"].query("label == 'sigma_rag, per non-gold passage' and at == 2")
+    curve = full["false_alarm_rate"].query("label == 'cosine z, per non-gold passage' and at == 2")
     assert curve["Measured rate"].tolist() == pytest.approx([0.02275] * 2, rel=0.15)
 
 
@@ -95,8 +86,8 @@ def test_precision_and_recall_are_micro_averaged(tmp_path):
         two_questions("calibrated", sigma=[3.0, 1.0], **window),
     ]
     exceedance = [
-        gated | {"counts": counts, "gold_z": gold_z}
-        for counts, gold_z in (([9, 2], [-3.9]), ([9, 6, 1], [-3.75, -3.85, -3.95]))
+        gated | {"query_id": query_id, "counts": counts, "gold_z": gold_z}
+        for query_id, counts, gold_z in (("a", [9, 2], [-3.9]), ("b", [9, 6, 1], [-3.75, -3.85, -3.95]))
     ]
     found = made(write_run(tmp_path, configs, parts, exceedance=exceedance))
 
@@ -107,7 +98,7 @@ def test_precision_and_recall_are_micro_averaged(tmp_path):
     assert point("delta", "cosine top-k", 1) == [1 / 4, 1 / 2]
     assert point("sigma", "calibrated context", 1) == [2 / 4, 2 / 5]
     assert point("sigma", "calibrated context", 3) == [1 / 4, 1]
-    assert point("sigma", "paper uncapped", -3.9) == [3 / 4, 3 / 8]
+    assert point("sigma", "cosine z, uncapped", -3.9) == [3 / 4, 3 / 8]
 
 
 def test_abstention_and_confidence_on_a_worked_case(tmp_path):
@@ -172,3 +163,68 @@ def test_a_run_too_large_to_hold_gives_the_same_numbers(tmp_path, monkeypatch):
     monkeypatch.setattr("sigmavortex.results.report.analysis._CELLS_HELD", 1)
     assert made(run)["systems"].equals(expected)
     assert np.isfinite(expected["EM"]).all()
+
+
+def test_published_figures_appear_where_they_apply_or_are_asked_for(tmp_path):
+    def published(run, **options):
+        return {name for name in made(run, **options) if name.startswith("published_")}
+
+    baselines = random_run(tmp_path / "baselines", [config("naive"), config("bm25")])
+    assert not published(baselines)
+    assert {"published_systems", "published_recall"} <= published(baselines, published=True)
+    run = random_run(tmp_path / "paper", [config("naive"), config("paper")])
+    assert "published_systems" in published(run)
+    assert not published(run, ours="naive") and not published(run, published=False)
+    job = {"job": {"systems": [{"name": "paper", "base": "bm25"}]}}
+    assert not published(random_run(tmp_path / "namesake", [config("naive"), config("paper")], info=job))
+
+
+def test_an_ablation_is_drawn_as_paired_differences(tmp_path):
+    parts = [two_questions("paper full", em=[1.0, 1]), two_questions("paper −SDC", em=[1.0, 0])]
+    drawn = made(write_run(tmp_path, ablation("paper", "leave_one_out", ["full", "−SDC"]), parts))
+    assert drawn["ablation_leave_one_out_paper_em"][["label", "value", "n"]].values.tolist() == [["−SDC", -0.5, 2]]
+
+
+def test_a_foreign_question_counts_once_over_all_data_sets(tmp_path):
+    """`c:1` is asked of two corpora and passes in one. `b:1` is asked of one, and passes."""
+    foreign = {"config_id": "paper", "variant": "foreign"}
+    parts = [
+        *(two_questions("paper", dataset=name, sigma=[5.0, 5]) for name in "ab"),
+        foreign | {"dataset": "a", "query_id": ["b:1", "c:1"], "sigma": [3.0, 3]},
+        foreign | {"dataset": "b", "query_id": ["c:1"], "sigma": [1.0], "status": "abstained"},
+    ]
+    run = write_run(tmp_path, [config("paper")], parts)
+    tables = made(run)
+    for passed in (tables["abstention"].iloc[0], tables["false_alarms"].iloc[1]):
+        assert passed[["Passed, foreign", "Passed, foreign n"]].tolist() == [0.75, 2]
+    assert tables["abstention"].loc[0, ["σ AUROC, foreign", "σ AUROC, foreign n"]].tolist() == [1, 6]
+    summary = read_summary(run).set_index(["dataset", "variant", "metric"])
+    assert summary.loc[("pooled", "foreign", "abstained"), ["value", "n"]].tolist() == [0.25, 2]
+
+
+def test_the_false_alarms_say_what_each_systems_sigma_is(full):
+    meanings = full["false_alarms"].set_index("System")["σ is"].to_dict()
+    assert (meanings["paper"], meanings["calibrated"]) == ("the best passage's", "the question's")
+
+
+def test_runs_that_drew_other_questions_are_paired_on_those_that_they_share(scripted):
+    def analysis(**dataset):
+        return Analysis(scripted.run(datasets=[{"name": "demo"} | dataset], systems=["naive"], reader=None))
+
+    runs = {"first": analysis(limit=6), "more": analysis(limit=9), "untitled": analysis(limit=6, titles=False)}
+    for _ in ("with the corpus's fingerprint", "without it, as release 0.1.0 stored runs"):
+        [paired, alone] = [table for table in numbers(compare(runs)).values() if "Run" in table]
+        assert paired.loc[1, ["Run", "Recall@5 n", "Δ Recall@5 n", "Δ Recall@5"]].tolist() == ["more", 9, 6, 0]
+        assert alone["Run"].tolist() == ["untitled"] and "Δ Recall@5" not in alone
+        for run in runs.values():
+            run.run.record.datasets["demo"].corpus_fingerprint = None
+
+
+def test_a_question_whose_text_changed_is_not_paired(tmp_path):
+    def analysis(name, questions):
+        info = {"datasets": {"hotpotqa": {"fingerprint": name, "corpus_fingerprint": "same"}}}
+        rows = two_questions("naive", question=questions, em=[1.0, 0])
+        return Analysis(write_run(tmp_path / name, [config("naive")], [rows], info))
+
+    tables = numbers(compare({"one": analysis("one", ["Who?", "When?"]), "two": analysis("two", ["Who?", "Why?"])}))
+    assert tables["comparison_hotpotqa"]["Δ EM n"][1] == 1

@@ -2,6 +2,7 @@ import csv
 import io
 import shutil
 import subprocess
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -25,8 +26,8 @@ def table(labels, p_values=None):
 
 def test_marks_are_holm_corrected_within_the_column():
     headings, rows = table(list("abc"), [0.02, 0.04, 0.01]).printed()
-    assert [row[1].mark for row in rows] == ["*", "*", "*"]
-    assert [row[1].mark for row in table(list("abc"), [0.03, 0.04, 0.01]).printed()[1]] == ["", "", "*"]
+    assert [row[1].mark for row in rows] == ["↓", "↓", "↓"]
+    assert [row[1].mark for row in table(list("abc"), [0.03, 0.04, 0.01]).printed()[1]] == ["", "", "↓"]
     assert (len(headings), headings[1].n, rows[0][1].interval) == (2, "n = 100", "[40.0, 60.0]")
 
 
@@ -46,7 +47,8 @@ def test_csv_holds_no_formula_and_keeps_negative_numbers():
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_latex_compiles_whatever_the_names_hold(tmp_path):
-    body = latex.render(table(HOSTILE)) + latex.render(table(HOSTILE * 12))
+    for_a_paper = replace(table(HOSTILE), spans={HOSTILE[0]: (HOSTILE[0], HOSTILE[1])}, groups=HOSTILE)
+    body = "".join(map(latex.render, [table(HOSTILE), table(HOSTILE * 12), for_a_paper]))
     preamble = r"\documentclass{article}\usepackage{booktabs,graphicx,longtable}\begin{document}"
     (tmp_path / "tables.tex").write_text(f"{preamble}\n{body}\\end{{document}}")
     done = subprocess.run(["pdflatex", "-halt-on-error", "tables.tex"], cwd=tmp_path, capture_output=True, input=b"")

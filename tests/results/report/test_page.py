@@ -1,12 +1,12 @@
 import re
 
-from results.synthetic_run import config, full_run, random_run
+import matplotlib
+from results.report.reading import colliding_texts, items_of
+from results.synthetic_run import config, full_run, random_run, write_run
 
 from sigmavortex.results.report import write_report
-from sigmavortex.results.report.analysis import Analysis
 from sigmavortex.results.report.chart import Chart
-from sigmavortex.results.report.contents import contents
-from sigmavortex.results.report.render.figures import palette
+from sigmavortex.results.report.render import figures
 
 HOSTILE = "<script>alert(1)</script> $\\frac$ ../\x1b[2J"
 
@@ -38,13 +38,25 @@ def test_without_files_only_the_page_is_written(tmp_path):
     assert "Runs compared" in page.read_bytes().decode()
 
 
-def test_every_figure_has_labelled_axes_and_the_systems_own_colours(tmp_path):
-    run = full_run(tmp_path, ["hotpotqa"])
-    colours = palette(run.configs["system"])
-    for chart in (item for items in contents(Analysis(run)).values() for item in items if isinstance(item, Chart)):
-        figure = chart.draw(colours)
-        assert figure.axes[0].get_xlabel(), chart.name
+def test_every_figure_has_words_on_its_axes_the_systems_colours_and_no_text_over_another(tmp_path):
+    run = full_run(tmp_path, ["hotpotqa", "2wiki", "musique"], questions=12)
+    colours = figures.palette(run.configs["system"])
+    for chart in (item for item in items_of(run, ours="calibrated") if isinstance(item, Chart)):
+        with matplotlib.rc_context(figures.STYLE):
+            figure = figures.draw(chart, colours)
+            assert colliding_texts(figure) == [], chart.name
+        assert re.search("[A-Za-z]{2}", figure.axes[-1].get_xlabel()), chart.name
+        assert "pooled" not in [panel.get_title() for panel in figure.axes]
         for legend in figure.legends:
             for handle, text in zip(legend.legend_handles, legend.texts, strict=True):
-                if (system := re.split("[ ,]", text.get_text())[0]) in colours:
+                if (system := re.split("[ ,]", text.get_text())[0]) in run.configs.index:
                     assert handle.get_color() == colours[system]
+
+
+def test_every_system_and_every_plugin_stage_has_its_own_colour(tmp_path):
+    names = [f"mine_{number}" for number in range(12)]
+    colours = figures.palette(names)
+    assert len(set(colours.values())) == len(colours)
+    rows = {"config_id": "naive", "query_id": ["a"], "gold_ids": [names], "gold_dropped_by": [names]}
+    [funnel] = (item for item in items_of(write_run(tmp_path, [config("naive")], [rows])) if item.name == "funnel")
+    assert len({bar.get_facecolor() for bar in figures.draw(funnel, colours).axes[0].patches}) == 12

@@ -8,14 +8,19 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
+from sigmavortex.errors import InputError
 from sigmavortex.results.column_type import PERCENT, Column
 from sigmavortex.results.columns import REAL
+from sigmavortex.results.configurations import setting_text
 from sigmavortex.results.curves import Exceedance
 from sigmavortex.results.grid import QUESTION_KEY, Grid
+from sigmavortex.results.judgments import GOLD_COLUMNS, judgments_met, judgments_of
 from sigmavortex.results.profiles import profile_traits
+from sigmavortex.results.report.lineup import Lineup
+from sigmavortex.results.report.options import ReportOptions
 from sigmavortex.results.report.table import Cell, Table
 from sigmavortex.results.run_folder import RunFolder
-from sigmavortex.results.statistics import POOLED, Estimate, Stratum, means, medians, paired_p_values
+from sigmavortex.results.statistics import ALL_DATASETS, POOLED, Estimate, Stratum, means, medians, paired_p_values
 
 # By data set and configuration.
 Cells = dict[tuple[str, str], Cell]
@@ -23,10 +28,9 @@ ConfigIds: TypeAlias = Sequence[str] | pd.Index | pd.Series
 
 PASSED = Column("passed", REAL, "The system did not refuse the question.", title="Passed", scale=PERCENT)
 _AREA = Column("area", REAL, "This is the area under a curve.", title="Area", digits=3)
-POOLED_AREA_NOTE = "A pooled area is the mean of the data sets' areas, weighted by questions."
+OVERALL_AREA_NOTE = "The area for all data sets is the mean of their own areas, weighted by questions."
 # How many values of metrics stay in memory.
 _CELLS_HELD = 40_000_000
-_DEFAULT_POINT = {"sigma.n": 2, "sdc.delta": 0.72, "cpg.theta": 3.5, "domain": "general"}
 
 
 class LabelledPassages(NamedTuple):
@@ -34,29 +38,35 @@ class LabelledPassages(NamedTuple):
 
     grid_row: int
     passage_ids: list[str]
-    # What is looked up in `gold` for each passage: its id or, where gold is matched by document, its title.
-    match_keys: list[str]
-    gold: set[str]
+    # For each passage, the places of the judgments that it meets.
+    judgments_met: list[set[int]]
+    judgment_count: int
 
 
 class Analysis:
-    """Its frames of configurations are rows of `configs`, in which `shown` is the name that tables print."""
+    """Its frames of configurations are those of `Lineup`. The options are as `ReportOptions.for_runs` gives them."""
 
-    def __init__(self, run: RunFolder) -> None:
-        self.run = run
-        self.grid = Grid(run)
-        configs = run.configs
-        self.configs = configs.assign(
-            swept=[() if names is None else tuple(names) for names in configs["swept"]],
-            shown=configs["label"].where(~configs["prompted"].eq(True), configs["label"] + " (prompted)"),
-        )
-        self.profiles = {config_id: profile_traits(row) for config_id, row in configs.to_dict("index").items()}
+    def __init__(self, run: RunFolder, options: ReportOptions | None = None) -> None:
+        self.run, self.options = run, options or ReportOptions()
+        self.lineup = Lineup(run, self.options)
+        self.grid = Grid(run, self.options.datasets)
+        self.seeds_of = self.lineup.configurations.seeds_of
+        self.configs, self.systems = self.lineup.all.loc[run.configs.index], self.lineup.systems
+        # The same systems with only their first seed, for what cannot be averaged over seeds.
+        first_seeds = list(dict.fromkeys(self.seeds_of(config_id)[0] for config_id in self.systems.index))
+        self.featured = self.configs.loc[first_seeds].assign(baseline_id=None)
+        self.featured.update(self.systems[["shown"]])
+        self.profiles = {key: profile_traits({"profile": name}) for key, name in self.setting("profile").items()}
         self.strata = self.grid.strata()
         self.datasets = [stratum.name for stratum in self.strata]
         # The name under which the estimates for the whole run stand.
         self.overall = POOLED if len(self.datasets) > 1 else "".join(self.datasets)
-        self._most_matrices = max(2, _CELLS_HELD // max(1, len(self.grid.questions) * len(configs)))
+        names = {POOLED: ALL_DATASETS, **self.options.names}
+        self.dataset_names = {name: names.get(name, name) for name in (POOLED, *self.grid.datasets)}
+        self._most_matrices = max(2, _CELLS_HELD // max(1, len(self.grid.questions) * len(self.configs)))
         self._matrices = self.grid.load(self.grid.metrics) if self._most_matrices >= len(self.grid.metrics) else {}
+        if empty := [name for name in self.options.metrics if not self.has(name)]:
+            raise InputError(f"{run.location} has no value of `{empty[0]}`.")
 
     def metric(self, name: str) -> Column:
         return PASSED if name == PASSED.name else self.run.metrics[name]
@@ -70,7 +80,11 @@ class Analysis:
                 del self._matrices[next(iter(self._matrices))]
             self._matrices |= self.grid.load([self.metric(name).name])
         columns = self.configs.index.get_indexer(config_ids)
-        return np.where(columns >= 0, self._matrices[name][:, columns], np.nan)
+        values = np.where(columns >= 0, self._matrices[name][:, columns], np.nan)
+        for column, seeds in enumerate(map(self.seeds_of, config_ids)):
+            if len(seeds) > 1:
+                values[:, column] = column_means(self.values(name, seeds).T)
+        return values
 
     def has(self, name: str) -> bool:
         return not np.isnan(self.values(name, self.configs.index)).all()
@@ -83,29 +97,23 @@ class Analysis:
         return answer + retrieval[:1]
 
     @cached_property
-    def context_lead_metrics(self) -> list[str]:
-        """The same for comparing gates. They change the context, which the recall of the ranking does not show."""
-        return ["context_recall" if name == "recall_at_5" else name for name in self.lead_metrics]
+    def drawn_metrics(self) -> list[str]:
+        """Those for sweeps and ablations. These change the context, which the recall of the ranking does not show."""
+        leads = ["context_recall" if name == "recall_at_5" else name for name in self.lead_metrics]
+        judged = ["judged_correct"] if self.has("judged_correct") else []
+        return list(dict.fromkeys([*leads, *judged, *self.options.metrics]))
 
-    @cached_property
-    def systems(self) -> pd.DataFrame:
-        """The configurations outside any sweep or ablation."""
-        return self.configs[self.configs["ablation"].isna() & (self.configs["swept"].map(len) == 0)]
-
-    @cached_property
-    def featured(self) -> pd.DataFrame:
-        """A configuration per system: the plain one, or else the one with all its stages nearest to the defaults."""
-        configs = self.configs
-        next_step = configs["ablation_step"].shift(-1).fillna("baseline")
-        is_last_step = (configs["ablation"] == "cumulative") & (next_step == "baseline")
-        has_all_stages = configs["ablation"].isna() | (configs["ablation_step"] == "full") | is_last_step
-        defaults_met = sum((self.setting(name) == value).astype(int) for name, value in _DEFAULT_POINT.items())
-        merit = 100 * configs.index.isin(self.systems.index) + 10 * has_all_stages + defaults_met
-        return configs[configs.index.isin(merit.groupby(configs["system"]).idxmax())]
+    def over_seeds(self, configs: pd.DataFrame) -> pd.DataFrame:
+        """One row, their mean, takes the place of those that differ only in a seed."""
+        return self.lineup.all.loc[configs.index.map(self.lineup.configurations.mean_id).unique()]
 
     def setting(self, parameter: str) -> pd.Series:
         """Null for every configuration where the run has no such parameter."""
-        return self.configs.reindex(columns=[parameter])[parameter]
+        return self.lineup.all.reindex(columns=[parameter])[parameter]
+
+    def is_ceiling(self, configs: pd.DataFrame) -> pd.Series:
+        """Which of them are handed the gold passages, and so compete with no other."""
+        return self.setting("retriever").eq("oracle")[configs.index] & ~configs["is_outside"]
 
     def families(self, configs: pd.DataFrame, along: str | None = None) -> Iterator[tuple[str, pd.DataFrame]]:
         """Named groups that agree in system and in every swept parameter but `along`."""
@@ -113,7 +121,7 @@ class Analysis:
         def family_name(config: dict[str, Any]) -> str:
             fixed = [f"{name}={setting_text(config.get(name))}" for name in config["swept"] if name != along]
             step = [config["ablation_step"]] if along and pd.notna(config["ablation_step"]) else []
-            return " ".join([config["system"], *fixed, *step])
+            return " ".join([config["system_shown"], *fixed, *step])
 
         names = [family_name(config) for config in configs.to_dict("records")]
         yield from configs.groupby(np.array(names, dtype=object), sort=False)
@@ -128,7 +136,7 @@ class Analysis:
             return as_cells(metric, medians(values, strata), configs.index)
         differences = values - self.values(name, configs["baseline_id"])
         differences[:, (configs["baseline_id"] == configs.index).to_numpy(bool)] = np.nan
-        return as_cells(metric, means(values, strata), configs.index, paired_p_values(differences, strata))
+        return as_cells(metric, means(values, strata), configs.index, _tests(differences, strata))
 
     def variant_scores(self, name: str, configs: pd.DataFrame, variant: str) -> Cells:
         return self.with_overall(self.scores(name, configs, self.grid.strata(variant)))
@@ -159,7 +167,8 @@ class Analysis:
 
     def baseline_note(self, configs: pd.DataFrame) -> str:
         """A sentence that names the baseline of the tests."""
-        labels = self.configs["label"].reindex(configs["baseline_id"].dropna().unique()).dropna().tolist()
+        baseline_ids = configs["baseline_id"][configs["baseline_id"] != configs.index].dropna().unique()
+        labels = self.lineup.all["shown"].reindex(baseline_ids).dropna().tolist()
         if not labels:
             return ""
         return f"Tests are against {labels[0] if len(labels) == 1 else 'the baseline of each row'}."
@@ -171,7 +180,7 @@ class Analysis:
         return [
             Table(
                 name if dataset == self.overall else f"{name}_{dataset}",
-                f"{title}, {' + '.join(self.datasets) if dataset == self.overall else dataset}",
+                f"{title}, {self.datasets_title(self.datasets if dataset == self.overall else [dataset])}",
                 caption,
                 labels.to_dict("list"),
                 {heading: cells_of(cells, dataset, labels.index) for heading, cells in columns.items()},
@@ -180,29 +189,34 @@ class Analysis:
             for dataset in dict.fromkeys([self.overall, *self.datasets])
         ]
 
-    def labelled_passages(self, column: str, config_id: str) -> Iterator[LabelledPassages]:
-        """A column of passage ids, for each original question that has gold labels and did not fail."""
-        needed = ["status", "gold_match", "gold_ids", column]
-        for batch in self.run.batches("queries", [*QUESTION_KEY, *needed], config_id=config_id, variant="original"):
+    def datasets_title(self, datasets: Sequence[str]) -> str:
+        return " + ".join(self.dataset_names[name] for name in datasets)
+
+    def gold_rows(self, config_id: str, columns: Sequence[str] = ()) -> Iterator[tuple[int, dict[str, Any]]]:
+        """The grid row, and the gold and these columns of `queries`, of each original question that has gold."""
+        needed = [*GOLD_COLUMNS, *columns]
+        read = list(dict.fromkeys([*QUESTION_KEY, *needed]))
+        for batch in self.run.batches("queries", read, config_id=config_id, variant="original"):
             grid_rows = self.grid.rows_of(batch.select(QUESTION_KEY).to_pandas())
-            rows = zip(grid_rows, *batch.select(needed).to_pydict().values(), strict=True)
-            for grid_row, status, gold_match, gold, passage_ids in rows:
-                if not gold or passage_ids is None or status == "failed":
-                    continue
-                match_keys = passage_ids
-                if gold_match == "document":
-                    match_keys = [self.run.titles.get(passage_id, passage_id) for passage_id in passage_ids]
-                yield LabelledPassages(grid_row, passage_ids, match_keys, set(gold))
+            rows = zip(grid_rows, batch.select(needed).to_pylist(), strict=True)
+            yield from ((grid_row, row) for grid_row, row in rows if row["judgments"] or row["gold_ids"])
+
+    def labelled_passages(self, column: str, config_id: str) -> Iterator[LabelledPassages]:
+        """A column of passage ids, for each original question that has gold and a value there."""
+        for grid_row, row in self.gold_rows(config_id, [column]):
+            if row[column] is not None:
+                titles = self.run.titles if row["gold_match"] == "document" else {}
+                met = judgments_met(row, row[column], titles)
+                yield LabelledPassages(grid_row, row[column], met, len(judgments_of(row)))
 
     @cached_property
     def exceedance(self) -> dict[tuple[str, str, str], Exceedance]:
-        """By data set, configuration and variant. Of a system's configurations with one encoder, one is taken."""
+        """By data set, configuration and variant. It depends on the encoder alone, so each has one configuration."""
         stored: set[str] = set()
         for batch in self.run.batches("exceedance", ["config_id"]):
             stored.update(batch["config_id"].unique().to_pylist())
         configs = self.configs.assign(encoder=self.setting("encoder.name"))
-        featured_first = pd.concat([configs.loc[self.featured.index], configs])
-        chosen = featured_first[featured_first.index.isin(stored)].drop_duplicates(["system", "encoder"])
+        chosen = configs[configs.index.isin(stored)].drop_duplicates("encoder")
         key_columns = ["dataset", "config_id", "variant"]
         totals: dict[Any, Exceedance] = {}
         for batch in self.run.batches("exceedance", [*key_columns, "counts", "gold_z"], config_id=list(chosen.index)):
@@ -210,30 +224,44 @@ class Analysis:
                 of_batch = Exceedance.of(batch.take(rows))
                 totals[key] = totals[key].plus(of_batch) if key in totals else of_batch
         in_job_order = sorted(totals, key=lambda key: self.configs.index.get_loc(key[1]))
-        return {key: totals[key] for key in in_job_order}
+        return {key: totals[key] for key in in_job_order if key[0] in self.grid.datasets}
+
+
+def column_means(values: np.ndarray) -> np.ndarray:
+    """The mean of each column's known values, or NaN where it has none."""
+    with np.errstate(invalid="ignore"):
+        return np.nansum(values, axis=0) / np.count_nonzero(~np.isnan(values), axis=0)
+
+
+def _tests(differences: np.ndarray, strata: Sequence[Stratum]) -> dict[str, list[tuple[float, bool]]]:
+    """By data set, for each column: the paired test's p, and whether the differences are positive on the whole."""
+    totals = {stratum.name: np.nansum(differences[stratum.rows], axis=0) for stratum in strata}
+    totals[POOLED] = sum(totals.values())
+    p_values = paired_p_values(differences, strata)
+    return {name: list(zip(p_values[name], totals[name] > 0, strict=True)) for name in p_values}
 
 
 def as_cells(
     metric: Column,
     estimates: dict[str, Estimate],
     config_ids: ConfigIds,
-    p_values: dict[str, np.ndarray] | None = None,
+    tests: dict[str, list[tuple[float, bool]]] | None = None,
     signed: bool = False,
 ) -> Cells:
-    """`estimates` and `p_values` are by data set, with an entry for each of the configurations."""
+    """`estimates` and `tests` are by data set, with an entry for each of the configurations."""
     cells = {}
     for dataset, estimate in estimates.items():
-        tests = p_values[dataset] if p_values else np.full(len(config_ids), np.nan)
-        for config_id, value, low, high, n, p_value in zip(config_ids, *estimate, tests, strict=True):
+        outcomes = tests[dataset] if tests else [(np.nan, False)] * len(config_ids)
+        for config_id, value, low, high, n, (p_value, is_higher) in zip(config_ids, *estimate, outcomes, strict=True):
             if not np.isnan(value):
-                cells[dataset, config_id] = Cell(metric, value, low, high, int(n), p_value, signed)
+                cells[dataset, config_id] = Cell(metric, value, low, high, int(n), p_value, signed, is_higher)
     return cells
 
 
 def paired_cells(metric: Column, differences: np.ndarray, strata: Sequence[Stratum], config_ids: ConfigIds) -> Cells:
     if np.isnan(differences).all():
         return {}
-    return as_cells(metric, means(differences, strata), config_ids, paired_p_values(differences, strata), signed=True)
+    return as_cells(metric, means(differences, strata), config_ids, _tests(differences, strata), signed=True)
 
 
 def cells_of(cells: Cells, dataset: str, config_ids: ConfigIds) -> list[Cell | None]:
@@ -248,10 +276,3 @@ def row_labels(configs: pd.DataFrame, heading: str = "System") -> pd.DataFrame:
 def untested(configs: pd.DataFrame) -> pd.DataFrame:
     """The configurations without a baseline, so that their scores carry no paired test."""
     return configs.assign(baseline_id=None)
-
-
-def setting_text(value: Any) -> str:
-    """A parameter's value, as a job file would give it."""
-    if np.ndim(value) == 0 and pd.isna(value):
-        return "null"
-    return f"{value:g}" if isinstance(value, float) else str(value)

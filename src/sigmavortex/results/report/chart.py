@@ -1,6 +1,6 @@
 """A figure and what it shows, before it is drawn."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,8 +12,11 @@ from sigmavortex.results.report.table import Cell
 
 # A colour for each system.
 Palette = dict[str, str]
+# In the place of a system, for a curve that belongs to none.
+NO_SYSTEM = ""
 DASHES = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)))
 INTERVALS_CAPTION = "Means with 95% bootstrap intervals."
+DIFFERENCES_CAPTION = "The differences are paired by question, and have 95% bootstrap intervals."
 
 
 @dataclass
@@ -25,6 +28,8 @@ class Chart:
     # The numbers that are drawn.
     data: pd.DataFrame
     warnings: list[str] = field(default_factory=list)
+    # What is printed over a data set's panel. `data` keeps the stored names.
+    dataset_names: Mapping[str, str] = field(default_factory=dict)
 
 
 class Dot(NamedTuple):
@@ -60,14 +65,17 @@ class Line(NamedTuple):
 
 
 class Axis(NamedTuple):
+    # The heading of its column in the figure's data, and what the figure calls it, unless it has `words`.
     label: str
     limits: tuple[float | None, float | None] = (None, None)
     log: bool = False
     ticks: dict[float, str] | None = None
+    words: str = ""
 
 
-def share_axis(label: str) -> Axis:
-    return Axis(label, (-0.02, 1.04))
+def share_axis(label: str, words: str = "") -> Axis:
+    """It leaves room for the label of a point at 1."""
+    return Axis(label, (-0.02, 1.11), words=words)
 
 
 def as_dots(cells: dict[tuple[str, str], Cell], labels: pd.Series, systems: pd.Series) -> list[Dot]:

@@ -18,6 +18,8 @@ class QuestionGate(NamedTuple):
 
     config_id: str
     system: str
+    # What the report calls the system.
+    name: str
     threshold: float
 
 
@@ -25,7 +27,8 @@ def gated_configs(analysis: Analysis) -> pd.DataFrame:
     """The featured configurations of systems that have a σ gate, whether this run has it on or off."""
     featured = analysis.featured
     is_on = analysis.setting("sigma.enabled").eq(True)[featured.index]
-    return featured[is_on | featured["system"].isin(_SYSTEMS_WITH_A_GATE)]
+    has_sigma = ~np.isnan(analysis.values("sigma", featured.index)).all(axis=0)
+    return featured[(is_on | featured["base"].isin(_SYSTEMS_WITH_A_GATE)) & has_sigma].drop_duplicates("system")
 
 
 def loosest_question_gates(analysis: Analysis) -> Iterator[QuestionGate]:
@@ -40,7 +43,7 @@ def loosest_question_gates(analysis: Analysis) -> Iterator[QuestionGate]:
     for config_id, system in gated_configs(analysis)["system"].items():
         if analysis.profiles[config_id].gate_judges_questions:
             loosest = thresholds[[config_id, *threshold_sweep.index[threshold_sweep["system"] == system]]].idxmin()
-            yield QuestionGate(loosest, system, thresholds[loosest])
+            yield QuestionGate(loosest, system, configs["system_shown"][loosest], thresholds[loosest])
 
 
 def sigma_steps(sigma: np.ndarray, lowest: float = -np.inf) -> np.ndarray:
@@ -56,10 +59,26 @@ def sigma_marks(steps: np.ndarray) -> dict[int, str]:
     return {place: f"{step:g}σ" for place, step in enumerate(steps) if step >= 2 and step == round(step)}
 
 
+def sigma_meaning(analysis: Analysis, config_id: str) -> str:
+    return "the question's" if analysis.profiles[config_id].gate_judges_questions else "the best passage's"
+
+
+def encoder_suffix(analysis: Analysis, config_id: str) -> str:
+    """For a label, where the run has several encoders."""
+    encoders = analysis.setting("encoder.name")
+    in_use = encoders[~analysis.lineup.all["is_outside"]]
+    return f" ({encoders[config_id].rpartition('/')[2]})" if in_use.nunique() > 1 else ""
+
+
 def exceedance_label(analysis: Analysis, config_id: str) -> str:
-    """A curve from `exceedance` depends on no setting but the encoder, so that is all that its label adds."""
-    system, encoders = analysis.configs["system"][config_id], analysis.setting("encoder.name")
-    return f"{system} ({encoders[config_id].rpartition('/')[2]})" if encoders.nunique() > 1 else system
+    """A curve from `exceedance` depends on the encoder and on no stage, so it carries no system's name."""
+    return f"cosine z{encoder_suffix(analysis, config_id)}"
+
+
+def exceedance_dashes(analysis: Analysis, config_id: str, variant: str = "original") -> Any:
+    """Those curves have one colour, so their dashes tell encoders and variants apart."""
+    config_ids = list(dict.fromkeys(key[1] for key in analysis.exceedance))
+    return DASHES[(config_ids.index(config_id) + len(config_ids) * VARIANTS.index(variant)) % len(DASHES)]
 
 
 def variant_words(variant: str) -> str:

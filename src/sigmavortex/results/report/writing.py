@@ -7,6 +7,7 @@ from sigmavortex.results.file_names import FileNames
 from sigmavortex.results.report.analysis import Analysis
 from sigmavortex.results.report.chart import Chart, Palette
 from sigmavortex.results.report.contents import contents
+from sigmavortex.results.report.options import ReportOptions
 from sigmavortex.results.report.render import csv, figures, html, latex, markdown
 from sigmavortex.results.report.sections.comparison import compare
 from sigmavortex.results.report.table import Table
@@ -17,27 +18,31 @@ from sigmavortex.storage import Location
 _WriteFile = Callable[[str, bytes], object]
 
 
-def write_report(runs: Sequence[RunFolder], out: Location, files: bool = True) -> Location:
+def write_report(
+    runs: Sequence[RunFolder], out: Location, files: bool = True, options: ReportOptions | None = None
+) -> Location:
     """Write `report.html` in `out`. With `files`, `figures/` and `tables/` replace those of an earlier report there.
 
     None of them holds a data set's text.
     """
+    analyses = analyse(runs, options or ReportOptions())
     if not files:
-        return write_file(out, PAGE_FILE, _make_page(runs, None).encode())
+        return write_file(out, PAGE_FILE, _make_page(analyses, None).encode())
     with replacing_files(out, "report") as report_files:
-        return report_files.write(PAGE_FILE, _make_page(runs, report_files.write).encode())
+        return report_files.write(PAGE_FILE, _make_page(analyses, report_files.write).encode())
 
 
-def run_titles(runs: Sequence[RunFolder]) -> list[str]:
-    """The folders' names, since two runs of one job have the same `name`. They are numbered where those agree too."""
+def analyse(runs: Sequence[RunFolder], options: ReportOptions) -> dict[str, Analysis]:
+    """By the folders' names, since two runs of one job have the same `name`. They are numbered where those agree."""
     names = [run.location.name for run in runs]
-    return [f"{name} {number}" if names.count(name) > 1 else name for number, name in enumerate(names, 1)]
+    titles = [f"{name} {number}" if names.count(name) > 1 else name for number, name in enumerate(names, 1)]
+    return dict(zip(titles, map(Analysis, runs, options.for_runs(runs)), strict=True))
 
 
-def _make_page(runs: Sequence[RunFolder], write: _WriteFile | None) -> str:
-    analyses = dict(zip(run_titles(runs), map(Analysis, runs), strict=True))
-    renderer = _Renderer(write, figures.palette(system for run in runs for system in run.configs["system"]))
-    if len(runs) == 1:
+def _make_page(analyses: dict[str, Analysis], write: _WriteFile | None) -> str:
+    systems = (system for analysis in analyses.values() for system in analysis.configs["system"])
+    renderer = _Renderer(write, figures.palette(systems))
+    if len(analyses) == 1:
         [(title, analysis)] = analyses.items()
         warnings = analysis.run.warnings
         return html.page(analysis.run.name, [renderer.run_part(title, analysis, "", warnings)], warnings)

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from sigmavortex.results.column_type import PERCENT
 from sigmavortex.results.report.chart import Chart, Dot, Palette
 from sigmavortex.results.report.render.figures import dataset_panels
 from sigmavortex.results.report.render.text import shortened
@@ -23,15 +24,22 @@ def dot_chart(name: str, title: str, caption: str, dots: Sequence[Dot]) -> Itera
 def _draw(dots: Sequence[Dot], colours: Palette) -> Figure:
     labels = list(dict.fromkeys(dot.label for dot in dots))
     metric = dots[0].cell.metric
-    height = 0.2 * len(labels) + 0.35
-    figure, panels = dataset_panels((dot.dataset for dot in dots), metric.heading, height=height, across=5, sharey=True)
+    height = 0.2 * len(labels) + 0.6
+    is_difference = dots[0].cell.signed
+    x_label = metric.heading
+    if is_difference:
+        x_label = f"{metric.summary_title}, difference" + (" in points" if metric.scale == PERCENT else "")
+    datasets = (dot.dataset for dot in dots)
+    figure, panels = dataset_panels(datasets, x_label, height=height, across=5, sharey=True, sharex=is_difference)
     for dataset, label, system, cell in dots:
         panel, row = panels[dataset], labels.index(label)
         panel.plot([cell.ci_low * metric.scale, cell.ci_high * metric.scale], [row, row], color=colours[system])
         panel.plot(cell.value * metric.scale, row, "o", color=colours[system], markersize=4.5)
     for panel in panels.values():
-        panel.xaxis.set_major_locator(MaxNLocator(3 if len(panels) > 2 else 6))
+        panel.xaxis.set_major_locator(MaxNLocator(6 if len(panels) < 3 else 4 if len(panels) < 5 else 3))
         panel.tick_params(axis="y", length=0)
+        if is_difference:
+            panel.axvline(0, color="#666666", linewidth=0.8, zorder=1)
     # The panels share this axis, so setting the last one's sets them all.
     panel.set_yticks(range(len(labels)), [shortened(label, 36) for label in labels])
     panel.set_ylim(len(labels) - 0.4, -0.6)

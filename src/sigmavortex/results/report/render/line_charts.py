@@ -7,13 +7,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullLocator
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from sigmavortex.results.report.chart import Axis, Chart, Line, Palette
 from sigmavortex.results.report.render.figures import add_legend, dataset_panels
-
-# The room that a mark needs, as shares of the panel's width and height.
-_MARK_SIZE = (0.085, 0.06)
+from sigmavortex.results.report.render.marks import add_mark
 
 
 def line_chart(
@@ -30,7 +28,7 @@ def line_chart(
 
 
 def _draw(lines: Sequence[Line], x: Axis, y: Axis, diagonal: str, colours: Palette) -> Figure:
-    figure, panels = dataset_panels((line.dataset for line in lines), x.label, y.label)
+    figure, panels = dataset_panels((line.dataset for line in lines), x.words or x.label, y.words or y.label)
     handles = {}
     for dataset, panel in panels.items():
         drawn = [line for line in lines if line.dataset == dataset]
@@ -38,11 +36,14 @@ def _draw(lines: Sequence[Line], x: Axis, y: Axis, diagonal: str, colours: Palet
         for number, line in enumerate(drawn):
             colour = colours[line.system]
             # A curve that a later one covers exactly is drawn wider, so that both show.
-            covering = sum(np.array_equal(line.y, later.y, equal_nan=True) for later in drawn[number + 1 :])
-            style = {"linestyle": line.dashes, "marker": line.marker, "linewidth": 1.4 + 1.8 * min(covering, 2)}
+            covering = min(2, sum(_coincide(line, later) for later in drawn[number + 1 :]))
+            style = {"linestyle": line.dashes, "marker": line.marker, "linewidth": 1.4 + 1.8 * covering}
+            style["markersize"] = 5 + 2.5 * covering if len(line.x) == 1 else 3.5
             (handles[line.label],) = panel.plot(line.x, line.y, color=colour, alpha=0.55 if covering else 1, **style)
             if line.band:
                 panel.fill_between(line.x, *line.band, color=colour, alpha=0.14, linewidth=0)
+        if not x.log and all((np.nan_to_num(line.x) % 1 == 0).all() for line in drawn):
+            panel.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
         _set_axes(panel, x, y)
         if diagonal:
             ends = panel.get_xlim()
@@ -51,6 +52,10 @@ def _draw(lines: Sequence[Line], x: Axis, y: Axis, diagonal: str, colours: Palet
         _add_marks(panel, drawn, colours)
     add_legend(figure, handles)
     return figure
+
+
+def _coincide(line: Line, other: Line) -> bool:
+    return np.array_equal(line.y, other.y, equal_nan=True) and np.array_equal(line.x, other.x, equal_nan=True)
 
 
 def _set_axes(panel: Axes, x: Axis, y: Axis) -> None:
@@ -69,20 +74,15 @@ def _add_remarks(panel: Axes, lines: Sequence[Line], colours: Palette) -> None:
 
 
 def _add_marks(panel: Axes, lines: Sequence[Line], colours: Palette) -> None:
-    """A mark that would overprint another is left out."""
-    taken: list[np.ndarray] = []
-    # Points that no line joins have no other name, so they go first.
+    # Points that no line joins have no other name, so they choose their places first.
     for line in sorted(lines, key=lambda line: line.dashes != "none"):
+        marked: list[np.ndarray] = []
         for index, text in (line.marks or {}).items():
             point = (line.x[index], line.y[index])
             fractions = (panel.transScale + panel.transLimits).transform(point)
-            is_inside = ((fractions >= 0) & (fractions <= 1)).all()
-            if is_inside and all((abs(fractions - other) > _MARK_SIZE).any() for other in taken):
-                taken.append(fractions)
-                colour = colours[line.system]
-                panel.plot(*point, line.marker or "o", color=colour, scalex=False, scaley=False)
-                goes_left, goes_under = fractions > 0.92
-                offset = (-3 if goes_left else 3, -8 if goes_under else 3)
-                alignment = "right" if goes_left else "left"
-                label = panel.annotate(text, point, offset, textcoords="offset points", ha=alignment)
-                label.set(color=colour, size=6.5, in_layout=False)
+            # Of a curve's points that lie together, a reader could not tell which has which label.
+            if np.isfinite(fractions).all() and all(abs(fractions - other).max() > 0.04 for other in marked):
+                marked.append(fractions)
+                if not line.marker:
+                    panel.plot(*point, "o", color=colours[line.system], scalex=False, scaley=False)
+                add_mark(panel, text, point, colours[line.system])

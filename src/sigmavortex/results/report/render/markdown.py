@@ -13,7 +13,16 @@ def render(table: Table) -> str:
     headings, rows = table.printed()
     rule = "|" + ":--|" * len(table.labels) + "--:|" * (len(headings) - len(table.labels))
     title = f"**{_escape(table.title)}.** {_escape(table.note)}"
-    return "\n".join([title, "", _row(headings), rule, *map(_row, rows), ""])
+    # Markdown has no heading that spans columns, so each column repeats its own.
+    spans = [span for span, width in table.printed_spans() for _ in range(width)]
+    for place, span in enumerate(spans, len(table.labels)):
+        headings[place] = span._replace(value=f"{span.value} {headings[place].value}")
+    lines = [title, "", _row(headings), rule]
+    for number, row in enumerate(rows):
+        if group := table.block_starts.get(number):
+            lines.append(f"| *{_escape(group)}* |" + " |" * (len(headings) - 1))
+        lines.append(_row(row))
+    return "\n".join([*lines, ""])
 
 
 def _row(cells: list[PrintedCell]) -> str:
@@ -21,7 +30,8 @@ def _row(cells: list[PrintedCell]) -> str:
 
 
 def _cell(cell: PrintedCell) -> str:
-    pieces = [_escape(cell.value + cell.mark), cell.interval, f"({cell.n})" if cell.n else ""]
+    value = f"**{_escape(cell.value)}**" if cell.is_bold else _escape(cell.value)
+    pieces = [value + cell.mark, cell.interval, f"({cell.n})" if cell.n else ""]
     return " ".join(filter(None, pieces))
 
 

@@ -9,12 +9,15 @@ import pandas as pd
 from sigmavortex.results.column_type import PERCENT, Column
 from sigmavortex.results.columns import REAL
 from sigmavortex.results.report.analysis import Analysis, Cells, as_cells
-from sigmavortex.results.report.chart import INTERVALS_CAPTION, Chart, as_dots
+from sigmavortex.results.report.chart import DIFFERENCES_CAPTION, Chart, as_dots
 from sigmavortex.results.report.render.dot_charts import dot_chart
 from sigmavortex.results.report.table import Table
 from sigmavortex.results.statistics import Stratum, means
 
-_METRICS = ("em", "f1", "first_faithfulness", "faithfulness", "recall_at_5", "context_recall", "context_size")
+_METRICS = (
+    *("em", "f1", "judged_correct", "first_faithfulness", "faithfulness"),
+    *("recall_at_5", "context_recall", "context_size"),
+)
 _MOST_DRAWN = 6
 # These two compare the contexts of two configurations, so they are not stored in a row of `queries`.
 _DRIFT_REJECTED = Column(
@@ -41,13 +44,15 @@ _CUMULATIVE_CAPTION = (
 
 class Ablation(NamedTuple):
     kind: str
+    # What its files and its title call the system.
+    label: str
     family: str
     # In order, each with the first step (`baseline`) or the whole system (`full`) as its baseline.
     steps: pd.DataFrame
 
     @property
     def name(self) -> str:
-        return f"ablation_{self.kind}_{self.family}"
+        return f"ablation_{self.kind}_{self.label}"
 
     @property
     def title(self) -> str:
@@ -55,23 +60,23 @@ class Ablation(NamedTuple):
 
 
 def find_ablations(analysis: Analysis) -> Iterator[Ablation]:
-    for kind, configs in analysis.configs.groupby("ablation", sort=False):
+    for kind, configs in analysis.over_seeds(analysis.configs).groupby("ablation", sort=False):
         for family, steps in analysis.families(configs):
+            system, shown = steps[["system", "system_shown"]].iloc[0]
             reference = steps["ablation_step"].isin(["baseline", "full"]).idxmax()
-            yield Ablation(kind, family, steps.assign(baseline_id=reference))
+            yield Ablation(kind, system + family.removeprefix(shown), family, steps.assign(baseline_id=reference))
 
 
 def tables(analysis: Analysis) -> Iterator[Table]:
     for ablation in find_ablations(analysis):
         steps = ablation.steps
-        columns = analysis.score_columns([*_METRICS, *analysis.run.user_metrics], steps)
+        columns = analysis.score_columns([*_METRICS, *analysis.options.metrics, *analysis.run.user_metrics], steps)
+        columns |= analysis.difference_columns([*analysis.lead_metrics, *analysis.drawn_metrics], steps)
         caption = f"Tests are against the {steps.loc[steps['baseline_id'].iloc[0], 'ablation_step']} row."
         if ablation.kind == "cumulative":
             drift = drift_scores(analysis, steps, analysis.strata)
             columns |= {DRIFT_METRICS[name].heading: cells for name, cells in drift.items()}
             caption = f"{_CUMULATIVE_CAPTION} {caption}"
-        else:
-            columns |= analysis.difference_columns(analysis.lead_metrics, steps)
         labels = steps["ablation_step"].to_frame("Stages")
         yield from analysis.tables(ablation.name, ablation.title, caption, labels, columns)
 
@@ -79,10 +84,12 @@ def tables(analysis: Analysis) -> Iterator[Table]:
 def charts(analysis: Analysis) -> Iterator[Chart]:
     for ablation in list(find_ablations(analysis))[:_MOST_DRAWN]:
         steps = ablation.steps
-        for name in analysis.context_lead_metrics:
-            dots = as_dots(analysis.scores(name, steps), steps["ablation_step"], steps["system"])
+        reference = "the system with no stage" if ablation.kind == "cumulative" else "the whole system"
+        caption = f"Each row is compared with {reference}. {DIFFERENCES_CAPTION}"
+        for name in analysis.drawn_metrics:
+            dots = as_dots(analysis.differences(name, steps), steps["ablation_step"], steps["system"])
             title = f"{ablation.title}: {analysis.metric(name).summary_title}"
-            yield from dot_chart(f"{ablation.name}_{name}", title, INTERVALS_CAPTION, dots)
+            yield from dot_chart(f"{ablation.name}_{name}", title, caption, dots)
 
 
 def drift_scores(analysis: Analysis, steps: pd.DataFrame, strata: Sequence[Stratum]) -> dict[str, Cells]:
@@ -102,9 +109,11 @@ def drift_scores(analysis: Analysis, steps: pd.DataFrame, strata: Sequence[Strat
     }
 
 
-def _non_gold_context(analysis: Analysis, config_id: str) -> dict[int, set[str]]:
-    """The context's non-gold passages, by grid row, for the questions that have gold labels and did not fail."""
-    return {
-        row: {passage_id for passage_id, key in zip(passage_ids, match_keys, strict=True) if key not in gold}
-        for row, passage_ids, match_keys, gold in analysis.labelled_passages("context_ids", config_id)
-    }
+def _non_gold_context(analysis: Analysis, config_id: str) -> dict[int, set[tuple[int, str]]]:
+    """By grid row, for questions with gold and a context: its non-gold passages, each with the number of its seed."""
+    non_gold: dict[int, set[tuple[int, str]]] = {}
+    for seed, stored_id in enumerate(analysis.seeds_of(config_id)):
+        for row, passage_ids, judgments_met, _ in analysis.labelled_passages("context_ids", stored_id):
+            pairs = zip(passage_ids, judgments_met, strict=True)
+            non_gold.setdefault(row, set()).update((seed, passage_id) for passage_id, met in pairs if not met)
+    return non_gold

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sigmavortex.results.curves import RIGHT_F1, auroc_terms, risk_area_terms, risk_coverage
-from sigmavortex.results.report.analysis import POOLED_AREA_NOTE, Analysis, row_labels
+from sigmavortex.results.report.analysis import OVERALL_AREA_NOTE, Analysis, row_labels
 from sigmavortex.results.report.chart import Chart, Line, evenly_spaced, share_axis
 from sigmavortex.results.report.render.line_charts import line_chart
 from sigmavortex.results.report.table import Table
@@ -39,7 +39,7 @@ def tables(analysis: Analysis) -> Iterator[Table]:
     }
     caption = (
         f"An answer is right from F1 ≥ {RIGHT_F1}. The AUROC is over the answers given. The risk-coverage area, where "
-        f"lower is better, is over all questions, with those not answered last and wrong. {POOLED_AREA_NOTE}"
+        f"lower is better, is over all questions, with those not answered last and wrong. {OVERALL_AREA_NOTE}"
     )
     yield from analysis.tables("confidence", "Confidence", caption, row_labels(configs), columns)
 
@@ -58,7 +58,10 @@ def charts(analysis: Analysis) -> Iterator[Chart]:
         "Questions in order of falling confidence, with those not answered last. Risk is the share with F1 under "
         f"{RIGHT_F1}; a smaller area is better."
     )
-    axes = share_axis("Coverage"), share_axis("Risk")
+    axes = (
+        share_axis("Coverage", "Coverage: share of questions answered"),
+        share_axis("Risk", "Risk: share of wrong answers"),
+    )
     yield from line_chart("risk_coverage", "Risk against coverage", caption, lines, *axes)
 
 

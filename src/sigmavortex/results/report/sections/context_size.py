@@ -7,10 +7,16 @@ import pandas as pd
 
 from sigmavortex.results.curves import total_at_or_over
 from sigmavortex.results.report.analysis import Analysis
-from sigmavortex.results.report.chart import Axis, Chart, Line
-from sigmavortex.results.report.gates import exceedance_label, loosest_question_gates, sigma_steps, variant_dashes
+from sigmavortex.results.report.chart import NO_SYSTEM, Axis, Chart, Line
+from sigmavortex.results.report.gates import (
+    exceedance_dashes,
+    exceedance_label,
+    loosest_question_gates,
+    sigma_steps,
+    variant_dashes,
+)
 from sigmavortex.results.report.render.line_charts import line_chart
-from sigmavortex.results.report.sections.sweeps import SweepSeries, sweep_series
+from sigmavortex.results.report.series import SweepSeries, sweep_series
 
 _VARIANTS_DRAWN = ("original", "foreign")
 
@@ -18,10 +24,10 @@ _VARIANTS_DRAWN = ("original", "foreign")
 def charts(analysis: Analysis) -> Iterator[Chart]:
     all_series, left_out_note = sweep_series(analysis, "sigma.n")
     lines = [*_uncapped_lines(analysis), *_swept_points(analysis, all_series), *_question_gate_lines(analysis)]
-    lines += _top_k_lines(analysis, lines)
+    lines += _baseline_lines(analysis, lines)
     lines = [line.positive_part() for line in lines]
     caption = f"The mean over all questions, refused ones counting 0.{left_out_note}"
-    axes = Axis("Gate (σ)"), Axis("Passages per question", log=True)
+    axes = Axis("Gate (σ)", words="The gate's threshold in σ"), Axis("Passages per question", log=True)
     yield from line_chart("context_size", "Context size against σ", caption, lines, *axes)
 
 
@@ -29,12 +35,11 @@ def _uncapped_lines(analysis: Analysis) -> Iterator[Line]:
     """Every passage of the corpus that is at or over the threshold."""
     for drawn_dataset in analysis.datasets:
         for (dataset, config_id, variant), totals in analysis.exceedance.items():
-            judges_passages = not analysis.profiles[config_id].gate_judges_questions
-            if dataset == drawn_dataset and variant in _VARIANTS_DRAWN and judges_passages:
-                label = f"{exceedance_label(analysis, config_id)} uncapped, {variant}"
-                system, is_drawn = analysis.configs["system"][config_id], totals.z >= 0
+            if dataset == drawn_dataset and variant in _VARIANTS_DRAWN:
+                label = f"{exceedance_label(analysis, config_id)}, uncapped, {variant}"
+                dashes, is_drawn = exceedance_dashes(analysis, config_id, variant), totals.z >= 0
                 sizes = totals.passages[is_drawn] / totals.questions
-                yield Line(dataset, label, system, totals.z[is_drawn], sizes, variant_dashes(variant))
+                yield Line(dataset, label, NO_SYSTEM, totals.z[is_drawn], sizes, dashes)
 
 
 def _swept_points(analysis: Analysis, all_series: list[SweepSeries]) -> Iterator[Line]:
@@ -55,16 +60,19 @@ def _question_gate_lines(analysis: Analysis) -> Iterator[Line]:
                 rows = stratum.rows[~np.isnan(sizes[stratum.rows])]
                 steps = sigma_steps(sigma[rows], max(gate.threshold, 0))
                 mean_sizes = total_at_or_over(sigma[rows], steps, sizes[rows]) / max(len(rows), 1)
-                label = f"{gate.system} context, {variant}"
+                label = f"{gate.name} context, {variant}"
                 yield Line(stratum.name, label, gate.system, steps, mean_sizes, variant_dashes(variant))
 
 
-def _top_k_lines(analysis: Analysis, others: list[Line]) -> list[Line]:
-    """A level line for `naive`, as wide as the others in its panel."""
-    naive = analysis.systems[analysis.systems["system"] == "naive"]
+def _baseline_lines(analysis: Analysis, others: list[Line]) -> list[Line]:
+    """A level line for the baseline if it has no gate, as wide as the others in its panel."""
+    systems = analysis.systems
+    has_gate = analysis.setting("sigma.enabled").eq(True)[systems.index]
+    baseline = systems[(systems.index == analysis.lineup.baseline) & ~has_gate]
     lines = []
-    for (dataset, _), cell in analysis.scores("context_size", naive).items():
+    for (dataset, config_id), cell in analysis.scores("context_size", baseline).items():
         if drawn := [line.x for line in others if line.dataset == dataset and np.isfinite(line.x).any()]:
             ends = np.array([min(map(np.nanmin, drawn)), max(map(np.nanmax, drawn))])
-            lines.append(Line(dataset, "naive, top-k", "naive", ends, np.full(2, cell.value)))
+            name, system = systems.loc[config_id, ["shown", "system"]]
+            lines.append(Line(dataset, f"{name} context, no gate", system, ends, np.full(2, cell.value)))
     return lines

@@ -3,44 +3,30 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
 
 import pandas as pd
 import pyarrow.compute as pc
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
+from sigmavortex.results.outcome import FATE_WORDS
 from sigmavortex.results.report.analysis import Analysis
 from sigmavortex.results.report.chart import Chart, Palette
-from sigmavortex.results.report.render.figures import add_legend, dataset_panels
+from sigmavortex.results.report.render.figures import add_legend, dataset_panels, spare_colours
 from sigmavortex.results.report.render.text import shortened
 
-
-class _Style(NamedTuple):
-    label: str
-    colour: str = "#1f78b4"
-    text_colour: str = "black"
-
-
 # By the values of `gold_dropped_by`, in the order of the bars.
-_FATES = {
-    "kept": _Style("in the context", "#2c7a57", "white"),
-    "search": _Style("not in the pool", "#c9c9c9"),
-    "vrc": _Style("VRC", "#8da0cb"),
-    "sigma": _Style("σ gate", "#6a3d9a", "white"),
-    "sdc": _Style("SDC", "#fc8d62"),
-    "cpg": _Style("CPG", "#b2182b", "white"),
-    "grade": _Style("graded out", "#a6761d", "white"),
-    "rfg": _Style("RFG or top-k cut", "#ffd92f"),
-    "ccb": _Style("CCB", "#e78ac3"),
-    "budget": _Style("token budget", "#444444", "white"),
-    "fv": _Style("FV", "#80cdc1"),
+_COLOURS = {
+    **{"kept": "#2c7a57", "search": "#c9c9c9", "vrc": "#8da0cb", "sigma": "#6a3d9a", "sdc": "#fc8d62"},
+    **{"cpg": "#b2182b", "grade": "#a6761d", "rfg": "#ffd92f", "ccb": "#e78ac3", "budget": "#444444", "fv": "#80cdc1"},
 }
+_PLUGIN_COLOURS = ("#1f78b4", "#e7298a", "#0b2545", "#6b8e23")
 
 
 def charts(analysis: Analysis) -> Iterator[Chart]:
     counts = _count_fates(analysis)
     # A user's own stage may lose passages too.
-    fates = list(dict.fromkeys([*_FATES, *sorted({fate for *_, fate in counts if fate})]))
+    fates = list(dict.fromkeys([*_COLOURS, *sorted({fate for *_, fate in counts if fate})]))
     data = pd.DataFrame(
         [
             (dataset, label, fate, counts[dataset, config_id, fate])
@@ -53,7 +39,7 @@ def charts(analysis: Analysis) -> Iterator[Chart]:
     )
     if len(data):
         data["share"] = data["gold_passages"] / data.groupby(["dataset", "label"])["gold_passages"].transform("sum")
-        caption = "Every gold passage of the original questions, by the stage that lost it."
+        caption = "The gold of the original questions, by the stage that lost it. A gold document counts once."
         yield Chart("funnel", "Where gold passages are lost", caption, partial(_draw, data, fates), data)
 
 
@@ -75,15 +61,16 @@ def _draw(data: pd.DataFrame, fates: list[str], _: Palette) -> Figure:
     figure, panels = dataset_panels(data["dataset"], "Gold passages (%)", height=height, sharey=True)
     data = data.assign(end=data.groupby(["dataset", "label"])["share"].cumsum(), row=data["label"].map(labels.index))
     handles = {}
+    plugin_colours = spare_colours(_PLUGIN_COLOURS)
     for fate in fates:
-        style = _FATES.get(fate, _Style(fate))
+        colour = _COLOURS.get(fate) or next(plugin_colours)
+        text_colour = "white" if sum(to_rgb(colour)) < 1.7 else "black"
         for dataset, rows in data[data["fate"] == fate].groupby("dataset"):
             starts, widths = 100 * (rows["end"] - rows["share"]), 100 * rows["share"]
-            handles[style.label] = bars = panels[dataset].barh(rows["row"], widths, 0.75, starts, color=style.colour)
-            texts = [f"{width:.0f}" if width >= 7 else "" for width in widths]
-            panels[dataset].bar_label(
-                bars, texts, label_type="center", size=6.5, color=style.text_colour, in_layout=False
-            )
+            bars = panels[dataset].barh(rows["row"], widths, 0.75, starts, color=colour)
+            handles[FATE_WORDS.get(fate, fate)] = bars
+            texts = [f"{width:.0f}" if width >= 9 else "" for width in widths]
+            panels[dataset].bar_label(bars, texts, label_type="center", size=6.5, color=text_colour, in_layout=False)
     for panel in panels.values():
         panel.set(xlim=(0, 100), ylim=(len(labels) - 0.4, -0.6))
         panel.grid(False)

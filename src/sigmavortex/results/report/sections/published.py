@@ -22,11 +22,26 @@ class _Measured(NamedTuple):
 
 def tables(analysis: Analysis) -> Iterator[Table]:
     for source in yaml.safe_load(files(__package__).joinpath("published.yaml").read_text("utf-8")):
+        if not _is_wanted(analysis, source["about"]):
+            continue
         metrics = [DRIFT_METRICS.get(name) or analysis.metric(name) for name in source["metrics"]]
         table = _table(analysis, source, metrics)
         # Published figures are shown only where the run has measured the table's main metric.
         if f"{metrics[0].heading}, ours" in table.columns:
             yield table
+
+
+def _is_wanted(analysis: Analysis, about: list[str]) -> bool:
+    """Unless the user says, a table applies to a report on a system that it is about, as that system is built in."""
+    if analysis.options.published is not None:
+        return analysis.options.published
+    subjects = analysis.systems.loc[[analysis.lineup.ours]] if analysis.lineup.ours else analysis.systems
+    return not _built_in(subjects, about).empty
+
+
+def _built_in(configs: pd.DataFrame, systems: list[str]) -> pd.DataFrame:
+    """A user's system is not one of these just by having its name."""
+    return configs[configs["system"].isin(systems) & (configs["base"] == configs["system"]) & ~configs["is_outside"]]
 
 
 def _table(analysis: Analysis, source: dict[str, Any], metrics: list[Column]) -> Table:
@@ -41,13 +56,13 @@ def _table(analysis: Analysis, source: dict[str, Any], metrics: list[Column]) ->
         if (datasets, ablated_systems) not in measured:
             measured[datasets, ablated_systems] = _measure(analysis, source["metrics"], datasets, ablated_systems)
         configs, by_metric = measured[datasets, ablated_systems]
-        ours = configs[configs["system"].isin(systems)]
+        ours = _built_in(configs, systems)
         if step:
             ours = ours[ours["ablation_step"] == step]
         overall = POOLED if len(datasets) > 1 else datasets[0]
         # A published row is shown even where the run has nothing to put beside it.
         for config_id, shown in ours["shown"].items() if len(ours) else [("", "–")]:
-            labels["Data set"].append(" + ".join(datasets))
+            labels["Data set"].append(analysis.datasets_title(datasets))
             labels["Published as"].append(published_name)
             labels["Ours"].append(shown)
             for metric, figure in zip(metrics, figures, strict=True):
@@ -56,7 +71,7 @@ def _table(analysis: Analysis, source: dict[str, Any], metrics: list[Column]) ->
     our_setup = ", ".join(
         f"{role} {' or '.join(names)}"
         for role in ("encoder", "reader")
-        if (names := analysis.setting(f"{role}.name").dropna().unique().tolist())
+        if (names := analysis.setting(f"{role}.name")[~analysis.lineup.all["is_outside"]].dropna().unique().tolist())
     )
     if len(set(labels["Data set"])) == 1:
         our_setup += f", on {labels.pop('Data set')[0]}"

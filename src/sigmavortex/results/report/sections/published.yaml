@@ -1,6 +1,8 @@
 # Figures as their authors published them, with shares as fractions. A row is: the published name, the data sets,
 # the systems here that stand beside it, the ablation step if any, and a figure for each of the table's metrics.
+# A table applies to a run that has one of the systems that it is `about`.
 - name: systems
+  about: [vortex, paper]
   title: Systems, beside VORTEXRAG's published table
   setup: >-
     VORTEXRAG (github.com/vignesh2027/VORTEXRAG): subsets of NaturalQuestions and HotpotQA, GPT-4o, all-mpnet-base-v2,
@@ -16,6 +18,7 @@
     - [VORTEXRAG, [nq, hotpotqa], [vortex, paper], null, [0.748, 0.826, 0.94, 185]]
 
 - name: ablation
+  about: [vortex, paper]
   title: Cumulative ablation, beside VORTEXRAG's published table
   setup: >-
     VORTEXRAG: the set-up of its systems table, whose first and last rows this one shares. It does not define its
@@ -30,6 +33,7 @@
     - [All layers, [nq, hotpotqa], [vortex, paper], +FV, [0.748, 0.826, 0.94, 0.61, 0.71]]
 
 - name: per_dataset
+  about: [vortex, paper]
   title: Each data set, beside VORTEXRAG's published table
   setup: "VORTEXRAG: GPT-4o and all-mpnet-base-v2, on samples and corpora that it does not state."
   metrics: [em, f1]
@@ -48,9 +52,10 @@
     - [VORTEXRAG, [2wiki], [vortex, paper], null, [0.765, 0.837]]
 
 - name: recall
+  about: [calibrated]
   title: Recall@5, beside HippoRAG 2's published figures
   setup: >-
-    HippoRAG 2 (arXiv 2502.14802): 1,000 questions each, over pools of 9,811 (HotpotQA), 6,119 (2Wiki) and 11,656
+    HippoRAG 2 (arXiv 2502.14802): 1,000 questions each, over corpora of 9,811 (HotpotQA), 6,119 (2Wiki) and 11,656
     (MuSiQue) passages. NV-Embed-v2 has 7B parameters, and HippoRAG 2 indexes with a 70B model. Beside each stands the
     nearest kind of system here.
   metrics: [recall_at_5]
@@ -66,6 +71,7 @@
     - [HippoRAG 2, [musique], [calibrated], null, [0.747]]
 
 - name: flashrag
+  about: [self_rag, ircot]
   title: Answers, beside FlashRAG's published figures
   setup: "FlashRAG's README: Llama-3-8B over 21 million Wikipedia passages."
   metrics: [em, f1]
@@ -73,12 +79,12 @@
     - [No retrieval, [nq], [closed_book], null, [0.226, null]]
     - [Standard RAG, [nq], [naive], null, [0.351, null]]
     - [Self-RAG, [nq], [self_rag], null, [0.364, null]]
-    - [IRCoT, [nq], [], null, [0.333, null]]
+    - [IRCoT, [nq], [ircot], null, [0.333, null]]
     - [No retrieval, [hotpotqa], [closed_book], null, [null, 0.284]]
     - [Standard RAG, [hotpotqa], [naive], null, [null, 0.353]]
     - [Self-RAG, [hotpotqa], [self_rag], null, [null, 0.296]]
-    - [IRCoT, [hotpotqa], [], null, [null, 0.415]]
+    - [IRCoT, [hotpotqa], [ircot], null, [null, 0.415]]
     - [No retrieval, [2wiki], [closed_book], null, [null, 0.339]]
     - [Standard RAG, [2wiki], [naive], null, [null, 0.210]]
     - [Self-RAG, [2wiki], [self_rag], null, [null, 0.251]]
-    - [IRCoT, [2wiki], [], null, [null, 0.324]]
+    - [IRCoT, [2wiki], [ircot], null, [null, 0.324]]

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from sigmavortex.results.report.analysis import Analysis, cells_of, row_labels, setting_text
+from sigmavortex.results.configurations import setting_text
+from sigmavortex.results.report.analysis import Analysis, cells_of, row_labels
 from sigmavortex.results.report.table import Table
 
 # More distinct values than this are taken for free text, which makes no breakdown.
@@ -15,7 +16,7 @@ def tables(analysis: Analysis) -> Iterator[Table]:
 
 
 def _breakdowns(analysis: Analysis, column: str, name: str, title: str, unit: str = "") -> Iterator[Table]:
-    configs = analysis.featured
+    configs = analysis.systems
     for stratum in analysis.strata:
         kinds = analysis.grid.questions[column].iloc[stratum.rows]
         if not 1 < kinds.nunique() <= _MOST_KINDS:
@@ -27,7 +28,7 @@ def _breakdowns(analysis: Analysis, column: str, name: str, title: str, unit: st
         for metric in analysis.lead_metrics:
             yield Table(
                 f"{name}_{metric}_{stratum.name}",
-                f"{analysis.metric(metric).heading} by {title}, {stratum.name}",
+                f"{analysis.metric(metric).heading} by {title}, {analysis.dataset_names[stratum.name]}",
                 analysis.baseline_note(configs),
                 row_labels(configs).to_dict("list"),
                 {

@@ -9,19 +9,21 @@ from scipy.special import ndtr
 
 from sigmavortex.results.curves import auroc_terms, total_at_or_over
 from sigmavortex.results.report.analysis import (
+    OVERALL_AREA_NOTE,
     PASSED,
-    POOLED_AREA_NOTE,
     Analysis,
     Cells,
     as_cells,
     row_labels,
     untested,
 )
-from sigmavortex.results.report.chart import Axis, Chart, Line, share_axis
+from sigmavortex.results.report.chart import NO_SYSTEM, Axis, Chart, Line, share_axis
 from sigmavortex.results.report.gates import (
+    exceedance_dashes,
     exceedance_label,
     gated_configs,
     sigma_marks,
+    sigma_meaning,
     sigma_steps,
     variant_dashes,
     variant_words,
@@ -31,6 +33,10 @@ from sigmavortex.results.report.table import Table
 from sigmavortex.results.statistics import Stratum, gold_clusters, means
 
 _TABULATED_THRESHOLDS = (1, 2, 3)
+_PASSAGE_SIGMA_NOTE = (
+    "Where σ is the best passage's, it is the largest z among the question's candidates, and Φ(−n) is the nominal "
+    "rate for one passage, not for a question."
+)
 
 
 class _QuestionSigmas(NamedTuple):
@@ -38,13 +44,14 @@ class _QuestionSigmas(NamedTuple):
 
     dataset: str
     system: str
+    label: str
     by_variant: dict[str, np.ndarray]
 
     def share_passed(self, variant: str, thresholds: np.ndarray) -> np.ndarray:
         return total_at_or_over(self.by_variant[variant], thresholds) / len(self.by_variant[variant])
 
     def line(self, variant: str, x: np.ndarray, y: np.ndarray, **fields: Any) -> Line:
-        label = f"{self.system}, {variant_words(variant)}"
+        label = f"{self.label}, {variant_words(variant)}"
         return Line(self.dataset, label, self.system, x, y, variant_dashes(variant), **fields)
 
 
@@ -59,8 +66,8 @@ def abstention_tables(analysis: Analysis) -> Iterator[Table]:
     for variant in unanswerable:
         columns[f"σ AUROC, {variant_words(variant)}"] = _sigma_auroc(analysis, configs, variant)
     caption = (
-        "Passed is the share of questions that the system did not refuse. The AUROC is of the question's σ, for "
-        f"original questions against each unanswerable kind. {POOLED_AREA_NOTE}"
+        "Passed is the share of questions that the system did not refuse. The AUROC is of σ, for original questions "
+        f"against each unanswerable kind. {OVERALL_AREA_NOTE}{_foreign_note(analysis)}"
     )
     yield from analysis.tables("abstention", "Abstention", caption, row_labels(configs), columns)
 
@@ -75,15 +82,20 @@ def false_alarm_tables(analysis: Analysis) -> Iterator[Table]:
         [np.where(np.isnan(sigma), np.nan, sigma >= n) for sigma in sigmas.T for n in _TABULATED_THRESHOLDS]
     )
     labels = pd.DataFrame(
-        [(system, f"{n}σ", f"{100 * ndtr(-n):.2f}") for system in configs["shown"] for n in _TABULATED_THRESHOLDS],
+        [
+            (system, sigma_meaning(analysis, config_id), f"{n}σ", f"{100 * ndtr(-n):.2f}")
+            for config_id, system in configs["shown"].items()
+            for n in _TABULATED_THRESHOLDS
+        ],
         index=[f"{config_id} {n}" for config_id in configs.index for n in _TABULATED_THRESHOLDS],
-        columns=["System", "Gate", "Nominal (%)"],
+        columns=["System", "σ is", "Gate", "Nominal (%)"],
     )
     columns = {}
     for variant in analysis.grid.variants:
         shares = means(passed, analysis.grid.strata(variant))
         columns[_passed_heading(variant)] = analysis.with_overall(as_cells(PASSED, shares, labels.index))
     caption = "The share of questions whose σ reaches the gate, beside the nominal false-alarm rate Φ(−n)."
+    caption += _sigma_note(analysis) + _foreign_note(analysis)
     yield from analysis.tables("false_alarms", "False alarms", caption, labels, columns)
 
 
@@ -99,11 +111,11 @@ def suppression_charts(analysis: Analysis) -> Iterator[Chart]:
             if variant != "original" and "original" in sigmas.by_variant:
                 coverage = sigmas.share_passed("original", steps)
                 trade_offs.append(sigmas.line(variant, coverage, 1 - passed, at=steps, marks=sigma_marks(steps)))
-    caption = "As the gate tightens. A perfect gate reaches the top right corner."
+    caption = "The curves follow the gate as it tightens. A perfect gate reaches the top right corner."
     axes = share_axis("Coverage: original questions passed"), share_axis("Unanswerable questions refused")
     yield from line_chart("suppression_coverage", "Suppression against coverage", caption, trade_offs, *axes)
-    caption = "The share of each kind of question whose σ reaches the gate."
-    axes = Axis("Gate (σ)"), share_axis("Questions passed")
+    caption = "The share of each kind of question whose σ reaches the gate." + _sigma_note(analysis)
+    axes = Axis("Gate (σ)", words="The gate's threshold in σ"), share_axis("Questions passed")
     yield from line_chart("pass_rate", "Questions passed against σ", caption, pass_rates, *axes)
 
 
@@ -120,7 +132,7 @@ def false_alarm_charts(analysis: Analysis) -> Iterator[Chart]:
     caption = (
         "Per unanswerable question, and per non-gold passage of the original questions. A gate that means what it "
         "says lies on or under the diagonal. A line ends where no false alarm is left in the sample."
-    )
+    ) + _sigma_note(analysis)
     ticks = {ndtr(-n): f"{ndtr(-n):.2g}\n{n}σ" for n in (1, 2, 3, 4)}
     x = Axis("Nominal false-alarm rate, Φ(−n)", (2e-5, 0.6), log=True, ticks=ticks)
     y = Axis("Measured rate", (2e-5, 1.5), log=True)
@@ -130,6 +142,16 @@ def false_alarm_charts(analysis: Analysis) -> Iterator[Chart]:
 
 def _unanswerable_variants(analysis: Analysis) -> list[str]:
     return [variant for variant in analysis.grid.variants if variant != "original"]
+
+
+def _sigma_note(analysis: Analysis) -> str:
+    profiles = [analysis.profiles[config_id] for config_id in gated_configs(analysis).index]
+    return "" if all(profile.gate_judges_questions for profile in profiles) else f" {_PASSAGE_SIGMA_NOTE}"
+
+
+def _foreign_note(analysis: Analysis) -> str:
+    note = " Over all data sets a foreign question counts once, with its mean over the corpora that were asked it."
+    return note if len(analysis.grid.strata("foreign")) > 1 else ""
 
 
 def _passed_heading(variant: str) -> str:
@@ -142,13 +164,16 @@ def _sigma_auroc(analysis: Analysis, configs: pd.DataFrame, variant: str) -> Cel
     pseudo_values = np.full(sigmas.shape, np.nan)
     original_rows = {stratum.name: stratum.rows for stratum in analysis.strata}
     strata = []
-    for dataset, variant_rows, _ in analysis.grid.strata(variant):
+    for dataset, variant_rows, _, identities in analysis.grid.strata(variant):
         if dataset not in original_rows:
             continue
         rows = np.concatenate([original_rows[dataset], variant_rows])
         is_original = np.arange(len(rows)) < len(original_rows[dataset])
         # A question and its gold-removed copy share their gold, and so a cluster.
-        strata.append(Stratum(dataset, rows, gold_clusters(analysis.grid.questions["gold_ids"][rows].tolist())))
+        clusters = gold_clusters(analysis.grid.questions["gold_ids"][rows].tolist())
+        if identities is not None:  # each original question is in one data set only
+            identities = np.concatenate([-1 - original_rows[dataset], identities])
+        strata.append(Stratum(dataset, rows, clusters, identities))
         for column in range(len(configs)):
             pseudo_values[rows, column] = auroc_terms(sigmas[rows, column], is_original)
     return analysis.areas(pseudo_values, strata, configs)
@@ -159,23 +184,24 @@ def _question_sigmas(analysis: Analysis) -> Iterator[_QuestionSigmas]:
     sigmas = analysis.values("sigma", configs.index)
     strata = [(variant, stratum) for variant in grid.variants for stratum in grid.strata(variant)]
     for dataset in grid.datasets:
-        for sigma, system in zip(sigmas.T, configs["system"], strict=True):
+        for sigma, (config_id, config) in zip(sigmas.T, configs.iterrows(), strict=True):
             by_variant = {}
             for variant, stratum in strata:
                 known_rows = stratum.rows[~np.isnan(sigma[stratum.rows])]
                 if stratum.name == dataset and len(known_rows):
                     by_variant[variant] = sigma[known_rows]
             if by_variant:
-                yield _QuestionSigmas(dataset, system, by_variant)
+                label = f"{config['system_shown']} ({sigma_meaning(analysis, config_id)} σ)"
+                yield _QuestionSigmas(dataset, config["system"], label, by_variant)
 
 
 def _false_alarms_per_passage(analysis: Analysis, steps: np.ndarray) -> Iterator[Line]:
     for (dataset, config_id, variant), totals in analysis.exceedance.items():
-        if variant != "original" or not len(totals.z) or analysis.profiles[config_id].gate_judges_questions:
+        if variant != "original" or not len(totals.z):
             continue
         non_gold, is_drawn = totals.passages - totals.gold, np.isin(totals.z, steps)
         # The count at the lowest z stands for all the non-gold passages.
         if non_gold[0]:
             label = f"{exceedance_label(analysis, config_id)}, per non-gold passage"
-            system, z = analysis.configs["system"][config_id], totals.z[is_drawn]
-            yield Line(dataset, label, system, ndtr(-z), non_gold[is_drawn] / non_gold[0], at=z)
+            dashes, z = exceedance_dashes(analysis, config_id), totals.z[is_drawn]
+            yield Line(dataset, label, NO_SYSTEM, ndtr(-z), non_gold[is_drawn] / non_gold[0], dashes, at=z)

@@ -23,7 +23,7 @@ _ANSWERS_CAPTION = (
 
 def charts(analysis: Analysis) -> Iterator[Chart]:
     configs = analysis.systems
-    for name in analysis.lead_metrics:
+    for name in dict.fromkeys([*analysis.lead_metrics, *analysis.options.metrics]):
         dots = as_dots(analysis.scores(name, configs), configs["shown"], configs["system"])
         title = f"{analysis.metric(name).summary_title} by system"
         yield from dot_chart(f"scores_{name}", title, INTERVALS_CAPTION, dots)
@@ -43,7 +43,11 @@ def topic_tables(analysis: Analysis) -> Iterator[Table]:
     matching = f" Gold is matched by document in {', '.join(by_document)}." if by_document else ""
     yield from _tables(analysis, Topic.RANKING.value, "Ranking", f"Means over questions.{matching}", ranking)
     yield from _tables(
-        analysis, Topic.CONTEXT.value, "Context", f"The passages handed to the reader.{matching}", context
+        analysis,
+        Topic.CONTEXT.value,
+        "Context",
+        f"The context is the passages that the reader is given.{matching}",
+        context,
     )
     yield from _tables(analysis, "own_metrics", "The job's own metrics", "", user_metrics)
 
@@ -52,7 +56,7 @@ def per_dataset_tables(analysis: Analysis) -> Iterator[Table]:
     if len(analysis.datasets) < 2:
         return
     configs = analysis.systems
-    for name in dict.fromkeys(["em", "f1", *analysis.lead_metrics]):
+    for name in dict.fromkeys(["em", "f1", "judged_correct", *analysis.lead_metrics, *analysis.options.metrics]):
         cells = analysis.scores(name, configs)
         yield Table(
             f"per_dataset_{name}",

@@ -1,0 +1,94 @@
+"""What became of one question under one configuration, in words: its scores, and where its gold was lost."""
+
+import re
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from sigmavortex.results.columns import declared
+from sigmavortex.results.judgments import judgments_met, judgments_of
+from sigmavortex.results.profiles import profile_traits
+from sigmavortex.terminal import plain
+
+Row = Mapping[Any, Any]
+
+# By the values of `gold_dropped_by`. A plug-in's stage goes by its own name.
+FATE_WORDS = {
+    "kept": "in the context",
+    "search": "not among the candidates",
+    "vrc": "VRC",
+    "sigma": "σ gate",
+    "sdc": "SDC",
+    "cpg": "CPG",
+    "grade": "left out by the method",
+    "rfg": "cut to the context's size",
+    "ccb": "CCB",
+    "budget": "token budget",
+    "fv": "FV",
+}
+
+
+class GoldFate(NamedTuple):
+    """One judgment. Its passage is the best ranked of those that meet it, or else its first."""
+
+    name: str
+    passage_id: str
+    # Its place in `ranked_ids`, from 1.
+    rank: int | None
+    # As in `gold_dropped_by`. None where the row does not say.
+    fate: str | None
+
+
+def gold_fates(query: Row, titles: Mapping[str, str]) -> list[GoldFate]:
+    judgments = judgments_of(query)
+    ranked = [] if query["ranked_ids"] is None else list(query["ranked_ids"])
+    fates = [] if query["gold_dropped_by"] is None else list(query["gold_dropped_by"])
+    first_ranks: dict[int, int] = {}
+    for rank, places in enumerate(judgments_met(query, ranked, titles), 1):
+        for place in places:
+            first_ranks.setdefault(place, rank)
+    return [
+        GoldFate(
+            judgment.name,
+            ranked[first_ranks[place] - 1] if place in first_ranks else judgment.passage_ids[0],
+            first_ranks.get(place),
+            fates[place] if place < len(fates) else None,
+        )
+        for place, judgment in enumerate(judgments)
+    ]
+
+
+def built_in_scores(query: Row, settings: Row) -> list[str]:
+    """Each as its name and value, such as `EM 1`."""
+    # A gate that judges passages has no significance or p-value for the question, only those of its best passage.
+    renamed = {} if profile_traits(settings).gate_judges_questions else {"sigma": "best passage's z", "p_value": ""}
+    titles = {
+        name: renamed.get(name, column.title or name)
+        for name, column in declared("queries").items()
+        if column.in_explain and column.is_metric and pd.notna(query[name])
+    }
+    return [f"{_within_sentence(title)} {as_text(query[name])}" for name, title in titles.items() if title]
+
+
+def user_scores(query: Row) -> list[str]:
+    built_in = declared("queries")
+    return [
+        f"{name} {as_text(value)}"
+        for name, value in query.items()
+        if name not in built_in and isinstance(value, Real) and pd.notna(value)
+    ]
+
+
+def as_text(value: Any) -> str:
+    if pd.isna(value):
+        return "–"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:.3g}" if isinstance(value, float) else plain(value)
+
+
+def _within_sentence(title: str) -> str:
+    """`Context recall` loses its capital, and `EM` and `ΔR` keep theirs."""
+    return re.sub(r"^[A-Z](?=[a-z])", lambda capital: capital[0].lower(), title)

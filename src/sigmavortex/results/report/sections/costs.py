@@ -1,0 +1,92 @@
+"""Quality against the reader's tokens and calls."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from sigmavortex.results.configurations import is_seed
+from sigmavortex.results.report.analysis import Analysis, column_means
+from sigmavortex.results.report.chart import Axis, Chart
+from sigmavortex.results.report.render.line_charts import line_chart
+from sigmavortex.results.report.series import (
+    parameter_words,
+    sweep_series,
+    swept_parameters,
+    system_points,
+    traced_lines,
+)
+
+# Costs that differ by more than this factor get a logarithmic axis.
+_WIDEST_LINEAR_RANGE = 100
+
+
+class _Cost(NamedTuple):
+    name: str
+    # The cost is their sum.
+    columns: tuple[str, ...]
+    words: str
+    note: str
+
+
+_TOKENS = _Cost(
+    "tokens",
+    ("total_prompt_tokens", "total_answer_tokens"),
+    "Reader tokens per question",
+    "Tokens are those of the prompts and replies of all the calls that a question needed, cached or not.",
+)
+_CALLS = _Cost("calls", ("reader_calls",), "Reader calls per question", "Cached calls count too.")
+_KEPT_TOKENS = _Cost(
+    "tokens",
+    ("prompt_tokens", "answer_tokens"),
+    "Tokens of one call per answered question",
+    "This run stored the tokens of only the call whose answer was kept, so a system that makes several costs more.",
+)
+
+
+def charts(analysis: Analysis) -> Iterator[Chart]:
+    costs = [_TOKENS, _CALLS] if analysis.has("reader_calls") else [_KEPT_TOKENS]
+    qualities = [name for name in analysis.options.metrics if analysis.metric(name).higher_is_better is not False]
+    qualities = qualities or [name for name in ("em", "judged_correct") if analysis.has(name)]
+    parameters = [name for name in swept_parameters(analysis) if not is_seed(name)]
+    for cost in costs:
+        if analysis.has(cost.columns[0]):
+            for parameter in (None, *parameters):
+                for quality in qualities:
+                    yield from _chart(analysis, cost, quality, parameter)
+
+
+def _chart(analysis: Analysis, cost: _Cost, quality: str, parameter: str | None) -> Iterator[Chart]:
+    """Without a parameter, every system is a point."""
+    metric, measure = analysis.metric(quality), partial(_cost_and_quality, analysis, cost, quality)
+    name, title = f"cost_{cost.name}_{quality}", f"{metric.summary_title} against the reader's {cost.name}"
+    lines, caption = [], f"Each point is a mean over questions. {cost.note}"
+    if parameter:
+        all_series, left_out_note = sweep_series(analysis, parameter)
+        lines = [line for series in all_series for line in traced_lines(series, parameter, measure)]
+        # Where the parameter does not change the cost, the sweep's own figure says it all.
+        if not any(len(np.unique(line.x[np.isfinite(line.x)])) > 1 for line in lines):
+            return
+        name, caption = f"cost_{cost.name}_{parameter}_{quality}", caption + left_out_note
+        title += f", traced by the {parameter_words(parameter)}"
+    lines += system_points(analysis, lines, measure)
+    spent = pd.Series([x for line in lines if line.dataset == analysis.overall for x in line.x]).dropna()
+    if spent.nunique() > 1:
+        is_wide = spent.max() > _WIDEST_LINEAR_RANGE * spent.min() > 0
+        x = Axis(cost.words, (None if is_wide else 0, None), log=is_wide)
+        yield from line_chart(name, title, caption, lines, x, Axis(metric.heading))
+
+
+def _cost_and_quality(
+    analysis: Analysis, cost: _Cost, quality: str, configs: pd.DataFrame
+) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    spent = np.sum([analysis.values(name, configs.index) for name in cost.columns], axis=0)
+    rows = {stratum.name: stratum.rows for stratum in analysis.strata}
+    rows[analysis.overall] = np.concatenate(list(rows.values()))
+    metric, scores = analysis.metric(quality), pd.DataFrame(analysis.values(quality, configs.index))
+    return {
+        dataset: (column_means(spent[chosen]), scores.iloc[chosen].agg(metric.statistic).to_numpy() * metric.scale)
+        for dataset, chosen in rows.items()
+    }

@@ -1,0 +1,114 @@
+"""The diff's page, opened from its file in Chromium."""
+
+import re
+import shutil
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from results.synthetic_run import config, random_run, write_run
+
+from sigmavortex.results.diff.page import write_diff
+from sigmavortex.results.diff.questions import Diff
+
+BROWSER = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+pytestmark = pytest.mark.skipif(not BROWSER, reason="needs a browser: install chromium or google-chrome")
+HOSTILE = (
+    "</script><!--<script>document.title='run'</script><img src=x onerror=\"document.title='run'\"> "
+    "&amp; {{ 7*7 }} ${7*7} \\u0041 \" ' \u2028 \u202e 北京 😀"
+)
+
+
+@contextmanager
+def opened(diff):
+    """The page must ask for nothing but its own file, and raise no error."""
+    address, problems = f"file://{write_diff(diff).url}", []
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=BROWSER).new_page(offline=True)
+        page.set_default_timeout(15_000)
+        page.on("request", lambda request: request.url == address or problems.append(request.url))
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on("console", lambda message: problems.append(message.text))
+        page.goto(address)
+        yield page
+    assert problems == []
+
+
+def part(page, title):
+    """The two systems' sections with this heading."""
+    return page.locator("section", has=page.get_by_role("heading", name=title, exact=True))
+
+
+def test_a_question_shows_both_systems_answers_passages_stages_and_traces(scripted):
+    run = scripted.run(systems=["paper", "ircot"])
+    diff = Diff(run, "paper", "ircot", "context_recall")
+    row = diff.sides[0].rows[diff.won_by(1)[0]]
+    with opened(diff) as page:
+        expect(page.locator("#list button")).to_have_count(16)
+        page.get_by_role("button", name=row["question"]).click()
+        expect(page.locator("h2")).to_have_text(row["question"])
+        expect(page.locator(".answer").first).to_have_text(row["answer"])
+        texts = run.read("passages").set_index("passage_id")["text"]
+        expect(part(page, "Context").first.locator(".text")).to_have_text(texts[row["context_ids"]].tolist())
+        expect(part(page, "Gold passages").first).to_contain_text("lost: ")
+        last_stage = part(page, "Stages").first.locator("tr").last.locator("td")
+        assert last_stage.all_inner_texts()[1:] == [str(row["context_size"]), str(int(row["context_gold"]))]
+        traces = run.read("traces", system="ircot", query_id=row["query_id"])
+        steps = part(page, "Searches and reader calls").last.locator("> details")
+        expect(steps).to_have_count(len(traces))
+        steps.last.locator("summary").first.click()
+        assert steps.last.locator(".text").first.text_content() == traces["prompt"].iloc[-1]
+
+
+def test_text_stays_text(tmp_path):
+    key = {"dataset": HOSTILE, "variant": "original", "query_id": HOSTILE, "config_id": HOSTILE}
+    query = key | dict.fromkeys(["question", "question_type", "answer", "error"], HOSTILE) | {"reply": f"{HOSTILE}!"}
+    query |= {"gold_answers": [HOSTILE], "gold_ids": ["__proto__"], "context_ids": ["__proto__"], HOSTILE: 1.0}
+    candidates = [key | {"passage_id": "__proto__", "rank": 1, "dropped_by": HOSTILE, HOSTILE: float("inf")}]
+    traces = [key | {"step": 1, "kind": "read"} | dict.fromkeys(["prompt", "reply", "reasoning"], HOSTILE)]
+    passages = [{"passage_id": "__proto__"} | dict.fromkeys(["title", "text", "source_id"], HOSTILE)]
+    rows = [
+        query | {"em": 0.0, "gold_dropped_by": [HOSTILE]},
+        query | {"em": 1.0, "gold_dropped_by": ["constructor"], "config_id": "naive"},
+    ]
+    info = {"failed": 1, "first_failure": HOSTILE}
+    tables = {"candidates": candidates, "traces": traces, "passages": passages}
+    run = write_run(tmp_path, [config(HOSTILE), config("naive")], [rows], info, **tables)
+    with opened(Diff(run, HOSTILE, "naive")) as page:
+        page.get_by_role("searchbox").fill("</script><!--")
+        page.locator("#list button").click()
+        for selector in ("h1 .a", "h2", ".answer", "details .text", "article .warning", "#list button span"):
+            assert HOSTILE in page.locator(selector).first.text_content()
+        expect(part(page, "Gold passages").last).to_contain_text("lost: constructor")
+        assert f"corpus id {HOSTILE}" in part(page, "Context").first.text_content()
+        assert page.locator("img").count() == 0 and page.locator("script").count() == 3
+        assert page.title() != "run"
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_ten_thousand_questions_are_filtered_paged_and_opened(tmp_path):
+    run = random_run(tmp_path, [config("naive"), config("paper", skill=0.3)], ["hotpotqa", "nq"], questions=5000)
+    diff = Diff(run, "naive", "paper")
+    with opened(diff) as page:
+        count = page.get_by_role("status")
+        expect(count).to_have_text("1–50 of 10,000")
+        assert page.locator("body *:not(script)").count() < 400, "only one page of the list is in the document"
+        page.get_by_role("button", name="Next").click()
+        expect(count).to_have_text("51–100 of 10,000")
+
+        questions = diff.questions
+        for title, value in (("Outcome", "A wins"), ("Data set", "nq"), ("Where B lost its gold", "SDC")):
+            menu = page.get_by_label(title)
+            menu.select_option(menu.locator("option", has_text=re.compile(f"^{value} ")).inner_text())
+        is_wanted = questions["gold_lost_b"].str.contains("SDC") & (questions["winner"] == "naive")
+        wanted = questions[is_wanted & (questions["dataset"] == "nq")]
+        expect(count).to_have_text(f"1–50 of {len(wanted):,}")
+
+        last = wanted.iloc[-1]
+        page.get_by_role("searchbox").fill(f"number {last['query_id'][1:]}?")
+        page.get_by_role("button", name=last["question"]).click()
+        expect(page.locator("h2")).to_have_text(last["question"])
+        context = diff.sides[0].rows[last.name]["context_ids"]
+        expect(part(page, "Context").first.locator("summary")).to_contain_text(list(context))
+        page.get_by_role("searchbox").fill("no such words")
+        expect(count).to_have_text("No question matches.")
