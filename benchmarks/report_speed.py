@@ -1,4 +1,4 @@
-"""Time the summary and the report on a synthetic run of a million rows.
+"""Time the summary, the report and a diff on a synthetic run of a million rows.
 
     python benchmarks/report_speed.py [--questions 1000] [--points 81]
 
@@ -39,6 +39,11 @@ def timed(step: str, folder: str) -> str:
         from sigmavortex.results.summary import write_summary
 
         write_summary(run)
+    elif step == "diff":
+        from sigmavortex.results.diff.page import write_diff
+        from sigmavortex.results.diff.questions import Diff
+
+        write_diff(Diff(run, "naive", "calibrated"))
     else:
         from sigmavortex.results.report import write_report
 
@@ -57,7 +62,7 @@ def main() -> None:
         ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool,
     ):
         print(f"{pool.submit(make_run, folder, options.questions, options.points).result():,} rows")
-        for step in ("summary", "report"):
+        for step in ("summary", "report", "diff"):
             print(pool.submit(timed, step, folder).result())
 
 

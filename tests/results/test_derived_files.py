@@ -67,7 +67,7 @@ def test_a_report_replaces_the_earlier_one_whole(tmp_path):
     make_run(tmp_path)
     invoke("report", tmp_path)
     assert list(files_in(tmp_path / "figures")) == ["mine.png"]
-    assert {path.stem for path in tmp_path.glob("tables/*")} == {"retrieval", "context", "mine"}
+    assert {path.stem for path in tmp_path.glob("tables/*")} == {"retrieval", "mine"}
 
 
 def test_an_export_replaces_the_earlier_files_of_the_systems_that_it_covers(tmp_path):

@@ -22,7 +22,7 @@ CONTEXTS = {"context_ids": [["g"], ["h"]], "context_recall": 1.0, "context_gold"
 
 
 def outside(name, **columns):
-    return config(name, **{"outside.path": f"{name}.json"}, **columns)
+    return config(name, prompted=False, **{"outside.path": f"{name}.json"}, **columns)
 
 
 @pytest.fixture

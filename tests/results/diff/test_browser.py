@@ -41,8 +41,8 @@ def part(page, title):
 
 def test_a_question_shows_both_systems_answers_passages_stages_and_traces(scripted):
     run = scripted.run(systems=["paper", "ircot"])
-    diff = Diff(run, "paper", "ircot", "context_recall")
-    row = diff.sides[0].rows[diff.won_by(1)[0]]
+    diff = Diff(run, "paper", "ircot")
+    row = next(row for row in diff.sides[0].rows if row["answer"] and row["context_recall"] < 1)
     with opened(diff) as page:
         expect(page.locator("#list button")).to_have_count(16)
         page.get_by_role("button", name=row["question"]).click()

@@ -36,7 +36,7 @@ def test_every_topic_of_columns_has_its_table(full):
 
 def test_only_what_the_data_supports_is_made(tmp_path):
     run = write_run(tmp_path, [config("naive")], [two_questions("naive", recall_at_5=[1, 0])])
-    assert set(made(run)) == {"main", "scores_recall_at_5", "retrieval", "context"}
+    assert set(made(run)) == {"main", "scores_recall_at_5", "retrieval"}
 
 
 def test_tables_agree_with_the_summary(run, full):

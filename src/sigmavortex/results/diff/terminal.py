@@ -57,9 +57,10 @@ def _print_wins(diff: Diff, winner: int, console: Console, limit: int) -> None:
     console.rule(Text(plain(f"{diff.sides[winner].label} wins {len(places):,}")))
     if not len(places):
         return
-    console.print(Text(plain(f"In these questions, where {loser.label} lost its gold:"), "bold"))
-    for loss, count in Counter(loss for place in places for loss in loser.losses[place]).most_common():
-        console.print(Text(plain(f"{count:>7,}  {loss}")))
+    if has_gold := diff.variant == "original" and any(loser.gold):
+        console.print(Text(plain(f"In these questions, where {loser.label} lost its gold:"), "bold"))
+        for loss, count in Counter(loss for place in places for loss in loser.losses[place]).most_common():
+            console.print(Text(plain(f"{count:>7,}  {loss}")))
     for place in places[:limit]:
         query = loser.rows[place]
         console.print(Text(f"\n{_cut(query['dataset'])} {_cut(query['query_id'])}", "dim"))
@@ -68,7 +69,8 @@ def _print_wins(diff: Diff, winner: int, console: Console, limit: int) -> None:
             console.print(Text(f"  Gold: {_cut(' | '.join(query['gold_answers']))}"))
         for letter, side in zip("AB", diff.sides, strict=True):
             console.print(Text(f"  {letter} {diff.metric.format(side.scores[place]):>5}{_answer(side.rows[place])}"))
-        console.print(Text(plain(f"  Where {'BA'[winner]} lost its gold: {'; '.join(loser.losses[place])}")))
+        if has_gold:
+            console.print(Text(plain(f"  Where {'BA'[winner]} lost its gold: {'; '.join(loser.losses[place])}")))
     if len(places) > limit:
         console.print(Text(f"\nThe page lists all {len(places):,}.", "dim"))
 

@@ -89,4 +89,4 @@ class Lineup:
             return self._names[typed(label)]
         if typed(system) in self._names:
             return self._names[typed(system)] + label.removeprefix(system)
-        return f"{label} (prompted)" if config["prompted"] is True and not is_outside(config) else label
+        return f"{label} (prompted)" if config["prompted"] is True else label

@@ -38,7 +38,7 @@ class _RunOnDataset:
             "queries", _QUESTION_COLUMNS, dataset=self.stratum.name, variant="original"
         ):
             first_rows = batch.take(np.unique(pd.factorize(batch["query_id"].to_pandas())[0], return_index=True)[1])
-            keys |= {row["query_id"]: repr(row) for row in first_rows.to_pylist()}
+            keys = {row["query_id"]: repr(row) for row in first_rows.to_pylist()} | keys
         return pd.Index(self.analysis.grid.questions["query_id"][self.stratum.rows].map(keys))
 
     def has_data_of(self, other: "_RunOnDataset") -> bool:

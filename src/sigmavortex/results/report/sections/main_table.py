@@ -69,7 +69,7 @@ def _scores(analysis: Analysis, name: str, rows: pd.DataFrame) -> Cells:
 
 
 def _with_best(cells: list[Cell | None], is_ceiling: list[bool]) -> list[Cell | None]:
-    """All that are printed as the best value is count as the best."""
+    """Values that are printed alike are all the best."""
     rivals = {row: cell for row, cell in enumerate(cells) if cell and not is_ceiling[row]}
     if len(rivals) < 2 or (metric := next(iter(rivals.values())).metric).higher_is_better is None:
         return cells

@@ -42,13 +42,9 @@ def topic_tables(analysis: Analysis) -> Iterator[Table]:
     by_document = [name for name, dataset in record.datasets.items() if dataset.gold_match == "document"]
     matching = f" Gold is matched by document in {', '.join(by_document)}." if by_document else ""
     yield from _tables(analysis, Topic.RANKING.value, "Ranking", f"Means over questions.{matching}", ranking)
-    yield from _tables(
-        analysis,
-        Topic.CONTEXT.value,
-        "Context",
-        f"The context is the passages that the reader is given.{matching}",
-        context,
-    )
+    if any(analysis.has(name) for name in context if name != "abstained"):
+        caption = f"The context is the passages that the reader is given.{matching}"
+        yield from _tables(analysis, Topic.CONTEXT.value, "Context", caption, context)
     yield from _tables(analysis, "own_metrics", "The job's own metrics", "", user_metrics)
 
 
