@@ -64,7 +64,7 @@ QUERIES = (
     Column(
         "gold_dropped_by",
         TEXTS,
-        "Each judgment, or else each gold id, was `kept`, or was lost at `search` (it was never in the pool), `vrc`, "
+        "Each judgment, or else each gold id, was `kept`, or was lost at `search` (it was no candidate), `vrc`, "
         "`sigma`, `sdc`, `cpg`, `grade` (a built-in method left it out), `rfg`, `ccb`, `budget` (it did not fit the "
         "prompt), `fv`, or a plug-in's name.",
     ),
@@ -98,8 +98,22 @@ QUERIES = (
         statistic="median",  # one search that finds nothing would decide the mean
         in_explain=True,
     ),
-    Column("sigma", REAL, "This is the question's significance, in standard deviations.", title="σ", in_explain=True),
-    Column("p_value", REAL, "This is Φ(−`sigma`).", title="p", in_explain=True),
+    Column(
+        "sigma",
+        REAL,
+        "Under the `calibrated` profile this is the question's significance, in standard deviations. Under `paper` it "
+        "is the largest `z` among the candidates that reach the σ gate, and so describes one passage.",
+        title="σ",
+        in_explain=True,
+    ),
+    Column(
+        "p_value",
+        REAL,
+        "This is Φ(−`sigma`). It is a p-value for the question only under `calibrated`. Under `paper` it is the "
+        "nominal chance that one unrelated passage scores as high, and the best of a whole corpus often does.",
+        title="p",
+        in_explain=True,
+    ),
     Column(
         "sds",
         REAL,
@@ -371,7 +385,7 @@ CANDIDATES = (
     Column("cos_syn", SCORE, "This is the cosine of its syntactic vector with the question's."),
     Column("cos_cau", SCORE, "This is the cosine of its causal vector with the question's."),
     Column("tve", SCORE, "TVE gave it this score."),
-    Column("radius", SCORE, "It lies this far from the centroid of the pool."),
+    Column("radius", SCORE, "It lies this far from the centroid of the candidates."),
     Column("spiral", SCORE, "VRC gave it this score.", in_explain=True),
     Column("z", SCORE, "Its `cos_sem` is this many standard deviations over the noise floor's mean.", in_explain=True),
     Column("drift", SCORE, "Its causal vector lies this far from the question's."),
