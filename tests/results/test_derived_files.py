@@ -44,6 +44,9 @@ def test_removing_the_derived_files_leaves_the_tables_and_the_users_files(tmp_pa
     write_summary(run)
     for command in (["report", tmp_path], ["report", tmp_path, tmp_path], ["export", tmp_path]):
         invoke(*command)
+    for systems in (["naive", "bm25"], ["bm25", "naive"]):
+        invoke("diff", tmp_path, *systems)
+    assert len(files_in(tmp_path / "diff")) == 4
     assert {"figures/scores_recall_at_5.png", "export/trec/hotpotqa.bm25.run"} < set(files_in(tmp_path))
     remove_derived_files(run.location)
     assert set(tmp_path.rglob("*")) == before
@@ -64,7 +67,7 @@ def test_a_report_replaces_the_earlier_one_whole(tmp_path):
     make_run(tmp_path)
     invoke("report", tmp_path)
     assert list(files_in(tmp_path / "figures")) == ["mine.png"]
-    assert {path.stem for path in tmp_path.glob("tables/*")} == {"retrieval", "context", "mine"}
+    assert {path.stem for path in tmp_path.glob("tables/*")} == {"retrieval", "mine"}
 
 
 def test_an_export_replaces_the_earlier_files_of_the_systems_that_it_covers(tmp_path):
