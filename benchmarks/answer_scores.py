@@ -41,12 +41,10 @@ if __name__ == "__main__":
         run_job(job | {"grader": grader, "report": False}, Path(scratch, "run"), Path(scratch, "cache"))
         rows = pd.read_parquet(Path(scratch, "run", "queries")).set_index("query_id").loc[answers["id"]]
     people = answers["is_acceptable"].to_numpy()
-    print(
-        f"People accept {people.mean():.1%} of {len(people):,} answers. The grader left {rows['judged_correct'].isna().sum()} open."
-    )
-    print(
-        "| Score | Accepts | Agrees | Cohen's κ | Accepts of the right | Accepts of the wrong |\n|---|--:|--:|--:|--:|--:|"
-    )
+    undecided = rows["judged_correct"].isna().sum()
+    print(f"People accept {people.mean():.1%} of {len(people):,} answers. The grader gave no verdict on {undecided}.")
+    print("| Score | Accepts | Agrees | Cohen's κ | Accepts of the right | Accepts of the wrong |")
+    print("|---|--:|--:|--:|--:|--:|")
     for name in ("em", "accuracy", "judged_correct"):
         accepts = (rows[name] == 1).to_numpy()
         shares = [accepts.mean(), (accepts == people).mean(), accepts[people].mean(), accepts[~people].mean()]

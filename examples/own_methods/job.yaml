@@ -1,10 +1,14 @@
 # sigmavortex run examples/own_methods/job.yaml
 datasets: [demo]
-reader: null
+reader: google/flan-t5-small
 plugins:
   context_words: {metric: "my_methods:context_words"}
 systems:
   - naive
+  - name: follow_up
+    base: naive
+    set:
+      plugins.follow_up: {method: "my_methods:follow_up"}
   - name: two_hops
     base: naive
     set:

@@ -1,8 +1,16 @@
-"""A retriever, a stage and a metric of one's own. job.yaml names them."""
+"""A method, a retriever, a stage and a metric of one's own. job.yaml names them."""
 
 import pandas as pd
 
-from sigmavortex import Query
+from sigmavortex import Answer, Query
+
+
+def follow_up(query: Query, rounds: int = 2) -> Answer:
+    """Answers, and then searches again with the question and that answer."""
+    answer = query.answer(query.search(k=5))
+    for _ in range(rounds - 1):
+        answer = query.answer(query.search(f"{query.text} {answer.text}", k=5))
+    return answer
 
 
 def two_hops(query: Query, first: int = 2) -> pd.DataFrame:

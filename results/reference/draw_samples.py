@@ -2,8 +2,8 @@
 
     python results/reference/draw_samples.py dev hotpotqa hotpot_dev_distractor_v1.json DIR
 
-It writes DIR/dev/hotpotqa.json, in the file's own layout and in the sample's order, and says whether the questions, answers
-and paragraphs are those that the reference results ran on.
+It writes DIR/dev/hotpotqa.json, in the file's own layout and in the sample's order, and says whether the questions,
+answers and paragraphs are those that the reference results ran on.
 """
 
 import argparse
