@@ -43,7 +43,7 @@ def test_the_example_takes_part_in_sweeps_ablations_and_the_report(warm, tmp_pat
     assert sizes[0] < sizes[1] < sizes[2] <= means["context_size"]["naive"]
     assert means.loc["gated baseline"].tolist() == means.loc["naive"].tolist()
     assert done.table("ablation_cumulative_gated")["Stages"].tolist() == ["baseline", "+σ", "+near_best"]
-    at_defaults = ["naive", "two_hops", "near_best plugins.near_best.margin=0.2", "gated +near_best"]
+    at_defaults = ["naive", "follow_up", "two_hops", "near_best plugins.near_best.margin=0.2", "gated +near_best"]
     words = done.table("own_metrics").set_index("System")["context_words"]
     assert words.to_dict() == means["context_words"][at_defaults].to_dict()
     assert "near_best" in set(done.plot("funnel").data["fate"])

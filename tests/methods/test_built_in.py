@@ -179,6 +179,15 @@ def test_self_ask_answers_each_follow_up_from_a_search(run):
     )
 
 
+def test_self_ask_never_gives_a_follow_up_as_its_answer(run):
+    def reply(prompt):
+        if "in a few words" in prompt:
+            return "Szeged" if "Who directed Salt Orchard? Ines Varga" in prompt else "Ines Varga"
+        return "Who directed Salt Orchard?"
+
+    assert run("self_ask", reply)[0]["answer"] == "Szeged"
+
+
 def test_compress_reads_the_nearest_sentences_and_needs_no_reader_to_choose_them(run):
     row, traces = run("compress", compress__keep=2)
     assert "\n\nSalt Orchard\nIts director was Ines Varga.\n\n" in traces["prompt"].iloc[-1]

@@ -32,7 +32,7 @@ _STOP = ["\nIntermediate answer", "\nQuestion:"]
 
 def self_ask(query: Query, follow_ups: int = 4, k: int = 3, max_new_tokens: int = 48) -> Answer:
     """`k` is the size of each follow-up's search."""
-    transcript, asked, seen = _PROMPT + query.text, [], query.passages([])
+    transcript, asked, facts, seen = _PROMPT + query.text, [], [], query.passages([])
     for turn in range(follow_ups):
         # The first line is always a follow-up, so that no answer comes from memory alone.
         reply = query.generate(
@@ -51,7 +51,10 @@ def self_ask(query: Query, follow_ups: int = 4, k: int = 3, max_new_tokens: int 
         seen = pd.concat([seen, context[~context.index.isin(seen.index)]])
         fact = query.generate(f"{_LOOK_UP}{follow_up}\nAnswer:", context, system=False).text.partition("\n")[0]
         transcript += f"\nFollow up: {follow_up}\nIntermediate answer: {fact}"
+        facts.append(f"{follow_up} {fact}")
     if seen.empty:
         return Answer(None)
     reply = query.generate(f"{transcript}\nSo the final answer is:", stop=_STOP, system=False)
+    if reply.text.endswith("?") or reply.text.startswith("Follow up"):  # a small reader may go on asking
+        reply = query.generate(f"{_LOOK_UP}{query.text}\nAnswer:", facts, system=False)
     return Answer(reply.text, seen, reply)

@@ -99,7 +99,7 @@ class SelfAsk(Method):
     max_new_tokens: Count = 48
 
     def most_calls(self, window: int) -> list[Calls]:
-        return [Calls(self.follow_ups + 1, 0, self.max_new_tokens, _FEW_SHOT), Calls(self.follow_ups, self.k)]
+        return [Calls(self.follow_ups + 2, 0, self.max_new_tokens, _FEW_SHOT), Calls(self.follow_ups, self.k)]
 
 
 class Compress(Method):
