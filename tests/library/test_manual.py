@@ -52,3 +52,14 @@ def test_the_worked_cases_do_what_the_manual_says_of_sdc(warm, tmp_path):
     own = by_domain[by_domain["config_id"].map(done.configs["domain"]) == by_domain["query_id"]]
     assert (own["is_gold"].sum(), (own["is_gold"] & (own["sds"] >= 0.72)).sum()) == (27, 1)
     assert done.read("queries", system="naive")["context_gold"].sum() == 22
+
+
+def test_the_tutorial_leads_to_the_table_and_the_figure_that_it_names(warm, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "my_method.py").write_text(*blocks("tutorial.md", "python"))
+    (tmp_path / "job.yaml").write_text(*blocks("tutorial.md", "yaml"))
+    for line in "".join(blocks("tutorial.md", "sh")).splitlines():
+        assert CliRunner().invoke(app, shlex.split(line)[1:], catch_exceptions=False).exit_code == 0
+    assert "Guess and search" in (tmp_path / "first/tables/main.tex").read_text()
+    [figure] = re.findall(r"`(\w+\.pdf)`", (BUILTIN / "docs/tutorial.md").read_text())
+    assert (tmp_path / "first/figures" / figure).is_file()
