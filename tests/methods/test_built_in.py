@@ -188,6 +188,11 @@ def test_self_ask_never_gives_a_follow_up_as_its_answer(run):
     assert run("self_ask", reply)[0]["answer"] == "Szeged"
 
 
+def test_a_chat_models_labels_are_no_part_of_its_reasoning(run):
+    reply = f"Reasoning step by step:\n\n1. {FIRST_HOP}\n2. So the answer is: Szeged."
+    assert searches(run("ircot", lambda prompt: reply)[1]) == [QUESTION, FIRST_HOP]
+
+
 def test_compress_reads_the_nearest_sentences_and_needs_no_reader_to_choose_them(run):
     row, traces = run("compress", compress__keep=2)
     assert "\n\nSalt Orchard\nIts director was Ines Varga.\n\n" in traces["prompt"].iloc[-1]

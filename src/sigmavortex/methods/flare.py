@@ -1,12 +1,12 @@
 """FLARE (Jiang et al., 2023): draft the next sentence without passages, and search only where the draft is unsure.
 
-This is the paper's direct form with masked queries: unsure tokens are left out of the draft to make the query, and the
+This is the paper's direct form with masked queries: unsure words are left out of the draft to make the query, and the
 sentence is written again from what that finds. The paper shows eight worked examples, and here there are two. If the
 reasoning ends without an answer, the reader is asked for one from all that was found.
 """
 
 import math
-from itertools import accumulate
+import re
 
 import pandas as pd
 
@@ -32,23 +32,20 @@ def flare(
     while sentence and not concludes(sentence) and len(reasoning) + 1 < most_sentences:
         reasoning.append(sentence)
         reply, sentence = write(seen[:0])
-        tokens = _tokens_of(sentence, reply)
-        if any(probability < threshold for _, probability in tokens):
-            masked = "".join(token for token, probability in tokens if probability >= mask_under).strip()
+        words = _words_of(sentence, reply)
+        if any(probability < threshold for _, probability in words):
+            masked = " ".join(word for word, probability in words if probability >= mask_under)
             context = query.search(masked or query.text)
             seen = pd.concat([context, seen[~seen.index.isin(context.index)]])
             reply, sentence = write(context)
     return Answer(" ".join([*reasoning, sentence]), seen, reply) if concludes(sentence) else query.answer(seen)
 
 
-def _tokens_of(sentence: str, reply: Reply) -> list[tuple[str, float]]:
-    """Those of the reply's tokens that spell the sentence, each with its probability."""
+def _words_of(sentence: str, reply: Reply) -> list[tuple[str, float]]:
+    """The words of one of the reply's sentences, each with the probability of its least likely token."""
     if sentence and not any(reply.tokens):
         raise InputError("FLARE needs the probability of each token, and this reader gives none.")
-    start = max("".join(reply.tokens).find(sentence), 0)
-    ends = accumulate(map(len, reply.tokens))
-    return [
-        (token, math.exp(logprob))
-        for token, logprob, end in zip(reply.tokens, reply.logprobs, ends, strict=False)
-        if start < end and end - len(token) < start + len(sentence)
-    ]
+    scored = zip(reply.tokens, reply.logprobs, strict=False)
+    by_character = [math.exp(logprob) for token, logprob in scored for _ in token]
+    by_character = by_character[max("".join(reply.tokens).find(sentence), 0) :]
+    return [(word[0], min(by_character[slice(*word.span())], default=1)) for word in re.finditer(r"\S+", sentence)]

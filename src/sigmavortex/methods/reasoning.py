@@ -19,6 +19,8 @@ Question: {question}
 Reasoning:"""
 # Left to itself, a model that is not a chat model goes on to invent the next question.
 STOP = ["\nQuestion:"]
+# A chat model may repeat the prompt's last label, or number its steps.
+_LABEL = re.compile(r"^\s*(Reasoning[a-z ]*:|\d+\.(?=\s))", re.MULTILINE)
 _CONCLUSION = re.compile(r"\banswer(?: is\b|:)", re.IGNORECASE)
 
 
@@ -29,7 +31,7 @@ def reasoning_prompt(question: str, so_far: list[str]) -> str:
 
 def next_sentence(reply: str, so_far: list[str]) -> str:
     """The reply's first sentence that is new, as a chat model may start again from the top. Empty if there is none."""
-    return next((sentence for sentence in sentences(reply) if sentence not in so_far), "")
+    return next((sentence for sentence in sentences(_LABEL.sub("", reply)) if sentence not in so_far), "")
 
 
 def concludes(text: str) -> bool:

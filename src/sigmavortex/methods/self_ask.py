@@ -7,9 +7,9 @@ reader takes it from the system's own search, and there are two examples, which 
 import pandas as pd
 
 from sigmavortex import Answer, Query
-from sigmavortex.methods.reasoning import concludes
 
-_PROMPT = """Break the question into simple follow-up questions. Write only the next line.
+_PROMPT = """Break the last question into simple follow-up questions. Write only the next line: a follow-up \
+question, or the final answer once the intermediate answers give it.
 
 Question: In which country was the director of the film The Salt Orchard born?
 Follow up: Who directed the film The Salt Orchard?
@@ -38,8 +38,9 @@ def self_ask(query: Query, follow_ups: int = 4, k: int = 3, max_new_tokens: int 
         reply = query.generate(
             transcript + ("\n" if turn else "\nFollow up:"), None, max_new_tokens, _STOP, system=False
         )
-        line = reply.text.partition("\n")[0]
-        if turn and concludes(line):
+        # A chat model may make up an intermediate answer first.
+        line = next((line for line in reply.text.splitlines() if "?" in line or "final answer" in line.lower()), "")
+        if turn and "final answer" in line.lower():
             return Answer(line, seen, reply)
         question, mark, _ = line.removeprefix("Follow up:").strip().partition("?")
         if turn and (not mark or question in asked):
@@ -55,6 +56,6 @@ def self_ask(query: Query, follow_ups: int = 4, k: int = 3, max_new_tokens: int 
     if seen.empty:
         return Answer(None)
     reply = query.generate(f"{transcript}\nSo the final answer is:", stop=_STOP, system=False)
-    if reply.text.endswith("?") or reply.text.startswith("Follow up"):  # a small reader may go on asking
+    if reply.text.endswith("?") or reply.text.startswith(("Follow up", "Intermediate")):  # a small reader may go on
         reply = query.generate(f"{_LOOK_UP}{query.text}\nAnswer:", facts, system=False)
     return Answer(reply.text, seen, reply)
