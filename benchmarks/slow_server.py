@@ -38,13 +38,13 @@ class SlowServer:
         start, messages = time.monotonic(), (await request.json())["messages"]
         prompt = "".join(message["content"] for message in messages)
         tokens = len(prompt) // 4
+        if self._first and self._outage[0] <= start - self._first < self._outage[1]:
+            self.refused += 1
+            assert request.transport
+            request.transport.abort()
+            return web.Response(status=503)
         if "Question: " in prompt:  # anything else is a client's test request
             self._first = self._first or start
-            if self._outage[0] <= start - self._first < self._outage[1]:
-                self.refused += 1
-                assert request.transport
-                request.transport.abort()
-                return web.Response(status=503)
             if seconds := self._seconds_until_allowed(tokens):
                 self.refused += 1
                 error = {"error": {"message": "Rate limit reached on tokens per min.", "code": "rate_limit_exceeded"}}
