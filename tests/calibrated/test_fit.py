@@ -8,13 +8,15 @@ from typer.testing import CliRunner
 
 from sigmavortex.cli import app
 from sigmavortex.errors import InputError
+from sigmavortex.fitting.batches import folds_by_text
 from sigmavortex.fitting.fit import fit, for_fitting
 from sigmavortex.fitting.learning import learn_logistic
 from sigmavortex.jobs.job_file import load_job
 from sigmavortex.jobs.plan import make_plan
+from sigmavortex.records import Question
 from sigmavortex.stages.calibrated.files import SHIPPED_WEIGHTS
-from sigmavortex.stages.calibrated.fv import confidence
 from sigmavortex.stages.calibrated.weights import Weights
+from sigmavortex.stages.logistic import logistic
 
 SMALL_READER = "google/flan-t5-small"
 
@@ -76,7 +78,7 @@ def test_weights_for_other_switches_are_refused(fitted, run_job):
 
 def test_an_edited_file_never_reaches_lightgbm():
     text = SHIPPED_WEIGHTS.read_bytes()
-    assert len(Weights.from_text(text, "shipped").judges) == 4
+    assert len(Weights.from_text(text, "shipped").trees) == 4
     for damaged in (text[:-40], text.replace(b"num_leaves=", b"num_leaves=9", 1), b"[]", b"\xff", b"[" * 10**5):
         with pytest.raises(InputError, match="changed since"):
             Weights.from_text(damaged, "damaged")
@@ -85,7 +87,7 @@ def test_an_edited_file_never_reaches_lightgbm():
 def test_the_logistic_fit_recovers_its_coefficients():
     draw = np.random.default_rng(0)
     described = [{"intercept": 1.0, "x": x} for x in draw.normal(size=4000)]
-    labels = draw.random(4000) < [confidence(each, {"intercept": -1, "x": 2}) for each in described]
+    labels = draw.random(4000) < [logistic(each, {"intercept": -1, "x": 2}) for each in described]
     assert learn_logistic(described, labels) == pytest.approx({"intercept": -1, "x": 2}, abs=0.15)
 
 
@@ -102,3 +104,10 @@ def test_fit_overwrites_nothing_but_weights(tmp_path):
     (path := tmp_path / "notes.txt").write_text("mine")
     result = CliRunner().invoke(app, ["fit", "demo", "--out", str(path)])
     assert isinstance(result.exception, InputError) and path.read_text() == "mine"
+
+
+def test_questions_that_share_gold_fall_in_one_fold():
+    questions = [Question(str(at), f"question {at}", gold_ids=(f"own {at}", f"shared {at // 4}")) for at in range(60)]
+    folds = list(folds_by_text([questions[:30], questions[30:]]).values())
+    assert all(len(set(folds[start : start + 4])) == 1 for start in range(0, 60, 4))
+    assert min(folds.count(fold) for fold in range(3)) >= 16

@@ -120,13 +120,13 @@ def test_two_runs_at_once_pay_for_each_reply_once_and_a_killed_run_keeps_its_rep
 
 def test_a_cold_run_loads_its_models_ahead_and_a_cached_one_loads_none(scripted, monkeypatch):
     def encode_once_all_are_loaded(texts, real=scripted.encode_passages):
-        wait_until(lambda: len(scripted.loaded) == 4, seconds=30)
+        wait_until(lambda: len(scripted.loaded) == 5, seconds=30)
         return real(texts)
 
     monkeypatch.setattr(scripted, "encode_passages", encode_once_all_are_loaded)
     for _ in range(2):
         scripted.run(systems=["paper"])
-        assert sorted(scripted.loaded) == ["encoder", "nli", "parser", "reader"]
+        assert sorted(scripted.loaded) == ["encoder", "nli", "nli", "parser", "reader"]
 
 
 def test_a_large_corpus_goes_around_the_cache_in_pieces_and_gives_the_same_tables(scripted, monkeypatch):

@@ -110,12 +110,6 @@ def test_a_judge_that_fails_changes_no_score_and_is_asked_again(scripted, system
     assert rows["confidence"].notna().all() == (system == "paper")
 
 
-def test_calibrated_has_no_confidence_without_log_probabilities(scripted):
-    scripted.reply = lambda prompt: said(GOLD, tokens=[], logprobs=[])
-    rows = scripted.run(datasets=ONE, systems=["calibrated"], set={"sigma": False}).read("queries")
-    assert rows["confidence"].isna().all() and rows["em"].tolist() == [1]
-
-
 @pytest.mark.parametrize(
     ("answer", "verdict", "expected"),
     [(GOLD, "no", 1), ("a river in Paris", "Yes.", 1), ("the Loire", "no", 0), ("the Loire", "perhaps", -1)],

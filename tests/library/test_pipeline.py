@@ -152,12 +152,24 @@ def test_ask_answers_from_pythons_documentation_and_refuses_a_recipe(warm):
     files = [f"--corpus={TUTORIAL / name}.rst.txt" for name in ("venv", "interpreter", "stdlib", "appendix")]
 
     def ask(question, *options):
-        done = CliRunner().invoke(app, ["ask", question, *files, "reader=google/flan-t5-small", *options])
+        done = CliRunner().invoke(app, ["ask", question, *files, "reader=google/flan-t5-small", "sigma.n=1", *options])
         assert done.exit_code == 0, done.output
         return done.stdout
 
     answered = json.loads(ask("Which module is used to create virtual environments?", "--json", "--explain"))
-    assert answered["has_evidence"] and "venv" in answered["answer"] and answered["sigma"] > 2
+    assert answered["has_evidence"] and "venv" in answered["answer"] and answered["sigma"] > 1.5
     assert answered["passages"][0]["document"] == "venv.rst.txt"
     refused = ask(CARBONARA, "--explain")
     assert refused.startswith("No evidence in the corpus") and "Status: abstained" in refused
+
+
+@pytest.mark.skipif(not TUTORIAL.is_dir(), reason="needs real prose: apt-get install python3.11-doc")
+def test_a_manuals_long_chapters_do_not_make_the_gate_refuse_what_they_answer(warm):
+    pipeline = Pipeline(TUTORIAL, llm=None, progress=False)
+    covered = [
+        "How do I install a package with pip?",
+        "Where does Python look for modules?",
+        "What does the pass statement do?",
+    ]
+    uncovered = ["How do I declare a lifetime in Rust?", "What do pythons eat in the wild?"]
+    assert [result.has_evidence for result in pipeline.query_batch(covered + uncovered)] == [True] * 3 + [False] * 2

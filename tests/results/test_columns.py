@@ -4,6 +4,7 @@ import io
 import re
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from results.manual_tables import MANUAL, with_current_tables
@@ -66,7 +67,10 @@ def test_the_released_columns_keep_their_types_and_order(table):
     if table == "configs":
         released = list(released)[: released.get_field_index("prompted") + 1]  # the parameters follow it
     names = [field.name for field in released]
-    assert [field for field in schemas.of_table(table) if field.name in names] == list(released)
+    current = pa.schema(field for field in schemas.of_table(table) if field.name in names)
+    assert current.names == names
+    # A struct may gain members, and nothing else may change.
+    assert pa.unify_schemas([pa.schema(released), current], promote_options="default").equals(current)
 
 
 def test_one_declaration_reaches_every_reader(tmp_path, with_novelty):

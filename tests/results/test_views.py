@@ -51,4 +51,7 @@ def test_token_budget_has_a_row_only_where_a_prompt_was_read():
 
 def test_sentences_are_supported_up_to_fvs_threshold():
     support = [{"sentence": "s", "passage_id": "a", "delta_r": delta_r} for delta_r in (0.15, 0.2)]
-    assert views.sentence_support({"support": support}, SETTINGS)["supported"].tolist() == [True, False]
+    assert views.sentence_support({"support": support}, SETTINGS | {"fv.enabled": True})["supported"].tolist() == [
+        True,
+        False,
+    ]

@@ -76,7 +76,7 @@ def test_rouge_l(answer, f_measure, expected):
 
 def test_a_retry_swaps_in_the_next_reserve_but_never_what_sigma_refused():
     pool = Pool.of(np.arange(5)[None]).keep(np.array([[1, 1, 0, 1, 1]], bool), "sigma").top(2, "rfg")
-    retries = [fv.changed_context(pool, np.array([0]), retry) for retry in range(4)]
+    retries = [fv.changed_context(pool, np.array([0]), np.array([1]), retry) for retry in range(4)]
     assert [window(changed) for changed, numbers in retries if len(numbers)] == [[0, 3], [0, 4], [0]]
 
 

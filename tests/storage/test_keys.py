@@ -69,7 +69,7 @@ def test_every_setting_makes_another_run():
     def identity(settings):
         return replace(plan, configs=[replace(plan.configs[0], settings=settings)]).identity
 
-    settings = Settings(judge=NliSpec(), grader=ReaderSpec())
+    settings = Settings(grader=ReaderSpec())
     others = dict(variations(settings))
     same = {path for path, other in others.items() if identity(other) == identity(settings)}
     assert len(others) > 100

@@ -103,7 +103,8 @@ def test_a_failed_question_is_counted_and_tried_again(sigmavortex, run_job, tmp_
         ["demo-01", "overloaded"]
     ]
     assert len(rows) == 16
-    assert RunFolder(tmp_path).record.calls[f"encoder {EncoderSpec().name}"].asked == 60 + 16
+    # The failed question is asked once more, to see whether its context can be kept.
+    assert RunFolder(tmp_path).record.calls[f"encoder {EncoderSpec().name}"].asked == 60 + 16 + 1
     CliRunner().invoke(app, ["export", str(tmp_path)])
     assert (tmp_path / "export").exists()
     (Location.of(tmp_path) / "tables" / "mine.csv").write_bytes(b"mine")

@@ -19,7 +19,7 @@ def ask(
     question: Annotated[str, typer.Argument(metavar="QUESTION")],
     corpus: Annotated[
         list[Path],
-        typer.Option(metavar="PATH", help="A folder, a text, Markdown or PDF file, or a table. May be repeated."),
+        typer.Option(metavar="PATH", help="A folder, a text, Markdown, HTML or PDF file, or a table. May be repeated."),
     ],
     settings: Annotated[
         list[str] | None,
@@ -58,16 +58,53 @@ def ask(
 def _in_words(result: "Result") -> str:
     if result.status == "failed":
         return f"No answer: {result.error}."
-    significance = "" if result.sigma is None else f"{result.sigma:.1f}σ"
     if result.status == "abstained":
         gate = result.settings["sigma.n"] if result.settings["sigma.enabled"] else None
-        is_under = result.sigma is not None and gate is not None and result.sigma < gate
-        return "No evidence in the corpus" + (f": {significance}, under the gate's {gate:g}σ." if is_under else ".")
-    cited = [each.sentence + (f" [{each.citation}]" if each.citation else "") for each in result.support]
-    lines = [] if result.answer is None else [" ".join(cited) or result.answer, ""]
-    scores = [significance and f"Evidence {significance}", "" if result.delta_r is None else f"ΔR {result.delta_r:.2f}"]
-    lines += filter(None, [", ".join(filter(None, scores))])
+        if result.sigma is not None and gate is not None and result.sigma < gate:
+            return (
+                f"No evidence in the corpus: {result.sigma:.1f}σ, under the gate's {gate:g}σ.\n"
+                "To have the likeliest passages read all the same, add sigma.n=null."
+            )
+        return "No evidence in the corpus."
+    parts = [_answer(result), _support(result), _scores(result), _passages(result)]
+    return "\n\n".join("\n".join(lines) for lines in parts if lines)
+
+
+def _answer(result: "Result") -> list[str]:
+    if result.answer is None:
+        return []
+    cited = [each.sentence + (f" [{each.citation}]" if each.supported else "") for each in result.support]
+    lines = [" ".join(cited) or result.answer or "The reader gave an empty answer."]
+    if result.row["truncated"]:
+        lines.append(
+            f"The answer was cut off. Raise reader.max_new_tokens from {result.settings['reader.max_new_tokens']}."
+        )
+    return lines
+
+
+def _support(result: "Result") -> list[str]:
+    unsupported = [each.sentence for each in result.support if not each.supported]
+    if unsupported and len(unsupported) == len(result.support):
+        return ["No sentence of the documents was found to support this answer. Do not rely on it."]
+    quotes = dict.fromkeys(quote for each in result.support for quote in each.quotes)
+    lines = ["Supported by:", *(f"  [{quote.citation}] {quote.text}" for quote in quotes)] if quotes else []
+    return lines + [f"Nothing was found to support: {sentence}" for sentence in unsupported]
+
+
+def _scores(result: "Result") -> list[str]:
+    # Only where the whole question's evidence was scored is σ the question's own.
+    subject = "Best passage" if result.row["evidence"] is None else "Evidence"
+    scores = [] if result.sigma is None else [f"{subject} {result.sigma:.1f}σ"]
+    scores += [] if result.delta_r is None else [f"ΔR {result.delta_r:.2f}"]
+    return [", ".join(scores)] if scores else []
+
+
+def _passages(result: "Result") -> list[str]:
+    """Where sentences are quoted, only the titles of their passages."""
+    quoted, lines = {quote.citation for each in result.support for quote in each.quotes}, []
     for number, passage in enumerate(result.passages, 1):
-        excerpt = passage.text if len(passage.text) <= _EXCERPT else f"{passage.text[:_EXCERPT]}…"
-        lines += [f"[{number}] {passage.title}".rstrip(), f"    {excerpt}"]
-    return "\n".join(lines).rstrip()
+        if not quoted or number in quoted:
+            lines.append(f"[{number}] {passage.title}".rstrip())
+        if not quoted:
+            lines.append(f"    {passage.text[:_EXCERPT]}{'…' if len(passage.text) > _EXCERPT else ''}")
+    return lines

@@ -11,8 +11,8 @@ from sigmavortex.terminal import plain
 _COLUMNS = {
     "questions": ("Questions", "{:,}"),
     "recall_at_5": ("Recall@5", "{:.1%}"),
-    "context_recall": ("Window recall", "{:.1%}"),
-    "context_size": ("Window", "{:.2f}"),
+    "context_recall": ("Context recall", "{:.1%}"),
+    "context_size": ("Context size", "{:.2f}"),
     "evidence_auroc": ("AUROC", "{:.3f}"),
 }
 
@@ -40,7 +40,7 @@ def fit(
     from sigmavortex.storage import Location
 
     target, store = Location.of(out), cache_location(cache)
-    if target.exists() and (target.fs.isdir(target.url) or b'"judges"' not in target.read_bytes()):
+    if target.exists() and (target.fs.isdir(target.url) or b'"checksum"' not in target.read_bytes()):
         raise InputError(f"{target} exists and holds no weights. Give --out the name of a new file.")
     plan = fitting.for_fitting(planned(job, overrides))
     with open_executor(store, Where(address, in_process, workers)) as executor:
@@ -52,5 +52,8 @@ def fit(
             table.add_row(Text(plain(name)), *(form.format(row[key]) for key, (_, form) in _COLUMNS.items()))
         Console().print(table)
     if read := weights.about.get("confidence"):
-        typer.echo(f"confidence: AUROC {read['auroc']} over {read['answers']:,} answers, cross-validated.")
+        aurocs = ", ".join(
+            f"{auroc} from the {signals.replace('+', ' and the ')}" for signals, auroc in read["auroc"].items()
+        )
+        typer.echo(f"On {read['answers']:,} answers, `confidence` has a cross-validated AUROC of {aurocs}.")
     typer.echo(plain(f"Wrote {target}. Use it with calibrated.weights={target}"))

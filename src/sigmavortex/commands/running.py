@@ -15,8 +15,8 @@ JobName = Annotated[
     str,
     typer.Argument(
         metavar="JOB",
-        help="A job file, or a built-in job: demo, benchmark, ablation, sigma_sweep, pr_curves, worked_cases, cluster, "
-        "flashrag.",
+        help="A job file, or a built-in job: demo, benchmark, multi_hop, ablation, sigma_sweep, pr_curves, "
+        "worked_cases, cluster, flashrag.",
     ),
 ]
 Overrides = Annotated[

@@ -73,11 +73,15 @@ def load_dataset(spec: DatasetSpec, needs_corpus: bool = True) -> Dataset:
     return assemble(spec, file, build_corpus(spec, file))
 
 
-def load_questions(spec: DatasetSpec) -> list[Question]:
-    """The questions alone. No corpus is read or needed."""
+def load_questions(spec: DatasetSpec, corpus: Corpus | None = None) -> list[Question]:
+    """The questions alone. Their gold is looked for in the `corpus` of another data set, or else in their own file."""
     spec = spec.resolved(Path.cwd()).model_copy(update={"corpus": None, "gold_match": None, "titles": True})
     file = read_question_file(spec)
-    return assemble(spec, file, Corpus(file.paragraphs, held_source_ids=file.source_ids)).questions
+    if corpus is None:
+        return assemble(spec, file, Corpus(file.paragraphs, held_source_ids=file.source_ids)).questions
+    # Any path marks the corpus as one that did not come with the questions. Without titles, gold is its passages.
+    separate = {"corpus": Path(), "titles": corpus.titles, "gold_match": None if corpus.titles else "passage"}
+    return assemble(spec.model_copy(update=separate), file, corpus).questions
 
 
 def build_corpus(spec: DatasetSpec, file: QuestionFile) -> Corpus:

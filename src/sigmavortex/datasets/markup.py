@@ -1,4 +1,4 @@
-"""The heading and prose of a text, Markdown, reStructuredText or PDF file."""
+"""The heading and prose of a text, Markdown, reStructuredText, HTML or PDF file."""
 
 import re
 from pathlib import Path
@@ -9,7 +9,7 @@ from markdown_it.token import Token
 from sigmavortex.datasets.limits import MAX_RECORD_CHARS, too_large
 from sigmavortex.errors import InputError
 
-SUFFIXES = (".txt", ".text", ".md", ".markdown", ".rst", ".pdf")
+SUFFIXES = (".txt", ".text", ".md", ".markdown", ".rst", ".html", ".htm", ".xhtml", ".pdf")
 
 _FRONT_MATTER = re.compile(r"\A---\n(?:[\w-]+:.*\n(?:[ \t-].*\n)*?)+?---\n")
 _RULE = r"^[ \t]*(?:[-=~^*#+\"'`][ \t]*){3,}+$"
@@ -28,6 +28,8 @@ def read_prose(path: Path) -> tuple[str, str]:
     try:
         if path.suffix.lower() == ".pdf":
             return "", _pdf(path)
+        if path.suffix.lower() in (".html", ".htm", ".xhtml"):
+            return _html(path)
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(MAX_RECORD_CHARS + 1)
     except UnicodeDecodeError as error:
@@ -60,6 +62,14 @@ def _restructured(text: str) -> tuple[str, str]:
         text = re.sub(pattern, replacement, text, flags=re.MULTILINE)
     heading = next((found[1].strip() for found in _RST_HEADING.finditer(text) if found[1].strip()), "")
     return heading, re.sub(_RULE, "", text, flags=re.MULTILINE)
+
+
+def _html(path: Path) -> tuple[str, str]:
+    from sigmavortex.datasets.html_pages import html_prose
+
+    if path.stat().st_size > MAX_RECORD_CHARS:
+        raise too_large(str(path))
+    return html_prose(path.read_bytes())
 
 
 def _pdf(path: Path) -> str:

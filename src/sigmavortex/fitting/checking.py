@@ -9,15 +9,18 @@ from scipy.stats import mannwhitneyu
 
 from sigmavortex.errors import InputError
 from sigmavortex.executors.services import Services
-from sigmavortex.fitting.learning import FOLDS, learn_logistic
-from sigmavortex.fitting.scorers import HeldOut
+from sigmavortex.fitting.batches import FOLDS
+from sigmavortex.fitting.learning import learn_logistic
+from sigmavortex.fitting.search_trees import HeldOut
 from sigmavortex.jobs.configs import Config
 from sigmavortex.pipeline.evaluation import Progress, run_steps
 from sigmavortex.running.rows import Origin, RowWriter
-from sigmavortex.stages import reading
+from sigmavortex.stages import fv, reading
 from sigmavortex.stages.block import QuestionsFailed
-from sigmavortex.stages.calibrated.fv import answer_features, confidence
+from sigmavortex.stages.calibrated.confidence import SIGNAL_CHOICES, AnswerFeatures, answer_features, with_signals
 from sigmavortex.stages.calibrated.tve import as_pool
+from sigmavortex.stages.logistic import logistic
+from sigmavortex.stages.support.measuring import judged_grounding
 
 _FIGURES = ("recall_at_5", "context_recall", "context_size")
 _RIGHT_FROM_F1 = 0.5
@@ -30,7 +33,7 @@ class Checked(NamedTuple):
     fold: int
     figures: dict[str, list[float]]
     # For each answer that was read and has labels: its features, and whether it is right.
-    answers: list[tuple[dict[str, float], bool]]
+    answers: list[tuple[AnswerFeatures, bool]]
 
 
 def check(services: Services, held_out: HeldOut, config: Config, origin: Origin, reads: Sequence[int]) -> Checked:
@@ -43,6 +46,8 @@ def check(services: Services, held_out: HeldOut, config: Config, origin: Origin,
         pool = reading.read(block, pool, recipe.all_settings, numbers)
     except QuestionsFailed as error:
         raise InputError(f"The reader failed: {min(error.reasons.values())}. Run again to resume.") from error
+    if len(numbers) and config.settings.fv.enabled:
+        pool = fv.verify(block, pool, recipe.all_settings, numbers, judged_grounding)
     rows = RowWriter(block, batch.questions, origin).queries(config, pool).to_pydict()
     described = answer_features(block, pool, numbers) if len(numbers) else []
     answers = [(each, rows["f1"][at] >= _RIGHT_FROM_F1) for at, each in zip(numbers, described, strict=True)]
@@ -70,18 +75,32 @@ def figures(held_out: Sequence[HeldOut], checked: Sequence[Checked]) -> dict[str
     return table
 
 
-def fit_confidence(checked: Sequence[Checked]) -> tuple[dict[str, float], float | None]:
-    """The coefficients, and their cross-validated AUROC."""
-    described = np.array([features for each in checked for features, _ in each.answers])
-    right = np.array([is_right for each in checked for _, is_right in each.answers], bool)
-    folds = np.array([each.fold for each in checked for _ in each.answers])
-    if len(right) < _FEWEST_ANSWERS or len(set(folds)) < 2:
+def fit_confidence(checked: Sequence[Checked]) -> tuple[dict[str, dict[str, float]], dict[str, float | None]]:
+    """For each choice of signals that enough answers have: the coefficients, and their cross-validated AUROC."""
+    coefficients, aurocs = {}, {}
+    for signals in SIGNAL_CHOICES:
+        examples = [
+            (with_signals(features, signals), is_right, each.fold)
+            for each in checked
+            for features, is_right in each.answers
+            if features.keys() >= set(signals)
+        ]
+        if len(examples) >= _FEWEST_ANSWERS and len({fold for _, _, fold in examples}) > 1:
+            name = "+".join(signals)
+            coefficients[name], aurocs[name] = _cross_validated(*map(np.array, zip(*examples, strict=True)))
+    if not coefficients:
         raise InputError(
-            f"Fitting `confidence` needs {_FEWEST_ANSWERS} questions with answers, and there are {len(right)}. "
-            "With `reader=null` the shipped one is kept."
+            f"Fitting `confidence` needs {_FEWEST_ANSWERS} questions with answers, and either FV or a reader that "
+            "gives log-probabilities. With `reader=null` the shipped one is kept."
         )
+    return coefficients, aurocs
+
+
+def _cross_validated(
+    described: np.ndarray, right: np.ndarray, folds: np.ndarray
+) -> tuple[dict[str, float], float | None]:
     scores = np.zeros(len(right))
     for fold in range(FOLDS):
         coefficients = learn_logistic(described[folds != fold].tolist(), right[folds != fold])
-        scores[folds == fold] = [confidence(features, coefficients) for features in described[folds == fold]]
+        scores[folds == fold] = [logistic(features, coefficients) for features in described[folds == fold]]
     return learn_logistic(described.tolist(), right), auroc(scores[right], scores[~right])

@@ -7,92 +7,92 @@ from typing import NamedTuple
 import numpy as np
 
 from sigmavortex.executors.services import Services
-from sigmavortex.index.folder import IndexFolder
-from sigmavortex.records import Question
+from sigmavortex.fitting.batches import Batch
 from sigmavortex.settings.configuration import Settings
-from sigmavortex.stages.block import Block
-from sigmavortex.stages.calibrated.candidates import Features
-from sigmavortex.stages.calibrated.findings import Survey, survey
-from sigmavortex.stages.calibrated.links import Chain
+from sigmavortex.stages.calibrated.arrays import Features
+from sigmavortex.stages.calibrated.evidence import evidence_features
+from sigmavortex.stages.calibrated.links import Chains
 from sigmavortex.stages.calibrated.spiral import Spiral
+from sigmavortex.stages.calibrated.survey import Survey, survey
 from sigmavortex.stages.calibrated.trees import Trees, as_matrix
 from sigmavortex.stages.calibrated.weights import turns
-from sigmavortex.stages.corpus import IndexedCorpus
 
 _CHAINS_PER_TURN = 3
-
-
-class Batch(NamedTuple):
-    """Questions of one data set, variant and fold."""
-
-    number: int
-    dataset: str
-    variant: str
-    fold: int
-    folder: IndexFolder
-    per_question: bool
-    questions: list[Question]
-
-    def block_and_gold(self, services: Services) -> tuple[Block, list[tuple[int, ...]]]:
-        """The gold is each question's corpus rows."""
-        corpus = IndexedCorpus(services.index(self.folder), services, self.per_question)
-        return corpus.block(self.questions), corpus.rows_of(question.gold_ids for question in self.questions)
 
 
 class Examples(NamedTuple):
     fold: int
     names: list[str]
+    # [examples, names], and [examples].
     matrix: np.ndarray
     labels: np.ndarray
 
     @classmethod
-    def of(cls, fold: int, described: Sequence[Features], labels: Sequence[np.ndarray]) -> "Examples":
-        """A label of −1 leaves the candidate out."""
-        names, flat = list(described[0]), np.concatenate(labels)
-        return cls(fold, names, np.vstack([as_matrix(each, names) for each in described])[flat >= 0], flat[flat >= 0])
+    def of(cls, fold: int, features: Features, labels: np.ndarray, is_example: np.ndarray) -> "Examples":
+        """The last two are [groups, columns]."""
+        return cls(fold, list(features), as_matrix(features, list(features), is_example), labels[is_example])
 
 
-class Lessons(NamedTuple):
-    number: int
+class GoldExamples(NamedTuple):
+    batch_number: int
     first: Examples
     steps: list[Examples]
 
 
 class Surveyed(NamedTuple):
     batch: Batch
-    surveys: list[Survey]
-    # Whether each candidate of each question is gold.
-    labels: list[np.ndarray]
+    survey: Survey
+    # [questions, columns]
+    is_gold: np.ndarray
 
 
-def lessons(services: Services, batch: Batch, settings: Settings) -> Lessons:
+def _is_gold(rows: np.ndarray, gold: Sequence[Sequence[int]]) -> np.ndarray:
+    return np.array([np.isin(candidates, wanted) for candidates, wanted in zip(rows, gold, strict=True)])
+
+
+def follow_gold(services: Services, batch: Batch, settings: Settings) -> GoldExamples:
     """Examples for `first`, and for `step` from chains of gold passages. A whole chain teaches when to stop."""
     block, gold = batch.block_and_gold(services)
     spiral = Spiral(block, settings)
-
-    def labels(owner: int, chain: Chain = ()) -> np.ndarray:
-        found = np.isin(spiral.pools[owner].rows, gold[owner]).astype(np.int8)
-        found[list(chain)] = -1
-        return found
-
-    def longer(owner: int, chains: list[Chain]) -> list[Chain]:
-        grown = [(*chain, place) for chain in chains for place in np.flatnonzero(labels(owner, chain) > 0).tolist()]
-        distinct = list({frozenset(chain): chain for chain in grown}.values())
-        return random.Random(block.texts[owner]).sample(distinct, min(len(distinct), _CHAINS_PER_TURN))
-
-    owners = range(len(block))
-    first = Examples.of(batch.fold, [spiral.own_features(each) for each in owners], [labels(each) for each in owners])
-    steps: list[Examples] = []
-    chains: list[list[Chain]] = [[()] for _ in owners]
+    candidates, steps = spiral.candidates, []
+    is_gold = _is_gold(candidates.rows, gold)
+    first = Examples.of(batch.fold, spiral.question_features, is_gold, candidates.is_present)
+    chains = Chains(np.arange(len(block)), np.zeros((len(block), 0), int))
     for _ in range(turns(settings)):
-        chains = [longer(owner, own) for owner, own in enumerate(chains)]
-        if flat := [(owner, chain) for owner, own in enumerate(chains) for chain in own]:
-            steps.append(Examples.of(batch.fold, spiral.turn(flat), [labels(*each) for each in flat]))
-    return Lessons(batch.number, first, steps)
+        chains = _longer(chains, is_gold[chains.owners] & chains.others(candidates), block.texts)
+        if not len(chains.owners):
+            break
+        features, is_gold = spiral.turn(chains), _is_gold(candidates.rows, gold)
+        steps.append(Examples.of(batch.fold, features, is_gold[chains.owners], chains.others(candidates)))
+    return GoldExamples(batch.number, first, steps)
 
 
-def surveyed(services: Services, batch: Batch, settings: Settings, first: str, step: str) -> Surveyed:
-    """The search as it runs on new questions, given judges that never saw this batch's fold."""
+def _longer(chains: Chains, is_next: np.ndarray, texts: Sequence[str]) -> Chains:
+    """For each question, a few of the chains that one more gold passage makes. `is_next` is [chains, columns]."""
+    by_owner: dict[int, dict[frozenset[int], list[int]]] = {}
+    for number, column in np.argwhere(is_next).tolist():
+        members = [*chains.members[number].tolist(), column]
+        by_owner.setdefault(int(chains.owners[number]), {})[frozenset(members)] = members
+    drawn = [
+        [owner, *members]
+        for owner, options in by_owner.items()
+        for members in random.Random(texts[owner]).sample(list(options.values()), min(len(options), _CHAINS_PER_TURN))
+    ]
+    table = np.array(drawn, int).reshape(-1, chains.members.shape[1] + 2)
+    return Chains(table[:, 0], table[:, 1:])
+
+
+def search_held_out(services: Services, batch: Batch, settings: Settings, first: str, step: str) -> Surveyed:
+    """The search as it runs on new questions, given trees that never saw this batch's fold."""
     block, gold = batch.block_and_gold(services)
-    surveys = survey(block, settings, Trees(first), Trees(step), turns(settings))
-    return Surveyed(batch, surveys, [np.isin(each.rows, own) for each, own in zip(surveys, gold, strict=True)])
+    surveyed = survey(block, settings, Trees(first), Trees(step), turns(settings))
+    return Surveyed(batch, surveyed, _is_gold(surveyed.rows, gold))
+
+
+def describe_evidence(
+    services: Services, surveyed: Surveyed, settings: Settings, final: str | None
+) -> tuple[int, np.ndarray, Features]:
+    """The batch's number, the SDS of its candidates, and the features of each question's evidence."""
+    block, _ = surveyed.batch.block_and_gold(services)
+    sds = surveyed.survey.sds(final)
+    return surveyed.batch.number, sds, evidence_features(block, settings.relevance, surveyed.survey, sds)

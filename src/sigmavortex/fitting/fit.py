@@ -11,12 +11,10 @@ from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.errors import InputError
 from sigmavortex.executors.executor import Executor
 from sigmavortex.executors.progress import bar
+from sigmavortex.fitting.batches import as_batches
 from sigmavortex.fitting.checking import Checked, check, figures, fit_confidence
-from sigmavortex.fitting.examples import Batch
-from sigmavortex.fitting.learning import FOLDS
-from sigmavortex.fitting.scorers import HeldOut, fit_judges
+from sigmavortex.fitting.search_trees import HeldOut, fit_search_trees
 from sigmavortex.hashing import text_key
-from sigmavortex.index.folder import IndexFolder
 from sigmavortex.indexing.building import build_indices
 from sigmavortex.indexing.placing import prepare_plan
 from sigmavortex.jobs.configs import Config
@@ -24,12 +22,10 @@ from sigmavortex.jobs.plan import Plan
 from sigmavortex.records import Question
 from sigmavortex.running.rows import Origin
 from sigmavortex.stages.calibrated.files import weights_of
-from sigmavortex.stages.calibrated.null import fold_of
 from sigmavortex.stages.calibrated.weights import Weights, switches
 from sigmavortex.storage import Location
 
 _FEWEST_QUESTIONS = 50
-_BATCH_SIZE = 128
 # A data set gets one foreign question for every so many of its own.
 _OWN_PER_FOREIGN = 4
 
@@ -40,8 +36,8 @@ def for_fitting(plan: Plan) -> Plan:
     for config in plan.configs:
         settings = config.settings
         if settings.profile == "calibrated" and settings.sdc.enabled:
-            off = {name: getattr(settings, name).model_copy(update={"enabled": False}) for name in ("sigma", "fv")}
-            settings = settings.model_copy(update=off | {"faithfulness": False})
+            ungated = settings.sigma.model_copy(update={"enabled": False})
+            settings = settings.model_copy(update={"sigma": ungated, "faithfulness": False})
             chosen.setdefault(switches(settings), replace(config, settings=settings))
     if not chosen:
         raise InputError("The job has nothing to fit. Give it `systems: [calibrated]`, with SDC on.")
@@ -55,15 +51,19 @@ def for_fitting(plan: Plan) -> Plan:
     return replace(plan, configs=[chosen[name] for name in sorted(chosen, key=len, reverse=True)], questions=questions)
 
 
+def _sources(spec: DatasetSpec) -> set[object]:
+    return {spec.path or spec.hub, *spec.distractors}
+
+
 def _teaching(spec: DatasetSpec, plan: Plan) -> dict[str, list[Question]]:
     given = plan.questions[spec.name]
     own = [each for each in given.get("original", []) if each.gold_ids]
     if not own:
         raise InputError(f"Data set {spec.name!r} names no gold passages, so nothing can be fitted on it.")
     # Another cut of the same file is not foreign: this corpus answers its questions, under other passage ids.
-    kin = tuple(f"{each.name}:" for each in plan.job.datasets if (each.path, each.hub) == (spec.path, spec.hub))
-    guests = {text_key(each.text): each for each in given.get("foreign", []) if not each.id.startswith(kin)}
-    foreign = [guests[key] for key in sorted(guests)[: len(own) // _OWN_PER_FOREIGN]]
+    related = tuple(f"{other.name}:" for other in plan.job.datasets if _sources(other) & _sources(spec))
+    by_hash = {text_key(other.text): other for other in given.get("foreign", []) if not other.id.startswith(related)}
+    foreign = [by_hash[key] for key in sorted(by_hash)[: len(own) // _OWN_PER_FOREIGN]]
     return {"original": own, "gold_removed": variants.gold_removed(own), "foreign": foreign}
 
 
@@ -72,11 +72,11 @@ def fit(plan: Plan, executor: Executor, cache: Location, console: Console, answe
     plan = prepare_plan(plan, executor)
     batches = as_batches(plan, build_indices(plan, executor, cache, console).folders)
     fullest = plan.configs[0].settings
-    confidence, judges, validated = weights_of(fullest).confidence, {}, {}
+    confidence, trees, validated = weights_of(fullest).confidence, {}, {}
     about: dict[str, Any] = {"encoder": fullest.encoder.name}
     for config in plan.configs:
         name = switches(config.settings)
-        judges[name], held_out = fit_judges(executor, batches, config.settings, console)
+        trees[name], held_out = fit_search_trees(executor, batches, config.settings, console)
         reads = answers if config.settings is fullest and fullest.reader else 0
         checked = check_all(executor, plan, config, held_out, reads, console)
         validated[name] = figures(held_out, checked)
@@ -84,19 +84,7 @@ def fit(plan: Plan, executor: Executor, cache: Location, console: Console, answe
             confidence, auroc = fit_confidence(checked)
             count = sum(len(each.answers) for each in checked)
             about["confidence"] = {"reader": fullest.reader.name, "answers": count, "auroc": auroc}
-    return Weights(about=about | {"cross_validation": validated}, judges=judges, confidence=confidence)
-
-
-def as_batches(plan: Plan, folders: dict[str, IndexFolder]) -> list[Batch]:
-    batches: list[Batch] = []
-    for dataset in plan.datasets:
-        for variant, questions in plan.questions[dataset.name].items():
-            for fold in range(FOLDS):
-                own = [each for each in questions if fold_of(each.text, FOLDS) == fold]
-                for start in range(0, len(own), _BATCH_SIZE):
-                    where = dataset.name, variant, fold, folders[dataset.name], dataset.per_question
-                    batches.append(Batch(len(batches), *where, own[start : start + _BATCH_SIZE]))
-    return batches
+    return Weights(about=about | {"cross_validation": validated}, trees=trees, confidence=confidence)
 
 
 def check_all(

@@ -10,13 +10,15 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from sigmavortex.errors import InputError
+from sigmavortex.fitting.batches import FOLDS
 from sigmavortex.fitting.examples import Examples
 
-FOLDS = 3
 _SHARED = {
     "objective": "binary",
-    "learning_rate": 0.1,
-    "feature_fraction": 0.4,
+    "learning_rate": 0.08,
+    "feature_fraction": 0.5,
+    # Random thresholds generalise better from a few hundred questions of each kind.
+    "extra_trees": True,
     "lambda_l2": 10,
     "max_delta_step": 2,
     "max_bin": 63,
@@ -41,8 +43,8 @@ class Recipe(NamedTuple):
     is_monotone: bool = False
 
 
-FIRST, STEP, FINAL = Recipe(120, 12), Recipe(200, 16), Recipe(80, 8)
-EVIDENCE = Recipe(100, 6, negatives=1, is_monotone=True)
+FIRST, STEP, FINAL = Recipe(200, 16), Recipe(250, 24), Recipe(120, 10)
+EVIDENCE = Recipe(250, 6, negatives=1, is_monotone=True)
 
 
 class Learned(NamedTuple):
@@ -78,14 +80,16 @@ def _shortened(text: str) -> str:
     )
 
 
-def learn_logistic(described: Sequence[Mapping[str, float]], labels: np.ndarray) -> dict[str, float]:
-    """Coefficients by feature, under a ridge penalty."""
+def learn_logistic(
+    described: Sequence[Mapping[str, float]], labels: np.ndarray, weights: np.ndarray | float = 1
+) -> dict[str, float]:
+    """Coefficients by feature, under a ridge penalty. `labels` and `weights` have a value for each example."""
     names = list(described[0])
     matrix = np.array([[features[name] for name in names] for features in described])
 
     def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
         scores = matrix @ coefficients
-        value = (np.logaddexp(0, scores) - labels * scores).sum() + _RIDGE * coefficients @ coefficients / 2
-        return value, matrix.T @ (expit(scores) - labels) + _RIDGE * coefficients
+        value = (weights * (np.logaddexp(0, scores) - labels * scores)).sum() + _RIDGE * coefficients @ coefficients / 2
+        return value, matrix.T @ (weights * (expit(scores) - labels)) + _RIDGE * coefficients
 
     return dict(zip(names, minimize(loss, np.zeros(len(names)), jac=True).x.round(4).tolist(), strict=True))

@@ -2,14 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 
 import pyarrow as pa
 import Stemmer
 
 from sigmavortex.hashing import text_key
-from sigmavortex.index.link_fields import name_keys, title_keys
+from sigmavortex.index.link_fields import LINK_FIELDS
 from sigmavortex.records import Passage
 from sigmavortex.scripts import characters_and_pairs, split_unspaced
 
@@ -36,20 +36,11 @@ def terms(text: str) -> list[int]:
     return [key for key in map(_term, _TOKEN.findall(spaced) + characters_and_pairs(runs)) if key is not None]
 
 
-def _passage_terms(passage: Passage) -> Counter[int]:
-    return Counter(terms(passage.content))
-
-
-FIELDS: dict[str, Callable[[Passage], Counter[int]]] = {
-    "terms": _passage_terms,
-    "titles": title_keys,
-    "names": name_keys,
-}
-
-
 def field_table(field: str, passages: Sequence[Passage]) -> pa.Table:
-    """A row for each passage."""
-    counted = list(map(FIELDS[field], passages))
+    """A row for each passage. The field is `terms`, or one of `LINK_FIELDS`."""
+    if field in LINK_FIELDS:
+        return LINK_FIELDS[field](passages)
+    counted = [Counter(terms(passage.content)) for passage in passages]
     return pa.table(
         {
             "keys": pa.array([list(counts) for counts in counted], pa.large_list(pa.int64())),

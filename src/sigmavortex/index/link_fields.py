@@ -1,116 +1,125 @@
-"""The fields that links are followed by: what a passage is called, and the names that it mentions.
+"""The fields of the `calibrated` profile: a passage's stems, the names that it mentions, and its headings.
 
-Both are functions of one passage, found from capital letters alone, so links shard like the vectors.
+Each is a function of one passage, so they shard like the vectors. Beside its `keys`, which are inverted into postings,
+a field holds all that the search needs to know of a candidate, so that no passage's text is read for a question.
 """
 
-import html
-import re
-import unicodedata
 from collections import Counter
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from enum import IntEnum
+from typing import Any
+
+import pyarrow as pa
 
 from sigmavortex.hashing import text_key
+from sigmavortex.index.names import headings, names_in
+from sigmavortex.index.word_forms import phrase_key, plain_words, stem_keys, word_key
 from sigmavortex.records import Passage
 from sigmavortex.text import sentences
 
-_LONGEST_NAME = 6
-STOP_WORDS = frozenset(
-    """a about after all also am an and any are as at be been before being between both but by can could did do does
-    during each either for from had has have he her hers him his how however i if in into is it its many me more most
-    much my no not of on one or other our over s she should so some such t than that the their them then there these
-    they this those through to under until upon us was we were what when where which while who whom whose why will with
-    would you your""".split()  # noqa: SIM905
+# Names and the places of words are kept for this many words of a passage. Stems are counted in all of it.
+MOST_WORDS = 2_000
+MOST_CHARACTERS = 20 * MOST_WORDS
+# Later sentences count as part of this one, so that a set of sentences fits the bits of one number.
+LAST_SENTENCE = 62
+
+
+class StemRole(IntEnum):
+    TEXT = 0
+    # In the title, outside the main heading: "film" in "Casablanca (film)".
+    TITLE = 1
+    HEADING = 2
+
+
+class NameRole(IntEnum):
+    # A part of a longer run of capitals.
+    PIECE = 0
+    WHOLE = 1
+    HEADING = 2
+    MAIN_HEADING = 3
+
+
+def _listed(**types: pa.DataType) -> dict[str, pa.DataType]:
+    return {name: pa.large_list(kind) for name, kind in types.items()}
+
+
+_POSTED = _listed(keys=pa.int64(), counts=pa.int32()) | {"length": pa.int32()}
+# `roles` has an entry for each key, and the `word_` columns one for each word of the text. `title` is 0 without one.
+_STEMS = pa.schema(
+    _POSTED
+    | _listed(roles=pa.int8(), word_keys=pa.uint32(), word_stems=pa.uint32(), word_sentences=pa.int8())
+    | {"title": pa.int64()}
 )
-_JOINERS = frozenset(
-    "of the and in for a an to on at with from by s de la le du da di del der den von van y el al bin ibn".split()  # noqa: SIM905
-)
-_WORD = re.compile(r"[^\W_]+")
-_WORD_OR_BREAK = re.compile(r"[^\W_]+|[,;:()\[\]\"“”\n]|``|''")
-_ACCENT = re.compile("[\u0300-\u036f]")
-_INITIALS = re.compile(r"\b(?:[^\W\d_]\.){2,}")
-_BRACKETED_END = re.compile(r"\s*\([^()]*\)\s*$")
-_SUBJECT_WITHIN = 4
+# All lists have an entry for each key: where the name first stands whole, by word and by sentence.
+_NAMES = pa.schema(_POSTED | _listed(roles=pa.int8(), places=pa.int16(), sentences=pa.int8()))
+_MENTION = ("roles", "places", "sentences")
 
 
-class Name(NamedTuple):
-    text: str
-    # The place of its first word in the sentence.
-    start: int
-    # False for a piece of a longer run of capitals, such as "york" in "New York".
-    whole: bool
-
-
-def fold(text: str) -> str:
-    """Without accents, and with "U.S." as "US"."""
-    text = _INITIALS.sub(lambda found: found[0].replace(".", "") + " ", text)
-    return text if text.isascii() else _ACCENT.sub("", unicodedata.normalize("NFKD", text))
-
-
-def plain_words(text: str) -> list[str]:
-    """Lower-case words without accents or punctuation."""
-    return _WORD.findall(fold(text).lower())
-
-
-def phrase(words: list[str]) -> str:
-    """Less a leading "the"."""
-    return " ".join(words[1:] if words[:1] == ["the"] and len(words) > 1 else words)
-
-
-def names_in(sentence: str) -> Iterator[Name]:
-    """Every span of a run of capitalised words that starts and ends on one. Small words such as "of" may join a run."""
-    for start, run in _runs(sentence):
-        lower = [word.lower() for word in run]
-        ends = [place for place, word in enumerate(run) if not word[0].islower()]
-        solid = {place for place in ends if lower[place] not in STOP_WORDS}
-        for index, first in enumerate(ends):
-            for last in ends[index : index + _LONGEST_NAME]:
-                words = lower[first : last + 1]
-                if len(words) <= _LONGEST_NAME and _can_be_name(words):
-                    yield Name(phrase(words), start + first, first - 1 not in solid and last + 1 not in solid)
-
-
-def _can_be_name(words: list[str]) -> bool:
-    if len(words) > 1:
-        return not all(word.isdigit() for word in words)
-    return len(words[0]) > 1 and words[0] not in STOP_WORDS and not words[0].isdigit()
-
-
-def _runs(sentence: str) -> Iterator[tuple[int, list[str]]]:
-    run: list[str] = []
+def _opening_sentences(text: str) -> Iterator[tuple[int, int, str, list[str]]]:
+    """Those within MOST_WORDS: each one's number, the place of its first word, its text and its words."""
     place = 0
-    for token in [*_WORD_OR_BREAK.findall(fold(sentence)), ","]:
-        is_word = token[0].isalnum()
-        if is_word and (token[0].isupper() or token[0].isdigit() or (run and token in _JOINERS)):
-            run.append(token)
-        elif run:
-            yield place - len(run), run
-            run = []
-        place += is_word
+    for number, sentence in enumerate(sentences(text[:MOST_CHARACTERS])):
+        if place >= MOST_WORDS:
+            return
+        words = plain_words(sentence)[: MOST_WORDS - place]
+        yield min(number, LAST_SENTENCE), place, sentence, words
+        place += len(words)
 
 
-def _subject(passage: Passage) -> str:
-    """The name that the text opens with, if any: "Arthur Clark Ball" under the title "Art Ball"."""
-    opening = [name for name in names_in(passage.text[:120]) if name.start < _SUBJECT_WITHIN and name.whole]
-    first = min((name.start for name in opening), default=0)
-    return max((name.text for name in opening if name.start == first), key=len, default="")
+def _posted(counts: Counter[int]) -> dict[str, Any]:
+    return {"keys": list(counts), "counts": list(counts.values()), "length": counts.total()}
 
 
-def headings(passage: Passage) -> tuple[str, ...]:
-    """What other texts would call the passage, the surest first: its title less a bracketed end, then shorter forms."""
-    title = _BRACKETED_END.sub("", html.unescape(passage.title))
-    opening = _subject(passage)
-    words = opening.split()
-    forms = [phrase(plain_words(title)), phrase(plain_words(title.partition(",")[0])), opening]
-    if len(words) in (3, 4) and not _JOINERS.intersection(words):
-        forms.append(f"{words[0]} {words[-1]}")
-    return tuple(dict.fromkeys(form for form in forms if form and form not in STOP_WORDS))
+def _stems_row(passage: Passage) -> dict[str, Any]:
+    words: list[str] = []
+    word_stems: list[int] = []
+    word_sentences: list[int] = []
+    for number, _, _, in_sentence in _opening_sentences(passage.text):
+        words += in_sentence
+        word_stems += stem_keys(in_sentence)
+        word_sentences += [number] * len(in_sentence)
+    in_text = word_stems if len(passage.text) < MOST_WORDS else stem_keys(plain_words(passage.text))
+    in_title, in_heading = stem_keys(plain_words(passage.title)), stem_keys(next(iter(headings(passage)), ()))
+    roles = dict.fromkeys(in_title, StemRole.TITLE) | dict.fromkeys(in_heading, StemRole.HEADING)
+    counts = Counter(in_title + in_text)
+    del counts[0]
+    return _posted(counts) | {
+        "roles": [roles.get(key, StemRole.TEXT) for key in counts],
+        "word_keys": list(map(word_key, words)),
+        "word_stems": word_stems,
+        "word_sentences": word_sentences,
+        "title": text_key(passage.title) if passage.title else 0,
+    }
 
 
-def title_keys(passage: Passage) -> Counter[int]:
-    return Counter(map(text_key, headings(passage)))
+def _names_row(passage: Passage) -> dict[str, Any]:
+    counts: Counter[int] = Counter()
+    # By key: the role, the place and the sentence.
+    mentions: dict[int, tuple[int, int, int]] = {}
+    for number, place, sentence, words in _opening_sentences(passage.text):
+        for name in names_in(sentence):
+            if name.start < len(words):
+                counts[key := phrase_key(name.words)] += 1
+                if key not in mentions or name.is_whole > mentions[key][0]:
+                    mentions[key] = NameRole(name.is_whole), place + name.start, number
+    for name in names_in(passage.title):
+        mentions.setdefault(phrase_key(name.words), (NameRole(name.is_whole), 0, 0))
+    for number, heading in reversed(list(enumerate(headings(passage)))):
+        mentions[phrase_key(heading)] = NameRole.HEADING if number else NameRole.MAIN_HEADING, 0, 0
+    described = {name: [mention[column] for mention in mentions.values()] for column, name in enumerate(_MENTION)}
+    return _posted(Counter({key: max(counts[key], 1) for key in mentions})) | described
 
 
-def name_keys(passage: Passage) -> Counter[int]:
-    found = {name.text for part in (passage.title, *sentences(passage.text)) for name in names_in(part)}
-    return Counter(map(text_key, sorted(found.union(headings(passage)))))
+def _titles_row(passage: Passage) -> dict[str, Any]:
+    return _posted(Counter(map(phrase_key, headings(passage))))
+
+
+def _table_of(row: Callable[[Passage], dict[str, Any]], schema: pa.Schema) -> Callable[[Sequence[Passage]], pa.Table]:
+    return lambda passages: pa.Table.from_pylist(list(map(row, passages)), schema)
+
+
+LINK_FIELDS = {
+    "stems": _table_of(_stems_row, _STEMS),
+    "titles": _table_of(_titles_row, pa.schema(_POSTED)),
+    "names": _table_of(_names_row, _NAMES),
+}

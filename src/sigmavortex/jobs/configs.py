@@ -9,6 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from sigmavortex.datasets.loading import Dataset
 from sigmavortex.errors import InputError, unknown
 from sigmavortex.hashing import fingerprint
 from sigmavortex.jobs import outside_files, sweeps
@@ -21,6 +22,7 @@ from sigmavortex.plugins.files import with_code
 from sigmavortex.results.schemas import CONFIGS, STAGES
 from sigmavortex.settings.base import flatten
 from sigmavortex.settings.configuration import Settings
+from sigmavortex.stages.calibrated.files import with_null_gold_found
 
 _SHOWN = {stage: "σ" if stage == "sigma" else stage.upper() for stage in STAGES}
 _OFF = {"enabled": False}
@@ -68,6 +70,12 @@ def expand(job: Job) -> tuple[list[Config], list[str]]:
     if not by_label:
         raise InputError(f"Nothing is left to run. {notes[0]}")
     return _with_baselines(list(by_label.values()), job.baseline), notes
+
+
+def bound_to_corpora(configs: list[Config], datasets: list[Dataset]) -> list[Config]:
+    """With the labels in the files that they name looked up in the data sets' corpora."""
+    bound = with_null_gold_found([config.settings for config in configs], datasets)
+    return [replace(config, settings=settings) for config, settings in zip(configs, bound, strict=True)]
 
 
 def _of_system(job: Job, entry: SystemEntry) -> Iterator[Config]:

@@ -12,7 +12,7 @@ from sigmavortex.errors import InputError
 from sigmavortex.hashing import fingerprint
 from sigmavortex.index.parts import Part
 from sigmavortex.jobs.checks import check_together
-from sigmavortex.jobs.configs import Config, expand
+from sigmavortex.jobs.configs import Config, bound_to_corpora, expand
 from sigmavortex.jobs.job import Job
 from sigmavortex.jobs.model_settling import settle_models
 from sigmavortex.jobs.outside_files import files_of
@@ -167,9 +167,14 @@ def make_plan(job: Job) -> Plan:
         if not dataset.questions:
             raise InputError(f"Data set {dataset.name!r} has no questions.")
     check_together([config.settings for config in configs], datasets)
-    sources = {spec.name: load_questions(spec) for spec in foreign} or {data.name: data.questions for data in datasets}
+
+    def foreign_to(dataset: Dataset) -> dict[str, list[Question]]:
+        from_files = {spec.name: load_questions(spec, dataset.corpus) for spec in foreign}
+        return from_files or {other.name: other.questions for other in datasets}
+
     wanted = [*job.variants, "foreign"] if foreign else job.variants
-    questions = {dataset.name: variants.by_variant(dataset, wanted, sources) for dataset in datasets}
+    questions = {dataset.name: variants.by_variant(dataset, wanted, foreign_to(dataset)) for dataset in datasets}
+    configs = bound_to_corpora(configs, datasets)
     job = job.model_copy(update={"datasets": specs, "foreign": foreign})
     outside = _outside_outputs(job, configs, datasets)
     notes += [note for outputs in outside.values() for note in outputs.notes]

@@ -23,7 +23,7 @@ from sigmavortex.executors.services import Services
 from sigmavortex.indexing.building import build_indices
 from sigmavortex.indexing.placing import prepare_plan
 from sigmavortex.jobs.checks import check_together
-from sigmavortex.jobs.configs import Config, expand
+from sigmavortex.jobs.configs import Config, bound_to_corpora, expand
 from sigmavortex.jobs.job import Job
 from sigmavortex.jobs.job_file import load_job
 from sigmavortex.jobs.plan import Plan
@@ -31,7 +31,7 @@ from sigmavortex.library.function_reader import PROMPTS, FunctionCalls, Function
 from sigmavortex.library.result import Result
 from sigmavortex.models import resolving
 from sigmavortex.pipeline.evaluation import Outcome, choose_context, evaluate
-from sigmavortex.records import Question
+from sigmavortex.records import Passage, Question
 from sigmavortex.results import views
 from sigmavortex.running.calibration import calibrate
 from sigmavortex.running.rows import Origin, RowWriter
@@ -43,6 +43,7 @@ from sigmavortex.stages.corpus import IndexedCorpus
 from sigmavortex.stages.paper import sigma
 from sigmavortex.stages.pool import Pool
 from sigmavortex.stages.reading import passages_at
+from sigmavortex.stages.support.measuring import JUDGE
 from sigmavortex.text import words
 
 Value = TypeVar("Value")
@@ -50,6 +51,8 @@ Value = TypeVar("Value")
 _NAME = "corpus"
 _ORIGIN = Origin(_NAME, "original", "squad", None)
 _BLOCK_SIZE, _BLOCKS_AT_ONCE = 32, 32
+# A job's budget suits the short answers that benchmarks score. A person's question may need sentences.
+_PROSE_TOKENS = 256
 
 
 class Pipeline:
@@ -130,13 +133,19 @@ class Pipeline:
         """FV's scores of each answer against the result's context, the best grounded first."""
         if not result.has_evidence or not answers or isinstance(answers, str):
             raise InputError("Comparing takes a result that has evidence, and a list of answers.")
-        settings = self._with_model("nli") if self._config.settings.fv.use_nli else self._config.settings
-        claims = [fv.Claim(0, result.context, answer) for answer in answers]
-        [(scores, errors)] = self._on_blocks([result.question], lambda block, _: fv.grounding(block, settings, claims))
+        settings = self._config.settings
+        verifier = self._config.recipe.profile.verifier if settings.fv.enabled else JUDGE
+        settings = self._with_model(verifier.role(settings)) if settings.fv.use_nli else settings
+        passages = [Passage(shown.id, shown.title, shown.text) for shown in result.passages]
+        given = [fv.Answer(0, passages, answer) for answer in answers]
+        [(scores, errors)] = self._on_blocks(
+            [result.question], lambda block, _: verifier.grounding(block, settings, given)
+        )
+        scores.pop("support", None)
         if errors:
             raise InputError(f"{errors[0]}.")
         overlaps = {f"rouge_{n}": [views.rouge_n(answer, result.context, n) for answer in answers] for n in (1, 2)}
-        is_accepted = scores["delta_r"] <= settings.fv.delta
+        is_accepted = scores["delta_r"] <= views.accepted_delta_r(result.settings)
         table = pd.DataFrame({"answer": answers, **overlaps, **scores, "accepted": is_accepted})
         return table.sort_values("delta_r", kind="stable", ignore_index=True)
 
@@ -172,11 +181,15 @@ class Pipeline:
         if callable(llm):
             reader = FunctionSpec(stop=config.settings.reader.stop if config.settings.reader else ())
             config = replace(config, settings=config.settings.model_copy(update={"reader": reader}))
+        elif (given := config.settings.reader) and "max_new_tokens" not in given.model_fields_set:
+            roomy = given.model_copy(update={"max_new_tokens": _PROSE_TOKENS})
+            config = replace(config, settings=config.settings.model_copy(update={"reader": roomy}))
         return job, config
 
     def _prepare(self, job: Job, config: Config) -> None:
         check_together([config.settings], [self._dataset])
-        plan = prepare_plan(Plan(job, [self._dataset], {_NAME: {}}, [config], []), self._executor)
+        configs = bound_to_corpora([config], [self._dataset])
+        plan = prepare_plan(Plan(job, [self._dataset], {_NAME: {}}, configs, []), self._executor)
         built = build_indices(plan, self._executor, self._cache, self._console)
         [self._config], self._folder = plan.configs, built.folders[_NAME]
         # The cosines between passages of different documents. None where the corpus is too small to have any.

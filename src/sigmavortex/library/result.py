@@ -1,5 +1,6 @@
 """One question's answer and evidence: its rows of the result tables, as objects and views."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
@@ -34,14 +35,24 @@ class Evidence:
 
 
 @dataclass(frozen=True)
+class Quote:
+    """A sentence of the context, and the number from 1 of its passage."""
+
+    text: str
+    citation: int
+
+
+@dataclass(frozen=True)
 class Support:
-    """A sentence of the answer, the number from 1 of the passage that it rests on, and its lowest ΔR with any."""
+    """A sentence of the answer, the number from 1 of the passage that it rests on, and its ΔR."""
 
     sentence: str
     citation: int | None
     document: str | None
     delta_r: float | None
     supported: bool
+    # The sentences that support it. There are none if it is unsupported, or under `paper`'s FV.
+    quotes: list[Quote]
 
 
 @dataclass(frozen=True)
@@ -79,7 +90,8 @@ class Result:
         row["attempts"] = row["attempts"] and int(row["attempts"])
         scores = candidates.set_index("passage_id").reindex(row["context_ids"] or [])
         passages = [_evidence(scored) for scored in scores.join(texts).reset_index().to_dict("records")]
-        support = [_support(entry, passages) for entry in views.sentence_support(row, settings).to_dict("records")]
+        verified = zip(views.sentence_support(row, settings).to_dict("records"), row["support"] or [], strict=True)
+        support = [_support(entry, stored.get("quotes"), passages) for entry, stored in verified]
         return cls(
             **{name: row[name] for name in ("question", "status", *_SCALARS)},
             has_evidence=bool(passages),
@@ -175,15 +187,21 @@ def _evidence(scored: views.Row) -> Evidence:
     return Evidence(key, title, text, document, z, p_value, sds, phi, None if depth is None else int(depth))
 
 
-def _support(verified: views.Row, passages: list[Evidence]) -> Support:
-    """Where FV accepts no passage its choice among them is noise, so the one with most of the words is cited."""
+def _support(verified: views.Row, weighed: Iterable[views.Row] | None, passages: list[Evidence]) -> Support:
+    """`weighed` has the sentences that the judge chose.
+
+    Where `paper`'s FV accepts no passage its choice among them is noise, so the one with most of the words is cited.
+    """
     sentence, supported = verified["sentence"], bool(verified["supported"])
 
     def merit(passage: Evidence) -> tuple[float, bool]:
-        overlap = 0 if supported else views.rouge_n(sentence, f"{passage.title} {passage.text}")
+        is_noise = weighed is None and not supported
+        overlap = views.rouge_n(sentence, f"{passage.title} {passage.text}") if is_noise else 0
         return overlap, passage.id == verified["passage_id"]
 
     if pd.isna(verified["passage_id"]):
-        return Support(sentence, None, None, verified["delta_r"], supported)
-    cited = max(passages, key=merit)
-    return Support(sentence, passages.index(cited) + 1, cited.document, verified["delta_r"], supported)
+        return Support(sentence, None, None, verified["delta_r"], supported, [])
+    cited, numbers = max(passages, key=merit), {passage.id: number for number, passage in enumerate(passages, 1)}
+    shown = weighed if supported and weighed is not None else ()
+    quotes = [Quote(quoted["text"], numbers[quoted["passage_id"]]) for quoted in shown]
+    return Support(sentence, numbers[cited.id], cited.document, verified["delta_r"], supported, quotes)

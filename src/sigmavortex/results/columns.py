@@ -29,6 +29,7 @@ def _ranking_metric(name: str, title: str, meaning: str, terminal_title: str = "
     )
 
 
+_QUOTES = pa.list_(pa.struct({"passage_id": TEXT, "text": TEXT}))
 _DATASET = Column("dataset", TEXT, "This is the data set's name in the job.")
 _SYSTEM = Column("system", TEXT, "This is the system's name in the job.")
 _CONFIG_ID = Column("config_id", TEXT, "This identifies the configuration, which is a row of `configs`.")
@@ -145,7 +146,7 @@ QUERIES = (
     Column(
         "delta_r",
         REAL,
-        "FV scores the answer with ΔR = 1 − `rouge_l` · `nli`.",
+        "The answer scores ΔR = 1 − `rouge_l` · `nli`. Near 0 the context supports it, and near 1 it does not.",
         title="ΔR",
         higher_is_better=False,
         in_explain=True,
@@ -161,7 +162,8 @@ QUERIES = (
     Column(
         "nli",
         REAL,
-        "This is FV's probability that the context entails the question with its answer.",
+        "This is the judge's support for the answer. Under `paper`'s FV it is instead the `nli` model's probability "
+        "that the context entails the question followed by the answer.",
         title="NLI",
         higher_is_better=True,
         in_explain=True,
@@ -177,7 +179,7 @@ QUERIES = (
     Column(
         "faithfulness",
         REAL,
-        "This is the judge's entailment probability for the final answer.",
+        "This is the judge's [support](calibrated.md#support) for the final answer, measured alike for every system.",
         title="Faithfulness, final",
         higher_is_better=True,
         topic=Topic.ANSWERS,
@@ -185,15 +187,16 @@ QUERIES = (
     Column(
         "first_faithfulness",
         REAL,
-        "This is the judge's entailment probability for the first answer.",
+        "This is the judge's support for the first answer.",
         title="Faithfulness, first",
         higher_is_better=True,
         topic=Topic.ANSWERS,
     ),
     Column(
         "support",
-        pa.list_(pa.struct({"sentence": TEXT, "passage_id": TEXT, "delta_r": REAL})),
-        "Each `sentence` of the answer has the `passage_id` that supports it best, and its `delta_r` with that.",
+        pa.list_(pa.struct({"sentence": TEXT, "passage_id": TEXT, "delta_r": REAL, "quotes": _QUOTES})),
+        "Each `sentence` of the answer has the `passage_id` that supports it best, and its own `delta_r`. `quotes` "
+        "are the sentences of the context that the judge weighed, and are null under `paper`'s FV.",
     ),
     Column(
         "citations",
@@ -274,7 +277,7 @@ QUERIES = (
     ),
     _ranking_metric("recall_at_10", "Recall@10", "This share of the gold is in the first 10 of `ranked_ids`."),
     _ranking_metric("precision_at_5", "Precision@5", "This share of the first 5 places of `ranked_ids` holds gold."),
-    _ranking_metric("ndcg_at_10", "nDCG@10", "This is the nDCG of the first 10 of `ranked_ids`, with binary gains."),
+    _ranking_metric("ndcg_at_10", "nDCG@10", "This is the nDCG of the first 10 of `ranked_ids`, with grades as gains."),
     _ranking_metric("mrr", "MRR", "This is 1 over the rank of the first gold in `ranked_ids`, or 0 if there is none."),
     Column(
         "context_precision",

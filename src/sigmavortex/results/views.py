@@ -148,11 +148,16 @@ def token_budget(query: Row, settings: Row) -> pd.DataFrame:
     return rows.assign(used=rows["prompt_tokens"] / rows["budget"])
 
 
+def accepted_delta_r(settings: Row) -> float:
+    """Without FV the judge gives ΔR, and an answer passes if it is more likely supported than not."""
+    return float(settings["fv.delta"]) if settings["fv.enabled"] else 0.5
+
+
 def sentence_support(query: Row, settings: Row) -> pd.DataFrame:
     """Each sentence of the answer, the passage that best supports it, and whether FV would accept its ΔR."""
     support = query["support"]
     rows = pd.DataFrame([] if support is None else list(support), columns=["sentence", "passage_id", "delta_r"])
-    return rows.assign(supported=rows["delta_r"] <= settings["fv.delta"]) if len(rows) else rows
+    return rows.assign(supported=rows["delta_r"] <= accepted_delta_r(settings)) if len(rows) else rows
 
 
 def rouge_n(answer: str, context: str, n: int = 1) -> float:

@@ -5,7 +5,7 @@ from typing import Any, Literal, get_args
 from sigmavortex.settings import methods, options, stages
 from sigmavortex.settings.base import Group
 from sigmavortex.settings.calibrated import Calibrated
-from sigmavortex.settings.models import EncoderSpec, ModelSpec, NliSpec, ParserSpec, ReaderSpec, RerankerSpec
+from sigmavortex.settings.models import EncoderSpec, JudgeSpec, ModelSpec, NliSpec, ParserSpec, ReaderSpec, RerankerSpec
 from sigmavortex.settings.outside import Outside
 from sigmavortex.settings.plugins import Plugin, Plugins
 from sigmavortex.settings.prompt import Prompt
@@ -17,7 +17,7 @@ class Settings(Group):
     domain: str = "general"
     # Compute the scores of stages that are off too, at the price of parsing the corpus.
     all_scores: bool = False
-    # Score every answer with NLI, also where FV is off.
+    # Have the judge score every answer, also where FV is off.
     faithfulness: bool = False
 
     tve: stages.Tve = stages.Tve()
@@ -55,10 +55,13 @@ class Settings(Group):
     encoder: EncoderSpec = EncoderSpec()
     parser: ParserSpec = ParserSpec()
     reranker: RerankerSpec = RerankerSpec()
+    # Tells `calibrated` how well its best sentence fits the question. None: the evidence is scored without that.
+    relevance: RerankerSpec | None = RerankerSpec()
     reader: ReaderSpec | None = ReaderSpec()
+    # The model of `paper`'s FV, as published.
     nli: NliSpec = NliSpec()
-    # None: the model that FV uses judges faithfulness too.
-    judge: NliSpec | None = None
+    # Measures support: for `faithfulness`, and for `calibrated`'s FV. None: the `nli` model does.
+    judge: JudgeSpec | None = JudgeSpec()
     # Says whether an answer means the same as a gold answer.
     grader: ReaderSpec | None = None
 

@@ -219,6 +219,12 @@ class NliSpec(ModelSpec):
     name: str = "cross-encoder/nli-deberta-v3-small"
 
 
+class JudgeSpec(NliSpec):
+    """Trained on FEVER's claims about Wikipedia too, so it can tell when a text bears out a fact."""
+
+    name: str = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+
+
 class RerankerSpec(ModelSpec):
     kind = "reranker"
 

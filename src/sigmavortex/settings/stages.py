@@ -58,6 +58,8 @@ class Rfg(Stage):
     beta: Weight = 0.35
     gamma: Weight = 0.25
     top_m: Count | None = 8
+    # Passages with a smaller Φ are dropped, down to CPG's `min_window`.
+    min_share: Fraction = 0.0
     diversity: Fraction = 0.0
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from sigmavortex.index.parts import SearchSpace
+from sigmavortex.index.parts import Part, SearchSpace
 from sigmavortex.index.ranking import Hits, View
 from sigmavortex.index.sharded import ShardedIndex
 from sigmavortex.model_io import (
@@ -30,6 +30,7 @@ from sigmavortex.settings.stages import Bm25
 from sigmavortex.source_code import source_key
 from sigmavortex.stages import ledger
 from sigmavortex.stages.calibrations import Calibrations
+from sigmavortex.stages.keys import equal_pairs, flattened, owned
 from sigmavortex.stages.memo import Memo
 
 Value = TypeVar("Value")
@@ -193,6 +194,17 @@ class Block:
         """The top k by BM25 over a field's keys, among what each query's question may see."""
         views = [self._views[owner] for owner in self._owners(owners)]
         return self.index.match(field, queries, min(k, self.index.size), views, bm25)
+
+    def frequencies(self, field: str, keys: np.ndarray, owners: np.ndarray) -> np.ndarray:
+        """How many passages hold each key, less those that are hidden from its owner, which so leave no trace."""
+        frequencies = self.index.frequencies(field, keys)
+        hidden = [sorted(set(view.hidden)) for view in self._views]
+        if any(hidden):
+            table, places = self.index.take(Part("field", field=field), ["keys"], np.concatenate(hidden).astype(int))
+            numbers, held = flattened(table.take(places), ["keys"])
+            holders = np.repeat(np.arange(len(self)), list(map(len, hidden)))[numbers]
+            frequencies -= np.bincount(equal_pairs(owned(held, holders), owned(keys, owners))[1], minlength=len(keys))
+        return frequencies
 
     def visible(self, owner: int, rows: np.ndarray) -> np.ndarray:
         return self._views[owner].visible(rows)

@@ -32,7 +32,12 @@ class IndexedCorpus:
         only = self.rows_of(question.gold_ids if gold_only else question.own_ids for question in questions)
         return list(map(View, hidden, only))
 
-    def block(self, questions: Sequence[Question], gold_only: bool = False) -> Block:
+    def asked(self, questions: Sequence[Question], gold_only: bool = False) -> list[Asked]:
         views = self.views(questions, gold_only)
-        asked = [Asked(question.id, question.text, view) for question, view in zip(questions, views, strict=True)]
+        return [Asked(question.id, question.text, view) for question, view in zip(questions, views, strict=True)]
+
+    def block(self, questions: Sequence[Question], gold_only: bool = False) -> Block:
+        return self.block_of(self.asked(questions, gold_only))
+
+    def block_of(self, asked: Sequence[Asked]) -> Block:
         return Block(asked, self.index, self.calls, self.calibrations)

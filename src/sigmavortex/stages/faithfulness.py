@@ -1,7 +1,5 @@
 """Measuring whether answers follow from their contexts. It is no part of a system, and never changes an answer."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from sigmavortex.settings.configuration import Settings
@@ -9,36 +7,27 @@ from sigmavortex.stages import fv, reading
 from sigmavortex.stages.block import Block
 from sigmavortex.stages.pool import Pool
 from sigmavortex.stages.step import StepSettings, step
+from sigmavortex.stages.support.measuring import judge_role, judged, judged_grounding
 
 
 def _is_measured(settings: Settings) -> bool:
-    return settings.reader is not None and (settings.fv.enabled or settings.faithfulness)
+    return settings.gives_answers and (settings.fv.enabled or settings.faithfulness)
 
 
-def _needs(settings: Settings) -> Iterator[str]:
-    if _is_measured(settings):
-        yield "judge" if settings.judge else "nli"
-        if settings.fv.use_nli:
-            yield "nli"
+def _needs(settings: Settings) -> list[str]:
+    return [judge_role(settings)] if _is_measured(settings) else []
 
 
-@step("faithfulness", ["faithfulness", "fv", "nli", "judge", "reader"], _needs)
+@step("faithfulness", ["faithfulness", "fv", "nli", "judge", "gives_answers"], _needs)
 def judge_answers(block: Block, pool: Pool, settings: StepSettings) -> Pool:
-    """Adds the judge's faithfulness of the first and the final answer, and ΔR where FV has not."""
+    """Adds the judge's support for the first and the final answer, and the judge's ΔR where FV has given none."""
     if not _is_measured(settings):
         return pool
-    numbers, judge = np.flatnonzero(reading.answered(pool) & (pool.sizes > 0)), settings.judge or settings.nli
+    numbers = np.flatnonzero(reading.answered(pool) & (pool.sizes > 0))
     if "delta_r" not in pool.facts:
-        pool = fv.verify(block, pool, settings, numbers)
-    errors: dict[int, str] = {}
-
-    def faithfulness(attempt: Pool) -> np.ndarray:
-        if judge.key == settings.nli.key and "nli" in attempt.facts:
-            return attempt.facts["nli"][numbers]
-        measured = fv.entailment(block, judge, fv.claims_of(block, attempt, numbers))
-        errors.update(measured.errors)
-        return measured.scores["nli"]
-
-    final = faithfulness(pool)
-    first = faithfulness(pool.first_attempt) if pool.first_attempt else final
-    return fv.with_errors(pool.noted_for(numbers, faithfulness=final, first_faithfulness=first), errors)
+        pool = fv.verify(block, pool, settings, numbers, judged_grounding)
+    final = first = judged(block, settings, fv.answers_of(block, pool, numbers))
+    if pool.first_attempt and (pool.facts["attempts"][numbers] > 1).any():
+        first = judged(block, settings, fv.answers_of(block, pool.first_attempt, numbers))
+    pool = pool.noted_for(numbers, faithfulness=final.scores["nli"], first_faithfulness=first.scores["nli"])
+    return fv.with_errors(pool, first.errors | final.errors)

@@ -1,39 +1,50 @@
 """FV, the Faithfulness Verifier: ΔR = 1 − rouge_l · nli.
 
-An answer whose ΔR is over δ is generated again from a changed context, and the lowest ΔR wins. Where the NLI model
-fails, the answer stands without a ΔR, and `error` says why.
+This is what the profiles share. Each has its own way to measure `nli`, and to change the context of an answer whose ΔR
+is over δ. That answer is generated again, and the lowest ΔR wins. Where the NLI model fails, the answer stands without
+a ΔR, and `error` says why.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from rapidfuzz.distance import LCSseq
 
-from sigmavortex.model_io import Failure
+from sigmavortex.records import Passage
 from sigmavortex.settings.configuration import Settings
-from sigmavortex.settings.models import NliSpec
 from sigmavortex.stages import reading
 from sigmavortex.stages.block import Block
 from sigmavortex.stages.pool import PADDING, Pool, gather
-from sigmavortex.stages.step import StepSettings, step
-from sigmavortex.text import sentences, words
+from sigmavortex.stages.step import StepSettings
+from sigmavortex.text import words
 
 
-class Claim(NamedTuple):
-    """An answer to one of a block's questions, and the text that should support it."""
+class Answer(NamedTuple):
+    """An answer to one of a block's questions, and the passages that should support it."""
 
     owner: int
-    context: str
-    answer: str
+    passages: Sequence[Passage]
+    text: str
 
 
 class Measured(NamedTuple):
-    # By the name of its column, a value for each claim. NaN where the model failed.
-    scores: dict[str, np.ndarray]
+    # By the name of its column, a value for each answer. NaN where the model failed.
+    scores: dict[str, Any]
     # By owner, why it failed.
     errors: dict[int, str]
+
+
+# Gives `delta_r`, and the scores that it is made from.
+Grounding = Callable[[Block, Settings, Sequence[Answer]], Measured]
+
+
+class Verifier(NamedTuple):
+    """One way to measure ΔR, and the role of the model that it asks."""
+
+    grounding: Grounding
+    role: Callable[[Settings], str]
 
 
 def rouge_l(answer: str, context: str, f_measure: bool = False) -> float:
@@ -46,67 +57,50 @@ def rouge_l(answer: str, context: str, f_measure: bool = False) -> float:
     return 1.0 if said in (["yes"], ["no"]) else LCSseq.similarity(said, given) / len(said)
 
 
-def entailment(block: Block, model: NliSpec, claims: Sequence[Claim]) -> Measured:
-    """`nli`: the probability that each context entails the question followed by the answer."""
-    pairs = [(context, f"{block.texts[owner]} {answer}") for owner, context, answer in claims]
-    owners = [claim.owner for claim in claims]
-    outputs = block.try_asking(model, "entail", pairs, owners)
-    failed = {owner: output for owner, output in zip(owners, outputs, strict=True) if isinstance(output, Failure)}
-    nli = np.array([np.nan if isinstance(output, Failure) else output for output in outputs], float)
-    return Measured({"nli": nli}, {owner: f"NLI failed: {failure.reason}" for owner, failure in failed.items()})
+def with_delta_r(settings: Settings, answers: Sequence[Answer], entailment: Measured | None) -> Measured:
+    """Without `entailment`, ΔR rests on ROUGE-L alone."""
+    rouge = np.array([rouge_l(text, reading.joined(passages), settings.fv.rouge_f) for _, passages, text in answers])
+    scores, errors = entailment or ({}, {})
+    return Measured({"rouge_l": rouge, "delta_r": 1 - rouge * scores.get("nli", 1), **scores}, errors)
 
 
-def grounding(block: Block, settings: Settings, claims: Sequence[Claim]) -> Measured:
-    rouge = np.array([rouge_l(claim.answer, claim.context, settings.fv.rouge_f) for claim in claims])
-    if not settings.fv.use_nli:
-        return Measured({"rouge_l": rouge, "delta_r": 1 - rouge}, {})
-    scores, errors = entailment(block, settings.nli, claims)
-    return Measured({"rouge_l": rouge, "delta_r": 1 - rouge * scores["nli"], **scores}, errors)
-
-
-def claims_of(block: Block, pool: Pool, numbers: np.ndarray) -> list[Claim]:
+def answers_of(block: Block, pool: Pool, numbers: np.ndarray) -> list[Answer]:
     contexts = reading.passages_at(block, pool, pool.context)
-    return [Claim(at, reading.joined(contexts[at]), pool.facts["answer"][at]) for at in numbers.tolist()]
+    return [Answer(number, contexts[number], pool.facts["answer"][number]) for number in numbers.tolist()]
 
 
 def with_errors(pool: Pool, errors: dict[int, str]) -> Pool:
     return pool.noted_for(np.array(list(errors), int), error=list(errors.values()))
 
 
-def verify(block: Block, pool: Pool, settings: Settings, numbers: np.ndarray) -> Pool:
-    scores, errors = grounding(block, settings, claims_of(block, pool, numbers))
+def verify(block: Block, pool: Pool, settings: Settings, numbers: np.ndarray, grounding: Grounding) -> Pool:
+    scores, errors = grounding(block, settings, answers_of(block, pool, numbers))
     return with_errors(pool.noted_for(numbers, **scores), errors)
 
 
-def _needs(settings: Settings) -> list[str]:
-    return ["nli"] if settings.reader and settings.fv.enabled and settings.fv.use_nli else []
-
-
-@step("fv", ["fv", "nli", *reading.READS], _needs)
-def verify_and_retry(block: Block, pool: Pool, settings: StepSettings) -> Pool:
-    fv = settings.fv
-    if not (fv.enabled and settings.reader):
-        return pool
-    numbers, attempts = np.flatnonzero(pool.sizes), np.ones(len(pool))
-    best = first = verify(block, pool, settings, numbers)
+def verify_and_retry(
+    block: Block, pool: Pool, settings: StepSettings, grounding: Grounding, doubted: Callable[[Pool], np.ndarray]
+) -> Pool:
+    """`doubted` gives the place in each window of the passage that a retry does without."""
+    fv, numbers, attempts = settings.fv, np.flatnonzero(pool.sizes), np.ones(len(pool))
+    best = first = verify(block, pool, settings, numbers, grounding)
     for retry in range(fv.attempts - 1):
-        waiting = np.flatnonzero(best.facts["delta_r"].astype(float) > fv.delta)
-        changed, waiting = changed_context(first, waiting, retry) if fv.change_context else (first, waiting)
+        waiting, changed = np.flatnonzero(best.facts["delta_r"].astype(float) > fv.delta), first
+        if fv.change_context:
+            changed, waiting = changed_context(first, waiting, doubted(first)[waiting], retry)
         if not len(waiting):
             break
-        again = verify(block, reading.read(block, changed, settings, waiting), settings, waiting)
+        again = verify(block, reading.read(block, changed, settings, waiting), settings, waiting, grounding)
         attempts[waiting] += 1
         best = best.where(again.facts["delta_r"].astype(float) < best.facts["delta_r"].astype(float), again)
-    confidence = 1 - best.facts["delta_r"][numbers].astype(float)
-    best = replace(best, first_attempt=first).noted_for(numbers, attempts=attempts[numbers], confidence=confidence)
-    return with_support(block, best, settings, numbers) if fv.per_sentence else best
+    return replace(best, first_attempt=first).noted_for(numbers, attempts=attempts[numbers])
 
 
-def changed_context(pool: Pool, numbers: np.ndarray, retry: int) -> tuple[Pool, np.ndarray]:
-    """Swaps the window's last passage for the next in reserve. Also gives the questions whose context did change.
+def changed_context(pool: Pool, numbers: np.ndarray, places: np.ndarray, retry: int) -> tuple[Pool, np.ndarray]:
+    """Swaps the passage at each place for the next in reserve. Also gives the questions whose context did change.
 
     The reserve leaves out what σ or a plug-in refused, near-duplicates, and what did not fit the budget. With no
-    reserve left the last passage is dropped, once.
+    reserve left the passage is dropped, once.
     """
     barred = pool.alive | (pool.fates == PADDING) | pool.dropped_by("sigma") | pool.dropped_by("ccb")
     barred |= pool.marks.get("refused", 0) > 0
@@ -115,32 +109,5 @@ def changed_context(pool: Pool, numbers: np.ndarray, retry: int) -> tuple[Pool, 
     changes = swaps | ((reserve.sum(axis=1) == retry) & (pool.sizes[numbers] > 1))
     newcomers = pool.order[numbers, (reserve.cumsum(axis=1) > retry).argmax(axis=1)]
     kept = pool.filled.copy()
-    kept[numbers[changes], pool.sizes[numbers[changes]] - 1] = False
+    kept[numbers[changes], places[changes]] = False
     return pool.keep(kept, "fv").revived(numbers[swaps], newcomers[swaps]), numbers[changes]
-
-
-def with_support(block: Block, pool: Pool, settings: Settings, numbers: np.ndarray) -> Pool:
-    """For each sentence of the answer, the passage with the lowest ΔR.
-
-    NLI is skipped for passages that share no word with the sentence: their ΔR is 1.
-    """
-    windows = reading.passages_at(block, pool, pool.window)
-    support = {
-        number: [
-            {"sentence": text, "passage_id": None, "delta_r": 1.0} for text in sentences(pool.facts["answer"][number])
-        ]
-        for number in numbers.tolist()
-    }
-    cases = [
-        (entry, passage, Claim(number, passage.content, str(entry["sentence"])))
-        for number, entries in support.items()
-        for entry in entries
-        for passage in windows[number]
-        if rouge_l(str(entry["sentence"]), passage.content, settings.fv.rouge_f)
-    ]
-    scores, errors = grounding(block, settings, [claim for _, _, claim in cases])
-    for place in np.argsort(scores["delta_r"], kind="stable")[::-1]:
-        entry, passage, _ = cases[place]
-        if not np.isnan(delta_r := float(scores["delta_r"][place])):
-            entry.update(passage_id=passage.id, delta_r=delta_r)
-    return with_errors(pool.noted_for(numbers, support=list(support.values())), errors)

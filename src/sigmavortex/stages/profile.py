@@ -7,6 +7,7 @@ from pathlib import Path
 from sigmavortex.records import Question
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.stages.corpus import IndexedCorpus
+from sigmavortex.stages.fv import Verifier
 from sigmavortex.stages.step import Step, StepSettings
 
 # A data set's questions, by variant.
@@ -17,6 +18,7 @@ class Profile(ABC):
     # The steps that choose the context, and then those that answer from it.
     choosing: tuple[Step, ...]
     answering: tuple[Step, ...]
+    verifier: Verifier
     # Whether σ compares each passage with the noise floor, so that passages over any σ can be counted.
     gates_passages: bool
 

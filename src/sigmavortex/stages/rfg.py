@@ -1,4 +1,4 @@
-"""RFG, the Rank Fusion Gate: rank by Φ, and keep the top m.
+"""RFG, the Rank Fusion Gate: rank by Φ, and keep the top m of those whose Φ is at least `min_share`.
 
 Φ = max(tve, 0)^α · sds^β · share^γ, normalised to sum 1, where share = sds·w / Σ sds·w and w = softmax(tve).
 """
@@ -29,13 +29,15 @@ def window_cosines(block: Block, pool: Pool, encoder: EncoderSpec) -> np.ndarray
     return (vectors @ vectors.transpose(0, 2, 1)).astype(np.float32)
 
 
-@step("rfg", reads=["rfg", "encoder"])
+@step("rfg", reads=["rfg", "cpg.min_window", "encoder"])
 def select(block: Block, pool: Pool, settings: StepSettings) -> Pool:
     rfg = settings.rfg
     if "sds" in pool.scores:
         pool = pool.window_scored(phi=phi(pool.of_window("tve"), pool.of_window("sds"), rfg))
     if rfg.enabled and "phi" in pool.scores:
         pool = pool.ranked(pool.by(np.nan_to_num(pool.of_window("phi"), nan=-1)))
+        is_needed = np.arange(pool.window.shape[1]) < settings.cpg.min_window
+        pool = pool.keep(is_needed | ~(pool.of_window("phi") < rfg.min_share), "rfg")
         if rfg.diversity:
             pool = pool.ranked(_diverse(pool, window_cosines(block, pool, settings.encoder), rfg))
     return pool.top(rfg.top_m, "rfg")

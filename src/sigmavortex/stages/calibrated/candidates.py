@@ -1,150 +1,189 @@
-"""The candidates of one question, and how each matches the question itself."""
+"""The candidates of a block's questions, and what the index knows of each."""
+
+from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
-from sigmavortex.records import Passage
-from sigmavortex.stages.calibrated.digest import Digest, digest_of
-from sigmavortex.stages.calibrated.query import Query
+from sigmavortex.index.link_fields import LAST_SENTENCE, NameRole, StemRole
+from sigmavortex.index.parts import Part
+from sigmavortex.index.word_forms import longer_phrase_keys
+from sigmavortex.settings.models import EncoderSpec
+from sigmavortex.stages.block import Block
+from sigmavortex.stages.calibrated.arrays import Columns, Features, largest_at, sum_at, widened
+from sigmavortex.stages.calibrated.terms import Terms
+from sigmavortex.stages.keys import counting_within, equal_pairs, flattened, owned
 
-# By name, a value for each candidate or one for all.
-Features = dict[str, np.ndarray | float]
+STEMS, NAMES = Part("field", field="stems"), Part("field", field="names")
+STEM_COLUMNS, WORD_COLUMNS = ["keys", "counts", "roles"], ["word_keys", "word_stems", "word_sentences"]
+NAME_COLUMNS = ["keys", "counts", "roles", "places", "sentences"]
 
-_MATCH = (
-    "length", "has_title", "title_mass", "title_words", "title_nameness", "alias_mass", "title_share", "suffix_hits",
-    "name_mass", "pair_share", "sentence_cover", "title_start", "title_end",
-)  # fmt: skip
+
+@dataclass(frozen=True)
+class HeldStems(Columns):
+    """An entry for each distinct stem of each candidate. `keys` are `owned` by the question."""
+
+    columns: np.ndarray
+    keys: np.ndarray
+    roles: np.ndarray
+
+
+@dataclass(frozen=True)
+class HeldNames(Columns):
+    """The same for names, with the columns of the index's `names` field."""
+
+    columns: np.ndarray
+    keys: np.ndarray
+    counts: np.ndarray
+    roles: np.ndarray
+    places: np.ndarray
+    sentences: np.ndarray
+
+
+def taken(block: Block, part: Part, columns: list[str], rows: np.ndarray) -> pa.RecordBatch:
+    """A table row for each of the corpus rows."""
+    table, places = block.index.take(part, columns, rows)
+    return table.take(places)
 
 
 class Candidates:
-    """`background` is the mean vector of unrelated questions. A candidate is known by its place in `rows`."""
+    """A candidate is known by its question, the owner, and its column, which it keeps while others are added.
 
-    def __init__(self, query: Query, vector: np.ndarray, background: np.ndarray) -> None:
-        self.query, self.vector, self.background = query, vector, background
-        self.rows: list[int] = []
-        self.places: dict[int, int] = {}
-        self.digests: list[Digest] = []
-        self.vectors = np.zeros((0, len(vector)), np.float32)
-        # Candidates by question terms.
-        self.counts = np.zeros((0, len(query.terms)))
-        self.in_title = np.zeros((0, len(query.terms)))
-        self._match = np.zeros((0, len(_MATCH)))
+    `question_vectors` is [questions, dimensions], and `background` is the mean vector of unrelated questions.
+    """
 
-    def __len__(self) -> int:
-        return len(self.rows)
+    def __init__(
+        self, block: Block, encoder: EncoderSpec, terms: Terms, question_vectors: np.ndarray, background: np.ndarray
+    ) -> None:
+        self._block, self._encoder, self._background = block, encoder, background
+        self.terms, self.question_vectors = terms, question_vectors
+        # [questions, columns]: each candidate's corpus row, or −1.
+        self.rows = np.full((len(block), 1), -1)
+        # For each question, [its candidates, dimensions].
+        self.vectors = [np.zeros((0, len(background)), np.float32)] * len(block)
+        # Facts that depend on one candidate and its question alone: [questions, columns], and perhaps [terms].
+        self._facts: Features = {}
+        self.stems: HeldStems
+        self.names: HeldNames
 
-    def add(self, rows: list[int], passages: list[Passage], vectors: np.ndarray) -> None:
-        digests = [digest_of(passage) for passage in passages]
-        terms, shape = self.query.terms, (len(rows), len(self.query.terms))
-        self.places |= {row: place for place, row in enumerate(rows, len(self.rows))}
-        self.rows += rows
-        self.digests += digests
-        self.vectors = np.vstack([self.vectors, vectors])
-        in_text = np.reshape([[len(r.places.get(term, ())) for term in terms] for r in digests], shape)
-        in_title = np.reshape(
-            [[term in r.title_stems or term in r.heading_stems for term in terms] for r in digests], shape
-        )
-        self.counts = np.vstack([self.counts, in_text + 2 * in_title])
-        self.in_title = np.vstack([self.in_title, in_title])
-        self._match = np.vstack([self._match, np.reshape([self._matches(r) for r in digests], (-1, len(_MATCH)))])
-        self.covers = self.counts > 0
-        lengths = self._match[:, :1]
-        # BM25's term frequency, against a fixed length so that it means the same in every corpus.
-        self.saturated = self.counts / (self.counts + 1.2 * (0.4 + 0.6 * lengths / 80))
-        self.floor = self.vectors @ self.background
-        self.similarity = self.similarity_to(self.vector)
+    def __getitem__(self, fact: str) -> np.ndarray:
+        return self._facts[fact]
 
-    def similarity_to(self, vector: np.ndarray) -> np.ndarray:
-        """Cosine, rescaled so that an unrelated question scores 0 whatever the encoder."""
-        return (self.vectors @ vector - self.floor) / (1 - self.floor)
+    def add(self, owners: np.ndarray, rows: np.ndarray) -> None:
+        """Adds each corpus row to its owner's candidates, unless it is −1 or among them already."""
+        size, is_first = self._block.index.size, not self._facts
+        known = (np.arange(len(self.rows))[:, None] * size + self.rows)[self.rows >= 0]
+        owners, rows = np.divmod(np.setdiff1d((owners * size + rows)[rows >= 0], known), size)
+        before, added = (self.rows >= 0).sum(axis=1), np.bincount(owners, minlength=len(self.rows))
+        columns, width = before[owners] + counting_within(added), max((before + added).max(), 1)
+        self.rows = widened(self.rows, width, -1)
+        self.rows[owners, columns] = rows
+        self.is_present = self.rows >= 0
 
-    def _matches(self, digest: Digest) -> list[float]:
-        query = self.query
-        spans, mass = query.spans, query.mass
-        found = [spans.get(heading) for heading in digest.headings]
-        start, end = next(filter(None, found), (0, 0))
-        is_first = bool(found and found[0])
-        named = [spans[name] for name in spans.keys() & digest.names.keys()]
-        in_sentence = [0.0] * digest.sentence_count
-        everywhere = 0.0
-        for term, weight in zip(query.terms, query.weights.tolist(), strict=True):
-            if term in digest.heading_stems:
-                everywhere += weight
-            elif term in digest.places:
-                for sentence in {sentence for sentence, _ in digest.places[term]}:
-                    in_sentence[sentence] += weight
-        pairs = sum(mass[place + 2] - mass[place] for pair, place in query.pairs if pair in digest.spaced)
-        return [
-            digest.length,
-            bool(digest.title),
-            (mass[end] - mass[start]) * is_first,
-            end - start,
-            query.word_nameness[start:end].max() if end else 0,
-            mass[end] - mass[start],
-            len(query.columns.keys() & digest.heading_stems) / max(len(digest.heading_stems), 1),
-            len(query.columns.keys() & (digest.title_stems - digest.heading_stems)),
-            max((mass[last] - mass[first] for first, last in named), default=0),
-            pairs / max(2 * mass[-1], 1e-9),
-            everywhere + max(in_sentence),
-            start,
-            end,
-        ]
+        stems = taken(self._block, STEMS, [*STEM_COLUMNS, *WORD_COLUMNS, "title"], rows)
+        held_stems, stem_facts = self._by_stems(stems, owners, columns)
+        held_names, name_facts = self._by_names(taken(self._block, NAMES, NAME_COLUMNS, rows), owners, columns)
+        self.stems = held_stems if is_first else self.stems.followed_by(held_stems)
+        self.names = held_names if is_first else self.names.followed_by(held_names)
+        facts = self._by_vectors(rows, added) | stem_facts | name_facts | self._by_words(stems, owners, stem_facts)
+        for name, values in facts.items():
+            earlier = self._facts.get(name, np.zeros((len(self.rows), 0, *values.shape[1:]), values.dtype))
+            self._facts[name] = widened(earlier, width)
+            self._facts[name][owners, columns] = values
 
-    def dense_features(self) -> Features:
-        top = np.sort(self.similarity)[::-1][:10] if len(self) else np.zeros(1)
+    def similarity_to(self, owners: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+        """[owners, columns]: the cosine with each owner's vector, rescaled so that an unrelated question scores 0."""
+        cosines, floor = np.zeros((len(owners), self.rows.shape[1])), self["floor"][owners]
+        for row, owner, vector in zip(cosines, owners.tolist(), vectors, strict=True):
+            row[: len(self.vectors[owner])] = self.vectors[owner] @ vector
+        return (cosines - floor) / (1 - floor)
+
+    def compared(self, groups: list[np.ndarray], vectors: np.ndarray) -> dict[str, np.ndarray]:
+        """Each group of [passages, dimensions] against its own vector, with the results end to end."""
+        cosine = np.concatenate([group @ vector for group, vector in zip(groups, vectors, strict=True)])
+        floor = np.minimum(np.concatenate([group @ self._background for group in groups]), 0.99)
+        return {"cosine": cosine, "floor": floor, "similarity": (cosine - floor) / (1 - floor)}
+
+    # Each of the following gives arrays with a row for each new candidate.
+
+    def _by_vectors(self, rows: np.ndarray, added: np.ndarray) -> Features:
+        by_owner = np.split(self._block.index.unit_vectors(self._encoder, rows), added.cumsum()[:-1])
+        self.vectors = [np.vstack(both) for both in zip(self.vectors, by_owner, strict=True)]
+        return self.compared(by_owner, self.question_vectors)
+
+    def _matching_terms(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For `owned` stem keys: the term that each match is, and its place among the keys."""
+        owners, term_numbers = np.nonzero(self.terms.is_term)
+        matches, places = equal_pairs(owned(self.terms.keys[owners, term_numbers], owners), keys)
+        return term_numbers[matches], places
+
+    def _by_stems(self, table: pa.RecordBatch, owners: np.ndarray, columns: np.ndarray) -> tuple[HeldStems, Features]:
+        numbers, keys, counts, roles = flattened(table, STEM_COLUMNS)
+        held = HeldStems(columns[numbers], owned(keys, owners[numbers]), roles)
+        term_numbers, places = self._matching_terms(held.keys)
+        shape, cells = (len(table), self.terms.keys.shape[1]), (numbers[places], term_numbers)
+        role = largest_at(shape, cells, roles[places])
+        count = sum_at(shape, cells, counts[places]) + (role > StemRole.TEXT)
+        length = table["word_keys"].value_lengths().to_numpy()
+        return held, {
+            "covers": count > 0,
+            "in_title": role > StemRole.TEXT,
+            "in_heading": role == StemRole.HEADING,
+            # BM25's term frequency, against a fixed length so that it means the same in every corpus.
+            "saturated": (count / (count + 1.2 * (0.4 + 0.6 * length[:, None] / 80))).astype(np.float32),
+            "length": length,
+            "title": table["title"].to_numpy(),
+            "title_stems": np.bincount(numbers[roles > StemRole.TEXT], minlength=len(table)),
+            "heading_stems": np.bincount(numbers[roles == StemRole.HEADING], minlength=len(table)),
+        }
+
+    def _by_words(self, table: pa.RecordBatch, owners: np.ndarray, stem_facts: Features) -> Features:
+        terms, (numbers, words, stems, sentences) = self.terms, flattened(table, WORD_COLUMNS)
+        word_owners = owners[numbers]
+        term_numbers, places = self._matching_terms(owned(stems, word_owners))
+        # For each term, a bit for each sentence that has it. The heading counts as part of every sentence.
+        sentence_bits = np.zeros(stem_facts["covers"].shape, np.int64)
+        np.bitwise_or.at(sentence_bits, (numbers[places], term_numbers), 1 << sentences[places].astype(np.int64))
+        sentence_bits[stem_facts["in_heading"]] = (1 << LAST_SENTENCE + 1) - 1
+        by_sentence = np.unique(np.append(numbers[places] * 64 + sentences[places], np.arange(len(table)) * 64))
+        holders, sentence = np.divmod(by_sentence, 64)
+        bits, weights = sentence_bits[holders] >> sentence[:, None], terms.weights[owners[holders]]
+
+        covers, two_covers = (((bits & mask > 0) * weights).sum(axis=1).astype(np.float32) for mask in (1, 3))
+        best = np.lexsort((-covers, holders))[np.searchsorted(holders, np.arange(len(table)))]
+
+        pairs = terms.spans[terms.spans.ends - terms.spans.starts == 2]
+        pair_keys = longer_phrase_keys(words[:-1], words[1:])
+        matches, places = equal_pairs(owned(pairs.keys, pairs.owners), owned(pair_keys, word_owners[1:]))
+        is_inside = numbers[places] == numbers[places + 1]
+        cells = numbers[places[is_inside]], pairs.starts[matches[is_inside]]
+        pair_masses = largest_at((len(table), terms.word_keys.shape[1]), cells, pairs.masses[matches[is_inside]])
+        whole_mass = np.maximum(2 * terms.word_rarity.sum(axis=1), 1e-9)
         return {
-            "similarity": self.similarity,
-            "similarity_gap": self.similarity - top[0],
-            "similarity_rank": rank(self.similarity),
-            "similarity_z": (self.similarity - top.mean()) / (top.std() + 0.01),
-            "similarity_lead": lead(self.similarity),
+            "sentence_bits": sentence_bits,
+            "sentence_cover": covers[best],
+            "best_sentence": sentence[best],
+            "two_sentence_cover": largest_at((len(table),), (holders,), two_covers),
+            "pair_share": (pair_masses.sum(axis=1) / whole_mass[owners]).astype(np.float32),
         }
 
-    def lexical_features(self) -> Features:
-        """A candidate is `named` if the question has its heading, and not merely inside a longer heading."""
-        query = self.query
-        match = dict(zip(_MATCH, self._match.T, strict=True))
-        start, end = match.pop("title_start"), match.pop("title_end")
-        inside = (start[:, None] >= start) & (end[:, None] <= end)
-        is_named = (end > 0) & ~(inside & (match["title_words"][:, None] < match["title_words"])).any(axis=1)
-        rivals = (inside & inside.T).sum(axis=1) * is_named
-        beaten = (inside & inside.T & (self.similarity[:, None] < self.similarity)).sum(axis=1) * is_named
-        bm25 = self.saturated @ query.weights
-        cover = self.covers @ query.weights
-        sharers = np.maximum(self.covers.sum(axis=0), 1)
-        hybrid = self.similarity + bm25
-        return match | {
-            "named": is_named * match["alias_mass"],
-            "named_rivals": rivals,
-            "named_rank": beaten,
-            "named_count": float((is_named / np.maximum(rivals, 1) * (match["alias_mass"] > 0.9)).sum()),
-            "name_mass_lead": lead(match["name_mass"]),
-            "bm25": bm25,
-            "bm25_lead": lead(bm25),
-            "bm25_rank": rank(bm25),
-            "cover": cover,
-            "cover_lead": lead(cover),
-            "name_cover": self.covers @ query.name_weights,
-            "name_cover_lead": lead(self.covers @ query.name_weights),
-            "plain_cover": self.covers @ query.plain_weights,
-            "title_cover": self.in_title @ query.weights,
-            "sentence_cover_lead": lead(match["sentence_cover"]),
-            "pair_share_lead": lead(match["pair_share"]),
-            "own_cover": self.covers @ (query.rarity / sharers),
-            "rarest_match": (self.covers * query.rarity).max(axis=1, initial=0),
-            "missing_names": ~self.covers @ query.name_rarity,
-            "hybrid_lead": lead(hybrid),
-            "hybrid_rank": rank(hybrid),
-            "terms": float(len(query.terms)),
-            "compares": float(query.compares),
+    def _by_names(self, table: pa.RecordBatch, owners: np.ndarray, columns: np.ndarray) -> tuple[HeldNames, Features]:
+        numbers, keys, *described = flattened(table, NAME_COLUMNS)
+        held = HeldNames(columns[numbers], owned(keys, owners[numbers]), *described)
+        matches, places = equal_pairs(owned(self.terms.spans.keys, self.terms.spans.owners), held.keys)
+        spans, roles, numbers = self.terms.spans[matches], held.roles[places], numbers[places]
+        # Of the headings that the question has, the main one counts, or else the one of most mass.
+        order = np.lexsort((-spans.starts, spans.masses, roles, numbers))
+        best = order[(roles[order] >= NameRole.HEADING) & np.append(np.diff(numbers[order]) > 0, True)[: len(order)]]
+
+        def of_heading(values: np.ndarray) -> np.ndarray:
+            return largest_at((len(table),), (numbers[best],), values).astype(np.float32)
+
+        return held, {
+            "name_mass": largest_at((len(table),), (numbers,), spans.masses).astype(np.float32),
+            "heading_mass": of_heading(spans.masses[best]),
+            "is_main_heading": of_heading(roles[best] == NameRole.MAIN_HEADING),
+            "heading_nameness": of_heading(self.terms.most_name_like(spans[best])),
+            "heading_start": of_heading(spans.starts[best]),
+            "heading_end": of_heading(spans.ends[best]),
         }
-
-
-def rank(scores: np.ndarray) -> np.ndarray:
-    """How many score higher, up to 30: beyond that it would tell the size of the pool."""
-    return np.minimum(len(scores) - np.searchsorted(np.sort(scores), scores, side="right"), 30)
-
-
-def lead(scores: np.ndarray) -> np.ndarray:
-    """The margin over the best of the others."""
-    second, best = np.sort(np.append(scores, [0, 0]))[-2:]
-    return scores - np.where(scores == best, second, best)

@@ -1,112 +1,120 @@
 """A beam search for chains of evidence, and what it says about each candidate."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from sigmavortex.stages.calibrated.candidates import Candidates, Features, lead, rank
-from sigmavortex.stages.calibrated.links import Chain
+from sigmavortex.stages.calibrated.arrays import Features, lead, rank, widened
+from sigmavortex.stages.calibrated.links import Chains
 from sigmavortex.stages.calibrated.spiral import Spiral
 
-# From the features of several pools to a probability for each of their candidates.
-Judge = Callable[[Sequence[Features]], list[np.ndarray]]
+# From features, and [groups, columns] that marks the candidates to score, to their probabilities. Others get 0.
+Scorer = Callable[[Features, np.ndarray], np.ndarray]
 
 # How many chains of one, two and three passages are followed.
-BEAMS = (3, 3, 2)
+BEAMS = (3, 2, 1)
 # A chain is followed only if it is at least this likely, or is the best start.
 _WORTH_FOLLOWING = 0.06
 # The weight of what was believed before a turn, against chains whose probabilities are their weights.
 _PRIOR = 0.05
 
 
-class Followed(NamedTuple):
-    chain: Chain
-    # The probability that all of the chain is evidence, and that each candidate is, given that.
-    weight: float
+class Turn(NamedTuple):
+    """The chains of one length that were followed."""
+
+    chains: Chains
+    # [chains]: the probability that all of the chain is evidence.
+    weights: np.ndarray
+    # [chains, columns]: the probability that each candidate is evidence too, given that.
     onward: np.ndarray
 
+    @property
+    def joint(self) -> np.ndarray:
+        return self.weights[:, None] * self.onward
 
-@dataclass
-class Search:
-    pool: Candidates
-    # The probability that each candidate is evidence, from the question alone.
-    first: np.ndarray
-    followed: list[Followed] = field(default_factory=list)
-
-    def likeliest(self, length: int, count: int) -> dict[Chain, float]:
-        """Chains of a length, with their probabilities. Two orders of the same passages are one chain."""
-        shorter = [each for each in (Followed((), 1, self.first), *self.followed) if len(each.chain) == length - 1]
-        options = [
-            (weight * float(onward[place]), (*chain, place))
-            for chain, weight, onward in shorter
-            for place in np.argsort(-onward, kind="stable")[:count].tolist()
-        ]
-        chosen: dict[frozenset[int], tuple[Chain, float]] = {}
-        for weight, chain in sorted(options, reverse=True):
-            if len(chosen) < count and (weight >= _WORTH_FOLLOWING or (length == 1 and not chosen)):
-                chosen.setdefault(frozenset(chain), (chain, weight))
-        return dict(chosen.values())
-
-    def spread(self, values: np.ndarray) -> np.ndarray:
-        """Candidates that joined the pool later count as 0."""
-        return np.concatenate([values, np.zeros(len(self.pool) - len(values))])
-
-    def depths(self) -> np.ndarray:
-        """Each candidate's hop, from 0: its place in the likeliest chain of two or more that holds it."""
-        best, depth = np.zeros(len(self.pool)), np.zeros(len(self.pool))
-        for chain, weight, onward in self.followed:
-            joint = weight * self.spread(onward)
-            hops = np.full(len(joint), len(chain))
-            joint[list(chain)], hops[list(chain)] = joint.max(), range(len(chain))
-            best, depth = np.maximum(best, joint), np.where(joint > best, hops, depth)
-        return depth
+    def likeliest_longer(self, count: int) -> tuple[Chains, np.ndarray]:
+        """Each question's likeliest chains with one more passage. Two orders of the same passages are one chain."""
+        columns = np.argsort(-self.onward, axis=1, kind="stable")[:, :count]
+        numbers, columns = np.repeat(np.arange(len(columns)), columns.shape[1]), columns.ravel()
+        owners, weights = self.chains.owners[numbers], self.joint[numbers, columns]
+        members = np.column_stack([self.chains.members[numbers], columns])
+        order = np.lexsort((-weights, owners))
+        as_sets = np.column_stack([owners, np.sort(members, axis=1)])[order]
+        order = order[np.sort(np.unique(as_sets, axis=0, return_index=True)[1])]
+        ranks = np.arange(len(order)) - np.searchsorted(owners[order], owners[order])
+        is_best_start = (ranks == 0) & (weights[order] > 0) & (members.shape[1] == 1)
+        order = order[(ranks < count) & ((weights[order] >= _WORTH_FOLLOWING) | is_best_start)]
+        return Chains(owners[order], members[order]), weights[order]
 
 
-def search_chains(spiral: Spiral, first: Judge, step: Judge, turns: int) -> list[Search]:
-    starts = first([spiral.own_features(owner) for owner in range(len(spiral.pools))])
-    searches = [Search(pool, start) for pool, start in zip(spiral.pools, starts, strict=True)]
-    for length, beam in enumerate(BEAMS[:turns], 1):
-        chains = {
-            (owner, chain): weight
-            for owner, search in enumerate(searches)
-            for chain, weight in search.likeliest(length, beam).items()
-        }
-        if not chains:
+def search_chains(spiral: Spiral, first: Scorer, step: Scorer, turns: int) -> list[Turn]:
+    """The turns from length 0, whose one empty chain a question leads to its first passages."""
+    candidates, owners = spiral.candidates, np.arange(len(spiral.candidates.rows))
+    starts = first(spiral.question_features, candidates.is_present)
+    searched = [Turn(Chains(owners, np.zeros((len(owners), 0), int)), np.ones(len(owners)), starts)]
+    for beam in BEAMS[:turns]:
+        chains, weights = searched[-1].likeliest_longer(beam)
+        if not len(weights):
             break
-        for ((owner, chain), weight), onward in zip(chains.items(), step(spiral.turn(list(chains))), strict=True):
-            onward[list(chain)] = 0
-            searches[owner].followed.append(Followed(chain, weight, onward))
-    return searches
+        features = spiral.turn(chains)
+        searched.append(Turn(chains, weights, step(features, chains.others(candidates))))
+    # Candidates that joined after a turn count as 0 in it.
+    return [turn._replace(onward=widened(turn.onward, candidates.rows.shape[1])) for turn in searched]
 
 
-def chain_features(search: Search) -> Features:
-    """`reached` is the probability of the likeliest chain that ends in a candidate; `expected` averages over chains."""
-    first = search.spread(search.first)
-    onward, inside = np.zeros((2, len(search.followed), len(first)))
-    for number, each in enumerate(search.followed):
-        onward[number], inside[number, list(each.chain)] = search.spread(each.onward), 1
-    weights = np.array([each.weight for each in search.followed])
-    lengths = np.array([len(each.chain) for each in search.followed])
-    joint = weights[:, None] * onward
-    leads_on = inside * joint.max(axis=1, keepdims=True, initial=0)
-    features: Features = {"first": first, "first_rank": rank(first), "first_best": float(first.max(initial=0))}
-    belief = first
+def _by_question(combine: np.ufunc, turn: Turn, by_chain: np.ndarray, questions: int) -> np.ndarray:
+    """[questions, columns] from [chains, columns]. A question without a chain in this turn gets 0."""
+    owners, starts = np.unique(turn.chains.owners, return_index=True)
+    combined = np.zeros((questions, by_chain.shape[1]))
+    combined[owners] = combine.reduceat(by_chain, starts, axis=0)
+    return combined
+
+
+def depths(searched: list[Turn]) -> np.ndarray:
+    """[questions, columns]: each candidate's hop from 0, its place in the likeliest chain of two or more with it."""
+    best, depth = np.zeros((2, *searched[0].onward.shape))
+    for turn in searched[1:]:
+        (owners, members), joint = turn.chains, turn.joint
+        hops = np.full(joint.shape, members.shape[1])
+        np.put_along_axis(joint, members, joint.max(axis=1, keepdims=True), axis=1)
+        np.put_along_axis(hops, members, np.arange(members.shape[1]), axis=1)
+        likeliest = _by_question(np.maximum, turn, joint, len(best))
+        its_hop = _by_question(np.maximum, turn, np.where(joint == likeliest[owners], hops, 0), len(best))
+        best, depth = np.maximum(best, likeliest), np.where(likeliest > best, its_hop, depth)
+    return depth
+
+
+def chain_features(searched: list[Turn], is_present: np.ndarray) -> Features:
+    """[questions, columns] or [questions, 1].
+
+    `reached` is the probability of the likeliest chain that ends in a candidate, `leads_on` that of the likeliest
+    that goes on from it, and `expected` averages over the chains that it could join.
+    """
+    first, nothing = searched[0].onward, np.zeros(is_present.shape)
+    features = {"first": first, "first_rank": rank(first, is_present), "first_best": first.max(axis=1, keepdims=True)}
+    belief, reached, best_onward, all_joint, all_weight = first, first, nothing, 0.3 * first, nothing + 0.3
     for length in range(1, len(BEAMS) + 1):
-        here = lengths == length
-        belief = (joint[here].sum(axis=0) + _PRIOR * belief) / (weights[here] @ (1 - inside[here]) + _PRIOR)
-        features[f"expected_{length}"] = belief
-        features[f"reached_{length}"] = joint[here].max(axis=0, initial=0)
-        features[f"leads_on_{length}"] = leads_on[here].max(axis=0, initial=0)
-    reached = np.maximum(joint.max(axis=0, initial=0), first)
-    expected = (joint.sum(axis=0) + 0.3 * first) / (weights @ (1 - inside) + 0.3)
+        ends_here = leads_on = nothing
+        if length < len(searched):
+            turn, is_member = searched[length], np.zeros(searched[length].onward.shape, bool)
+            np.put_along_axis(is_member, turn.chains.members, True, axis=1)
+            joint = _by_question(np.add, turn, turn.joint, len(first))
+            weight = _by_question(np.add, turn, np.where(is_member, 0, turn.weights[:, None]), len(first))
+            ends_here = _by_question(np.maximum, turn, turn.joint, len(first))
+            longer = np.where(is_member, turn.joint.max(axis=1, keepdims=True), 0)
+            leads_on = _by_question(np.maximum, turn, longer, len(first))
+            best_onward = np.maximum(best_onward, _by_question(np.maximum, turn, turn.onward, len(first)))
+            belief = np.where(weight > 0, (joint + _PRIOR * belief) / (weight + _PRIOR), belief)
+            reached, all_joint, all_weight = np.maximum(reached, ends_here), all_joint + joint, all_weight + weight
+        features |= {f"expected_{length}": belief, f"reached_{length}": ends_here, f"leads_on_{length}": leads_on}
+    expected = all_joint / all_weight
     return features | {
         "reached": reached,
-        "reached_rank": rank(reached),
+        "reached_rank": rank(reached, is_present),
         "expected": expected,
-        "expected_rank": rank(expected),
-        "expected_lead": lead(expected),
-        "best_onward": onward.max(axis=0, initial=0),
-        "best_pair": float(joint[lengths == 1].max(initial=0)),
+        "expected_rank": rank(expected, is_present),
+        "expected_lead": lead(expected, is_present),
+        "best_onward": best_onward,
+        "best_pair": features["reached_1"].max(axis=1, keepdims=True),
     }

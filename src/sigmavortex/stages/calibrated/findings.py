@@ -1,6 +1,5 @@
 """What the search found for each question: its ranked candidates, and the strength of its evidence as a whole."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,29 +7,16 @@ import numpy as np
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.source_code import source_key
 from sigmavortex.stages.block import Block
-from sigmavortex.stages.calibrated.candidates import Features
-from sigmavortex.stages.calibrated.chains import Judge, Search, chain_features, search_chains
-from sigmavortex.stages.calibrated.spiral import Spiral
+from sigmavortex.stages.calibrated.arrays import Features
+from sigmavortex.stages.calibrated.evidence import evidence_features
+from sigmavortex.stages.calibrated.survey import Survey, survey, tve_score
 from sigmavortex.stages.calibrated.trees import Trees
-from sigmavortex.stages.calibrated.weights import Judges, judges_key, turns
+from sigmavortex.stages.calibrated.weights import SearchTrees, trees_key, turns
+from sigmavortex.stages.pool import gather
 
 _MOST_KEPT = 100
 # Below every score that a question with any candidate can have.
 NO_EVIDENCE = -100.0
-_LEXICAL_EVIDENCE = ("bm25", "cover", "name_cover", "named", "name_mass", "pair_share", "sentence_cover", "title_cover")
-
-
-class Survey(NamedTuple):
-    """A question's candidates once the search has ended."""
-
-    rows: np.ndarray
-    features: Features
-    # Columns of the `candidates` table.
-    scores: dict[str, np.ndarray]
-    # Candidates by question terms; and for each term its share of the question, and how surely it is a rare name.
-    covers: np.ndarray
-    term_weights: np.ndarray
-    term_names: np.ndarray
 
 
 class Finding(NamedTuple):
@@ -42,93 +28,54 @@ class Finding(NamedTuple):
 
 
 def find(block: Block, settings: Settings) -> list[Finding]:
-    judges: Judges | None = block.calibrations[judges_key(settings)] if settings.sdc.enabled else None
+    trees = block.calibrations[trees_key(settings)] if settings.sdc.enabled else None
     search = settings.search.factory and (settings.search.model_dump(), block.index.folder.starts)
-    how = [
-        source_key(__name__),
-        judges and judges.key,
-        settings.tve.enabled,
-        turns(settings),
-        settings.encoder.key,
-        search,
-    ]
-    found = block.remembered("findings", how, lambda own: _find(own, settings, judges))
-    return [Finding(*each) for each in found]
+    learned = trees and (trees.key, settings.relevance and settings.relevance.key)
+    how = [source_key(__name__), learned, settings.tve.enabled, turns(settings), settings.encoder.key, search]
+
+    def compute(missed: Block) -> list[Finding]:
+        return _by_trees(missed, settings, trees) if trees else _by_rules(missed, settings)
+
+    return [Finding(*stored) for stored in block.remembered("findings", how, compute)]
 
 
-def _find(block: Block, settings: Settings, judges: Judges | None) -> list[Finding]:
-    if judges is None:
-        surveys = survey(block, settings, _first_by_rule, _step_by_rule, min(turns(settings), 1))
-        return [
-            conclude(each, each.scores.get("spiral", each.scores["tve"]), each.scores["tve"].max(initial=NO_EVIDENCE))
-            for each in surveys
-        ]
-    surveys = survey(block, settings, Trees(judges.first), Trees(judges.step or ""), turns(settings))
-    chances = probabilities(surveys, judges.final)
-    described = [evidence_features(each, own) for each, own in zip(surveys, chances, strict=True)]
-    evidence = np.concatenate(Trees(judges.evidence or "").log_odds(described))
-    return [conclude(*each, learned=True) for each in zip(surveys, chances, evidence, strict=True)]
+def _by_trees(block: Block, settings: Settings, trees: SearchTrees) -> list[Finding]:
+    surveyed = survey(block, settings, Trees(trees.first), Trees(trees.step or ""), turns(settings))
+    sds = surveyed.sds(trees.final)
+    return learned_findings(surveyed, sds, evidence_features(block, settings.relevance, surveyed, sds), trees.evidence)
 
 
-def survey(block: Block, settings: Settings, first: Judge, step: Judge, hops: int) -> list[Survey]:
-    spiral = Spiral(block, settings)
-    searches = search_chains(spiral, first, step, hops)
-    return [_survey(search, spiral.own_features(owner), hops > 0) for owner, search in enumerate(searches)]
+def learned_findings(surveyed: Survey, sds: np.ndarray, of_evidence: Features, evidence_trees: str) -> list[Finding]:
+    evidence = Trees(evidence_trees).log_odds(of_evidence, np.ones((len(sds), 1), bool))
+    return _findings(surveyed.rows, surveyed.scores | {"sds": sds}, sds, evidence[:, 0])
 
 
-def _survey(search: Search, own: Features, has_chains: bool) -> Survey:
-    pool, features = search.pool, chain_features(search) | own
-    cosines = (pool.vectors @ pool.vector).astype(float)
-    scores = {"cos_sem": cosines, "tve": fused(own) if "bm25" in own else cosines}
-    if has_chains:
-        scores |= {"spiral": np.asarray(features["reached"]), "depth": search.depths()}
-    return Survey(np.array(pool.rows, int), features, scores, pool.covers, pool.query.weights, pool.query.name_rarity)
-
-
-def probabilities(surveys: Sequence[Survey], final: str | None) -> list[np.ndarray]:
-    """SDS: the probability that each candidate is on the evidence chain."""
-    described = [each.features for each in surveys]
-    return Trees(final)(described) if final else [np.asarray(features["first"]) for features in described]
-
-
-def evidence_features(found: Survey, sds: np.ndarray) -> Features:
-    """All are signed so that more is better evidence. None describes the question alone."""
-    best = np.argsort(-sds, kind="stable")[:3]
-    top = np.append(sds[best], [0, 0, 0])
-
-    def highest(name: str, places: np.ndarray | slice = slice(None)) -> float:
-        return float(np.broadcast_to(found.features[name], len(sds))[places].max(initial=0))
-
-    features = {"best": top[0], "second": top[1], "third": top[2], "total": sds.sum(), "margin": top[:2].sum() - top[2]}
-    features |= {name: highest(name) for name in ("first", "best_pair", "reached_2", "similarity", "similarity_lead")}
-    features["best_similarity"] = highest("similarity", best[:1])
-    if "bm25" in found.features:
-        features |= {name: highest(name, best[:2]) for name in (*_LEXICAL_EVIDENCE, "own_cover", "rarest_match")}
-        for count in (1, 2, 3):
-            covered = found.covers[best[:count]].any(axis=0)
-            features[f"covered_by_{count}"] = found.term_weights @ covered
-            features[f"names_in_{count}"] = -(found.term_names @ ~covered)
-    return {name: float(value) for name, value in features.items()}
-
-
-def conclude(found: Survey, merit: np.ndarray, evidence: float, learned: bool = False) -> Finding:
-    order = np.lexsort((found.rows, -found.scores["tve"], -merit))[:_MOST_KEPT]
-    scores = found.scores | ({"sds": merit} if learned else {})
-    listed = {name: values[order].tolist() for name, values in scores.items()}
-    return Finding(found.rows[order].tolist(), listed, float(evidence) if len(order) else NO_EVIDENCE)
-
-
-def fused(features: Features) -> np.ndarray:
-    """The `tve` score: similarity, plus BM25, plus the rarity of a heading that the question has."""
-    named = np.minimum(features.get("named", 0), 1.5)
-    return np.asarray(features["similarity"] + 0.7 * features.get("bm25", 0) + 0.2 * named)
-
-
-def _first_by_rule(described: Sequence[Features]) -> list[np.ndarray]:
+def _by_rules(block: Block, settings: Settings) -> list[Finding]:
     """With SDC off nothing is learned: a fixed rule stands in for each probability."""
-    return [np.exp(5 * (scores - scores.max(initial=0))) for scores in map(fused, described)]
+    rows, _, scores, *_ = survey(block, settings, _first_by_rule, _step_by_rule, min(turns(settings), 1))
+    evidence = np.where(rows >= 0, scores["tve"], NO_EVIDENCE).max(axis=1)
+    return _findings(rows, scores, scores.get("spiral", scores["tve"]), evidence)
 
 
-def _step_by_rule(described: Sequence[Features]) -> list[np.ndarray]:
-    merits = [np.asarray(each["joint"] + 0.2 * each["names_it"] + 0.3 * each["gain"]) for each in described]
-    return [0.9 * (merit / max(merit.max(), 0.3)) ** 2 for merit in merits]
+def _first_by_rule(features: Features, is_scored: np.ndarray) -> np.ndarray:
+    scores = np.where(is_scored, tve_score(features), -np.inf)
+    return np.exp(5 * (scores - scores.max(axis=1, keepdims=True, initial=0)))
+
+
+def _step_by_rule(features: Features, is_scored: np.ndarray) -> np.ndarray:
+    merit = np.where(is_scored, features["joint"] + 0.2 * features["names_it"] + 0.3 * features["gain"], 0)
+    return 0.9 * (merit / merit.max(axis=1, keepdims=True, initial=0.3)) ** 2
+
+
+def _findings(rows: np.ndarray, scores: Features, merit: np.ndarray, evidence: np.ndarray) -> list[Finding]:
+    """`evidence` is [questions], and the others are [questions, columns]. Candidates are ranked by `merit`."""
+    order = np.lexsort((rows, -scores["tve"], -merit, rows < 0), axis=1)[:, :_MOST_KEPT]
+    rows, scores = gather(rows, order), {name: gather(values, order) for name, values in scores.items()}
+    return [
+        Finding(
+            rows[number, :size].tolist(),
+            {name: values[number, :size].tolist() for name, values in scores.items()},
+            float(evidence[number]) if size else NO_EVIDENCE,
+        )
+        for number, size in enumerate((rows >= 0).sum(axis=1).tolist())
+    ]

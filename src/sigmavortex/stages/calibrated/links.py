@@ -1,141 +1,208 @@
-"""How each candidate connects to passages that are taken to be on the evidence chain."""
+"""How each candidate connects to the passages of a chain, and how much it adds of what the chain leaves unanswered."""
+
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from sigmavortex.stages.calibrated.candidates import Candidates, Features, lead, rank
+from sigmavortex.index.link_fields import NameRole, StemRole
+from sigmavortex.stages.calibrated.arrays import Features, largest_at, lead, rank, sum_at, weighted
+from sigmavortex.stages.calibrated.candidates import Candidates
+from sigmavortex.stages.calibrated.sources import NEAR_WORDS, UNMARKED, Sources
+from sigmavortex.stages.keys import equal_pairs, owned
 
-# Places among the candidates, in the order of the hops.
-Chain = tuple[int, ...]
-
-_LINK = (
-    "names_it", "names_it_salience", "names_it_loosely", "title_overlap", "is_named_by", "named_in_question_too",
-    "shared_name", "shared_whole_name", "shared_names", "bridge", "bridge_early", "same_title", "asked_name",
-    "bridge_in_title", "title_explained", "bridge_repeats",
-)  # fmt: skip
-_NEAR_WORDS = 10
+# By a name's role in a passage: how far the passage is about that name.
+_ABOUTNESS = np.array([0.3, 0.6, 1, 1])
 
 
-class Source:
-    """A passage that links are followed from. Its bridges are the names it brings that the question does not have."""
+class Chains(NamedTuple):
+    """Chains of one length."""
 
-    def __init__(self, pool: Candidates, place: int, rarities: dict[str, float]) -> None:
-        self._pool, self._rarities = pool, rarities
-        self.digest = digest = pool.digests[place]
-        query = pool.query
-        asked = set(query.words)
-        self.bridges = {name: rarities[name] for name in digest.names if not asked.issuperset(name.split())}
-        hits = [
-            (at, weight / len(digest.places[term]))
-            for term, weight in zip(query.terms, query.weights, strict=True)
-            for _, at in digest.places.get(term, ())
-        ]
-        at, weights = np.reshape(hits, (-1, 2)).T
-        places = np.array([digest.names[name].place for name in self.bridges])
-        nearness = np.exp(-np.abs(places[:, None] - at) / _NEAR_WORDS) @ weights
-        # A name is likelier to be the bridge where it stands near the question's words.
-        self.salience = dict(zip(self.bridges, (nearness / max(nearness.max(initial=0), 1e-9)).tolist(), strict=True))
-        self.strength = {
-            name: value * (0.5 + 0.5 * self.salience[name]) * (1 if digest.names[name].whole else 0.6)
-            for name, value in self.bridges.items()
-        }
-        self._links = np.zeros((0, len(_LINK)))
-        self._near = np.zeros((0, len(query.terms)))
+    # [chains]: the question of each.
+    owners: np.ndarray
+    # [chains, length]: its passages' columns among that question's candidates, in the order of the hops.
+    members: np.ndarray
 
-    def links(self) -> tuple[np.ndarray, np.ndarray]:
-        """For every candidate its link features, and which question terms stand in its sentence that has the bridge."""
-        new = [self._link(place) for place in range(len(self._links), len(self._pool))]
-        if new:
-            self._links = np.vstack([self._links, [link for link, _ in new]])
-            self._near = np.vstack([self._near, [near for _, near in new]])
-        return self._links, self._near
+    def covered_terms(self, candidates: Candidates) -> np.ndarray:
+        """[chains, length, terms]."""
+        return candidates["covers"][self.owners[:, None], self.members]
 
-    def _link(self, place: int) -> tuple[list[float], list[bool]]:
-        mine, other, query = self.digest, self._pool.digests[place], self._pool.query
-        bridges, strength = self.bridges, self.strength
-        shared = bridges.keys() & other.names.keys()
-        heading = other.headings[0] if other.headings else ""
-        same_title = bool(mine.title) and mine.title == other.title
-        called = [name for name in other.headings if name in shared and not same_title]
-        calls = [name for name in mine.headings if name in other.names and not same_title]
-        near = [False] * len(query.terms)
-        best = max(shared, key=lambda name: (strength[name] * (1 + other.names[name].whole), name), default="")
-        if best:
-            sentence = other.names[best].sentence
-            for column, term in enumerate(query.terms):
-                near[column] = term in other.heading_stems or any(
-                    at == sentence for at, _ in other.places.get(term, ())
-                )
-        whole = [bridges[name] for name in shared if mine.names[name].whole and other.names[name].whole]
-        explained = sum(root in mine.places or root in query.columns for root in other.title_stems)
-        fresh = other.heading_stems - query.columns.keys()
-        return [
-            max((bridges[name] * (1 if mine.names[name].whole else 0.5) for name in called), default=0),
-            max((self.salience[name] for name in called), default=0),
-            bool(heading) and not same_title and f" {heading} " in mine.spaced and (2 if fresh else 1),
-            len(fresh & mine.places.keys()) / len(other.heading_stems) if fresh else 0,
-            max((bridges[name] for name in calls if name in bridges), default=0),
-            max((self._rarities[name] for name in calls if name not in bridges), default=0),
-            max((bridges[name] for name in shared), default=0),
-            max(whole, default=0),
-            sum(sorted(value**2 for value in whole)),
-            strength[best] * (1 if other.names[best].whole else 0.6) if best else 0,
-            1 / (1 + other.names[best].place / _NEAR_WORDS) if best else 0,
-            same_title,
-            max(
-                (self._rarities[name] for name in mine.names.keys() & other.names.keys() if name not in bridges),
-                default=0,
-            ),
-            max((strength[name] for name in shared if other.names[name].place == 0), default=0),
-            explained / max(len(other.title_stems), 1),
-            other.spaced.count(f" {best} ") if best else 0,
-        ], near
+    def others(self, candidates: Candidates) -> np.ndarray:
+        """[chains, columns]: whether a column holds a candidate that is not on the chain."""
+        is_other = candidates.is_present[self.owners]
+        np.put_along_axis(is_other, self.members, False, axis=1)
+        return is_other
 
 
-def link_features(pool: Candidates, chain: Chain, sources: list[Source], rest_vector: np.ndarray) -> Features:
-    """`rest_vector` encodes what the chain leaves of the question."""
-    query, members = pool.query, list(chain)
-    each = [source.links() for source in sources]
-    links = dict(zip(_LINK, np.max([link for link, _ in each], axis=0).T, strict=True))
-    last = dict(zip(_LINK, each[-1][0].T, strict=True))
-    near = np.max([near for _, near in each], axis=0)
-    left = ~pool.covers[members].any(axis=0)
-    left_share = max(float(query.weights @ left), 1e-9)
-    others = np.ones(len(pool))
-    others[members] = 0
-    gain = pool.covers @ (query.weights * left)
-    rest_bm25 = pool.saturated @ (query.weights * left) / left_share
-    rest = pool.similarity_to(rest_vector) * others
-    kinship = np.max([pool.similarity_to(pool.vectors[member]) for member in members], axis=0)
-    direct = np.maximum(links["names_it"], links["is_named_by"])
-    linked = np.maximum(links["bridge"], direct) * others
-    joint = linked * (np.maximum(rest, 0) + 0.5 * rest_bm25 + 0.1)
-    return links | {
-        "chain_length": float(len(chain)),
-        "left": left_share,
-        "names_left": float(query.name_rarity @ left),
-        "terms_left": float(left.sum()),
-        "gain": gain,
-        "gain_share": gain / left_share,
-        "gain_lead": lead(gain / left_share),
-        "name_gain": pool.covers @ (query.name_rarity * left),
-        "plain_gain": pool.covers @ (query.plain_weights * left),
-        "title_gain": pool.in_title @ (query.rarity * left),
-        "title_repeat": pool.in_title @ (query.rarity * ~left),
-        "own_gain": pool.covers @ (query.rarity * left / np.maximum(pool.covers.sum(axis=0), 1)),
-        "repeat": pool.covers @ (query.name_weights * ~left),
-        "near_gain": near @ (query.weights * left) / left_share,
-        "rest_bm25": rest_bm25,
-        "rest_bm25_rank": rank(rest_bm25),
-        "rest": rest,
-        "rest_lead": lead(rest),
-        "rest_rank": rank(rest),
-        "rest_rise": rest - pool.similarity,
-        "kinship": kinship,
-        "last_link": np.maximum(last["names_it"], last["bridge"]),
-        "direct_links": float((direct * others > 0.3).sum()),
-        "linked_lead": lead(linked),
-        "joint": joint,
-        "joint_lead": lead(joint),
-        "joint_rank": rank(joint),
-        "direct_lead": lead((direct > 0) * joint),
+def _name_links(candidates: Candidates, sources: Sources) -> tuple[Features, np.ndarray]:
+    """[sources, columns] features, and [sources, columns, terms]: which terms stand in a sentence with the bridge."""
+    shape, mentions = (len(sources), candidates.rows.shape[1]), sources.mentions
+    matches, places = equal_pairs(owned(mentions.keys, sources.owners[mentions.sources]), candidates.names.keys)
+    here, there = mentions[matches], candidates.names[places]
+    cells, titles = (here.sources, there.columns), candidates["title"][sources.owners]
+    same_title = (titles > 0) & (titles == candidates["title"][sources.owners, sources.columns][:, None])
+
+    def largest(values: np.ndarray, is_counted: np.ndarray) -> np.ndarray:
+        return largest_at(shape, cells, np.where(is_counted, values, 0))
+
+    is_bridge, is_marked, is_whole_there = ~here.is_asked, here.roles != UNMARKED, there.roles >= NameRole.WHOLE
+    heads_there = (there.roles >= NameRole.HEADING) & ~same_title[cells]
+    heads_here = (here.roles >= NameRole.HEADING) & ~same_title[cells]
+    is_shared, is_whole = is_bridge & is_marked, is_bridge & here.is_whole & is_whole_there
+    strengths = np.where(is_marked | heads_there, here.strengths * np.where(is_whole_there, 1, 0.6), 0)
+    bridge = largest_at(shape, cells, strengths)
+    is_strongest = (strengths > 0) & (strengths == bridge[cells])
+    bits = candidates["sentence_bits"][sources.owners[here.sources[is_strongest]], there.columns[is_strongest]]
+    pairs, term_numbers = np.nonzero(bits >> there.sentences[is_strongest, None] & 1)
+    is_near = np.zeros((*shape, bits.shape[1]), bool)
+    is_near[here.sources[is_strongest][pairs], there.columns[is_strongest][pairs], term_numbers] = True
+    return {
+        "names_it": largest(here.rarities * np.where(here.is_whole, 1, 0.5), is_bridge & heads_there),
+        "names_it_salience": largest(here.saliences, is_bridge & heads_there),
+        "names_it_loosely": largest(np.where(is_bridge, 2, 1), heads_there & (there.roles == NameRole.MAIN_HEADING)),
+        "is_named_by": largest(here.rarities, is_bridge & heads_here),
+        "named_in_question_too": largest(here.rarities, here.is_asked & heads_here),
+        "shared_name": largest(here.rarities, is_shared),
+        "shared_whole_name": largest(here.rarities, is_whole),
+        "shared_names": sum_at(shape, cells, np.where(is_whole, here.rarities**2, 0)),
+        "asked_name": largest(here.rarities, here.is_asked & is_marked),
+        "bridge": bridge,
+        "bridge_in_title": largest(strengths, there.places == 0),
+        "bridge_early": largest(1 / (1 + there.places / NEAR_WORDS), is_strongest),
+        "bridge_repeats": largest(there.counts, is_strongest),
+        "bridge_salience": largest(here.saliences, is_strongest),
+        "bridge_sentence_cover": largest(here.sentence_covers, is_strongest),
+        "salient_name": largest(here.saliences, is_bridge & here.is_whole),
+        "same_title": same_title,
+    }, is_near
+
+
+def _stem_links(candidates: Candidates, sources: Sources) -> Features:
+    """[sources, columns]. These need no capitals and no titles."""
+    shape, stems = (len(sources), candidates.rows.shape[1]), sources.stems[~sources.stems.is_asked]
+    matches, places = equal_pairs(owned(stems.keys, sources.owners[stems.sources]), candidates.stems.keys)
+    cells, roles = (stems.sources[matches], candidates.stems.columns[places]), candidates.stems.roles[places]
+    summed, rarities, owners = partial(sum_at, shape, cells), stems.rarities[matches], sources.owners
+    whole = np.maximum(sum_at((len(sources),), (stems.sources,), stems.rarities**3), 1e-9)
+    asked_in_title = candidates["in_title"].sum(axis=2)[owners]
+    return {
+        "heading_overlap": summed(roles == StemRole.HEADING) / np.maximum(candidates["heading_stems"][owners], 1),
+        "title_explained": (summed(roles > StemRole.TEXT) + asked_in_title)
+        / np.maximum(candidates["title_stems"][owners], 1),
+        "shared_stem": largest_at(shape, cells, rarities),
+        "shared_stems": (summed(rarities**3) / whole[:, None]).astype(np.float32),
     }
+
+
+def _contests(
+    candidates: Candidates, chains: Chains, sources: Sources, members: np.ndarray, fit: np.ndarray
+) -> Features:
+    """Each name of a chain is contested by the candidates that have it too, and most of it goes to the one that is
+    about the name and fits the rest best. `fit` and the features are [chains, columns].
+    """
+    bridges = sources.mentions[~sources.mentions.is_asked & (sources.mentions.roles != UNMARKED)]
+    slots, places = equal_pairs(members.ravel(), bridges.sources)
+    numbers, bridges, is_other = slots // members.shape[1], bridges[places], chains.others(candidates)
+    contests, places = equal_pairs(owned(bridges.keys, chains.owners[numbers]), candidates.names.keys)
+    is_entered = is_other[numbers[contests], candidates.names.columns[places]]
+    contests, there = contests[is_entered], candidates.names[places[is_entered]]
+    cells, here = (numbers[contests], there.columns), bridges[contests]
+    aboutness = _ABOUTNESS[there.roles] / (1 + there.places / 30) + 0.1 * np.minimum(there.counts, 4)
+    odds, wholeness = np.exp(6 * fit[cells] + 2 * aboutness), np.where(here.is_whole, 1, 0.4)
+    won = wholeness * odds / np.bincount(contests, odds)[contests]
+    largest, salient = partial(largest_at, fit.shape, cells), won * (0.2 + here.saliences)
+    fitting = largest(salient * fit[cells]).astype(np.float32)
+    about = largest(aboutness * wholeness * (0.3 + here.saliences) * here.rarities**0.5)
+    return {
+        "contest": largest(won),
+        "contest_salient": largest(salient),
+        "contest_fit": fitting,
+        "contest_lead": lead(fitting, is_other),
+        "contest_rank": rank(fitting, is_other),
+        "contests": sum_at(fit.shape, cells, salient * here.rarities * aboutness),
+        "about_bridge": about,
+        "about_bridge_fit": about * (fit + 0.1),
+        "about_bridge_lead": lead(about * (fit + 0.1), is_other),
+    }
+
+
+def link_features(
+    candidates: Candidates, chains: Chains, sources: Sources, members: np.ndarray, rest_vectors: np.ndarray
+) -> Features:
+    """[chains, columns] or [chains, 1].
+
+    `members` is [chains, length] and numbers the `sources`. `rest_vectors` encode what each chain leaves of its
+    question, which is called the rest.
+    """
+    owners, terms, is_other = chains.owners, candidates.terms, chains.others(candidates)
+    by_source, is_near = _name_links(candidates, sources)
+    by_source |= _stem_links(candidates, sources)
+    source_vectors = [
+        candidates.vectors[owner][column] for owner, column in zip(sources.owners, sources.columns, strict=True)
+    ]
+    by_source["closeness"] = candidates.similarity_to(sources.owners, np.array(source_vectors))
+    links = {name: values[members].max(axis=1) for name, values in by_source.items()}
+    last = {name: by_source[name][members[:, -1]] for name in ("names_it", "bridge", "closeness")}
+
+    covered = chains.covered_terms(candidates)
+    is_left = terms.is_term[owners] & ~covered.any(axis=1)
+    weights, rarity, name_rarity = terms.weights[owners], terms.rarity[owners], terms.name_rarity[owners]
+    left_weights = weights * is_left
+    left_share = np.maximum(left_weights.sum(axis=1, keepdims=True), 1e-9)
+    covers, in_title = candidates["covers"][owners].astype(float), candidates["in_title"][owners].astype(float)
+    gain_share = weighted(covers, left_weights / left_share)
+    rest_bm25 = weighted(candidates["saturated"][owners], left_weights / left_share)
+    rest = candidates.similarity_to(owners, rest_vectors)
+    direct = np.maximum(links["names_it"], links["is_named_by"])
+    linked = np.maximum(links["bridge"], direct)
+    fit = np.maximum(rest, 0) + 0.5 * rest_bm25
+    joint, onward = linked * (fit + 0.1), rest + 0.6 * last["closeness"]
+    to_members = np.maximum.reduce([by_source[name] for name in ("bridge", "names_it", "is_named_by")])[members]
+    among_members = np.take_along_axis(to_members, chains.members[:, None, :], axis=2) * (1 - np.eye(members.shape[1]))
+    # A nested question is answered from the inside out, so the next hop's words stand beside those of the last.
+    distances = np.abs(terms.places[owners][:, :, None] - terms.places[owners][:, None, :])
+    beside_last = (np.exp(-distances / 4) * (covered[:, -1] * rarity)[:, None, :]).max(axis=2)
+    return (
+        links
+        | _contests(candidates, chains, sources, members, fit)
+        | {
+            "linked_to_all": to_members.min(axis=1),
+            "weakest_link": among_members.max(axis=2).min(axis=1, keepdims=True),
+            "onward": onward,
+            "onward_lead": lead(onward, is_other),
+            "onward_rank": rank(onward, is_other),
+            "chain_similarity": candidates["similarity"][owners[:, None], chains.members].max(axis=1, keepdims=True),
+            "chain_named": candidates["heading_mass"][owners[:, None], chains.members].max(axis=1, keepdims=True),
+            "chain_length": np.full((len(owners), 1), members.shape[1]),
+            "left": left_share,
+            "names_left": (name_rarity * is_left).sum(axis=1, keepdims=True),
+            "terms_left": is_left.sum(axis=1, keepdims=True),
+            "gain": gain_share * left_share,
+            "gain_share": gain_share,
+            "gain_lead": lead(gain_share, is_other),
+            "name_gain": weighted(covers, name_rarity * is_left),
+            "plain_gain": weighted(covers, terms.plain_weights[owners] * is_left),
+            "title_gain": weighted(in_title, rarity * is_left),
+            "title_repeat": weighted(in_title, rarity * ~is_left),
+            "exclusive_gain": weighted(covers, rarity * is_left / np.maximum(covers.sum(axis=1), 1)),
+            "adjacent_gain": weighted(covers, rarity * is_left * beside_last),
+            "repeat": weighted(covers, terms.name_weights[owners] * ~is_left),
+            "near_gain": weighted(is_near[members].any(axis=1), left_weights / left_share),
+            "rest_bm25": rest_bm25,
+            "rest_bm25_rank": rank(rest_bm25, is_other),
+            "rest": rest,
+            "rest_lead": lead(rest, is_other),
+            "rest_rank": rank(rest, is_other),
+            "rest_rise": rest - candidates["similarity"][owners],
+            "last_link": np.maximum(last["names_it"], last["bridge"]),
+            "last_closeness": last["closeness"],
+            "closeness_lead": lead(links["closeness"], is_other),
+            "shared_stems_lead": lead(links["shared_stems"], is_other),
+            "direct_links": ((direct > 0.3) & is_other).sum(axis=1, keepdims=True),
+            "linked_lead": lead(linked, is_other),
+            "joint": joint,
+            "joint_lead": lead(joint, is_other),
+            "joint_rank": rank(joint, is_other),
+            "direct_lead": lead(np.where(direct > 0, joint, 0), is_other),
+        }
+    )

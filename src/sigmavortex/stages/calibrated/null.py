@@ -8,7 +8,7 @@ from scipy.special import ndtr, ndtri_exp
 
 from sigmavortex.hashing import text_key
 from sigmavortex.settings.configuration import Settings
-from sigmavortex.stages.calibrated.query import normalise
+from sigmavortex.stages.calibrated.terms import normalise
 from sigmavortex.stages.calibrated.weights import search_key
 from sigmavortex.stages.calibrations import CalibrationKey
 
@@ -58,5 +58,6 @@ class Null(NamedTuple):
         return -ndtri_exp(np.choose(chosen, [log_p_values(sample, scores) for sample in self.samples]))
 
 
-def null_key(settings: Settings) -> CalibrationKey[Null]:
+def null_key(settings: Settings) -> CalibrationKey[list[Null]]:
+    """A question must stand out from each of the nulls."""
     return CalibrationKey("null", (search_key(settings), settings.calibrated.null_from))

@@ -5,14 +5,14 @@ from pathlib import Path
 from sigmavortex.errors import InputError
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.stages import cpg, reading, rfg, sdc, staleness
-from sigmavortex.stages.calibrated import ccb, sigma, tve, vrc
+from sigmavortex.stages.calibrated import ccb, fv, sigma, tve, vrc
+from sigmavortex.stages.calibrated.calibrating import add_nulls, add_weights
+from sigmavortex.stages.calibrated.confidence import estimate_confidence
 from sigmavortex.stages.calibrated.files import with_files_read
-from sigmavortex.stages.calibrated.fv import estimate_confidence
-from sigmavortex.stages.calibrated.null_measuring import add_null, add_weights
 from sigmavortex.stages.corpus import IndexedCorpus
-from sigmavortex.stages.fv import verify_and_retry
 from sigmavortex.stages.profile import Profile, Questions
 from sigmavortex.stages.step import StepSettings
+from sigmavortex.stages.support.measuring import JUDGE
 
 
 class Calibrated(Profile):
@@ -26,7 +26,8 @@ class Calibrated(Profile):
         rfg.select,
         ccb.order_by_hop,
     )
-    answering = (reading.first_answer, verify_and_retry, estimate_confidence)
+    answering = (reading.first_answer, fv.verify_and_retry, estimate_confidence)
+    verifier = JUDGE
     gates_passages = False
 
     def check(self, settings: Settings) -> None:
@@ -47,4 +48,4 @@ class Calibrated(Profile):
 
     def calibrate(self, settings: StepSettings, corpus: IndexedCorpus, questions: Questions) -> list[str]:
         add_weights(corpus.calibrations, settings)
-        return add_null(corpus, settings, questions)
+        return add_nulls(corpus, settings, questions)

@@ -3,6 +3,7 @@
 It judges the whole question, and leaves single passages to SDC. Under n the question is abstained.
 """
 
+import numpy as np
 from scipy.special import ndtr
 
 from sigmavortex.stages.block import Block
@@ -16,6 +17,7 @@ from sigmavortex.stages.step import StepSettings, step
 def gate(block: Block, pool: Pool, settings: StepSettings) -> Pool:
     if not settings.sigma.enabled:
         return pool
-    sigma = block.calibrations[null_key(settings)].sigmas(block.texts, pool.facts["evidence"])
+    nulls = block.calibrations[null_key(settings)]
+    sigma = np.min([null.sigmas(block.texts, pool.facts["evidence"]) for null in nulls], axis=0)
     pool, threshold = pool.noted(sigma=sigma, p_value=ndtr(-sigma)), settings.sigma.threshold
     return pool if threshold is None else pool.keep(pool.filled & (sigma >= threshold)[:, None], "sigma")

@@ -1,22 +1,32 @@
 """Boosted trees over named features, kept as LightGBM's text."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
-from sigmavortex.errors import InputError
+from sigmavortex.stages.calibrated.arrays import Features
+from sigmavortex.stages.logistic import check_names
+
+# Most candidates are soon seen to be hopeless. Once log-odds pass ±7, the remaining trees are skipped.
+_PREDICTING: dict[str, Any] = {
+    "raw_score": True,
+    "num_threads": 1,
+    "pred_early_stop": True,
+    "pred_early_stop_margin": 14,
+}
 
 
-def as_matrix(features: Mapping[str, np.ndarray | float], names: Sequence[str]) -> np.ndarray:
-    """A row per candidate, or one row where every feature is a single value."""
-    size = next((len(values) for values in features.values() if isinstance(values, np.ndarray)), 1)
-    matrix = np.empty((size, len(names)), np.float32)
-    for column, name in enumerate(names):
-        matrix[:, column] = features[name]
-    return matrix
+def as_matrix(features: Features, names: Sequence[str], is_scored: np.ndarray) -> np.ndarray:
+    """[scored candidates, names]. `is_scored` is [groups, columns]."""
+    cells = np.flatnonzero(is_scored)
+    groups, matrix = cells // is_scored.shape[1], np.empty((len(names), len(cells)), np.float32)
+    for row, name in zip(matrix, names, strict=True):
+        row[:] = features[name].ravel()[cells if features[name].shape[1] > 1 else groups]
+    return matrix.T
 
 
 @lru_cache(maxsize=64)
@@ -30,15 +40,14 @@ def _booster(text: str) -> Any:
 class Trees:
     text: str
 
-    def log_odds(self, described: Sequence[Mapping[str, np.ndarray | float]]) -> list[np.ndarray]:
+    def log_odds(self, features: Features, is_scored: np.ndarray) -> np.ndarray:
+        """[groups, columns], with −∞ for candidates that are not scored."""
         booster = _booster(self.text)
-        names = booster.feature_name()
-        if missing := set(names).difference(described[0]):
-            raise InputError(f"The weights need features that this release lacks ({min(missing)}). Fit them again.")
-        matrices = [as_matrix(features, names) for features in described]
-        stacked = np.vstack(matrices)
-        scores = booster.predict(stacked, raw_score=True, num_threads=1) if len(stacked) else np.zeros(0)
-        return np.split(scores, np.cumsum([len(matrix) for matrix in matrices])[:-1])
+        check_names(features, names := booster.feature_name())
+        scores = np.full(is_scored.shape, -np.inf)
+        if is_scored.any():
+            scores[is_scored] = booster.predict(as_matrix(features, names, is_scored), **_PREDICTING)
+        return scores
 
-    def __call__(self, described: Sequence[Mapping[str, np.ndarray | float]]) -> list[np.ndarray]:
-        return [1 / (1 + np.exp(-scores)) for scores in self.log_odds(described)]
+    def __call__(self, features: Features, is_scored: np.ndarray) -> np.ndarray:
+        return expit(self.log_odds(features, is_scored))

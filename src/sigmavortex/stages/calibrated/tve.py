@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sigmavortex.index.link_fields import LINK_FIELDS
 from sigmavortex.index.parts import postings_part
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.stages.block import Block
@@ -18,7 +19,8 @@ from sigmavortex.stages.step import Need, StepSettings, step
 
 
 def _needs(settings: Settings) -> list[Need]:
-    return [*vector_needs(settings), *map(postings_part, ("terms", "titles", "names"))]
+    needs: list[Need] = [*vector_needs(settings), *map(postings_part, LINK_FIELDS)]
+    return [*needs, "relevance"] if settings.sdc.enabled else needs
 
 
 @step("tve", SEARCH_READS, _needs)

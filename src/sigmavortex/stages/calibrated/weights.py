@@ -15,7 +15,7 @@ from sigmavortex.settings.configuration import Settings
 from sigmavortex.stages.calibrations import CalibrationKey
 
 
-class Judges(Group):
+class SearchTrees(Group):
     """LightGBM's text of each model. Without VRC there are no chains, and so no `step` and no `final`."""
 
     # P(a passage is evidence | the question); the same given a chain; the same given the whole search.
@@ -23,7 +23,7 @@ class Judges(Group):
     step: str | None = None
     final: str | None = None
     # The log-odds that the corpus holds the question's evidence.
-    evidence: str | None = None
+    evidence: str
 
     @cached_property
     def key(self) -> str:
@@ -32,13 +32,13 @@ class Judges(Group):
 
 class Weights(Group):
     # Raised whenever a feature changes its meaning.
-    format: Literal[1] = 1
+    format: Literal[2] = 2
     # What they were fitted on, and how they did in cross-validation.
     about: dict[str, Any] = {}
     # By `switches`.
-    judges: dict[str, Judges]
-    # A logistic regression's coefficient for each feature of an answer.
-    confidence: dict[str, float]
+    trees: dict[str, SearchTrees]
+    # By the signals that an answer has, a logistic regression's coefficient for each of its features.
+    confidence: dict[str, dict[str, float]]
 
     def as_text(self) -> str:
         content = self.model_dump(exclude_none=True)
@@ -59,7 +59,7 @@ class Weights(Group):
 
 
 def switches(settings: Settings) -> str:
-    """Which features there are. Each choice has judges of its own."""
+    """Which features there are. Each choice has trees of its own."""
     return "+".join(["cosine", *(name for name in ("tve", "vrc") if getattr(settings, name).enabled)])
 
 
@@ -70,6 +70,7 @@ def turns(settings: Settings) -> int:
 # All that decides the candidates and their scores.
 SEARCH_READS = (
     "encoder",
+    "relevance",
     "search",
     "tve.enabled",
     "vrc.enabled",
@@ -83,9 +84,9 @@ def search_key(settings: Settings) -> Hashable:
     return attrgetter(*SEARCH_READS)(settings)
 
 
-def judges_key(settings: Settings) -> CalibrationKey[Judges]:
-    return CalibrationKey("judges", (settings.calibrated.contents, switches(settings)))
+def trees_key(settings: Settings) -> CalibrationKey[SearchTrees]:
+    return CalibrationKey("trees", (settings.calibrated.contents, switches(settings)))
 
 
-def confidence_key(settings: Settings) -> CalibrationKey[dict[str, float]]:
+def confidence_key(settings: Settings) -> CalibrationKey[dict[str, dict[str, float]]]:
     return CalibrationKey("confidence", settings.calibrated.contents)

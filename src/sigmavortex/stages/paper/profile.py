@@ -2,9 +2,9 @@
 
 from sigmavortex.errors import InputError
 from sigmavortex.settings.configuration import Settings
-from sigmavortex.stages import cpg, expansion, fv, reading, retrieval, rfg, sdc, staleness
+from sigmavortex.stages import cpg, expansion, reading, retrieval, rfg, sdc, staleness
 from sigmavortex.stages.corpus import IndexedCorpus
-from sigmavortex.stages.paper import ccb, sigma, tve, vrc
+from sigmavortex.stages.paper import ccb, fv, sigma, tve, vrc
 from sigmavortex.stages.paper.sdc import score_drift
 from sigmavortex.stages.profile import Profile, Questions
 from sigmavortex.stages.step import StepSettings
@@ -26,6 +26,7 @@ class Paper(Profile):
         ccb.order_by_depth,
     )
     answering = (reading.first_answer, fv.verify_and_retry)
+    verifier = fv.PUBLISHED
     gates_passages = True
 
     def check(self, settings: Settings) -> None:

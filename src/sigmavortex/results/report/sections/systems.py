@@ -15,8 +15,8 @@ _FIRST_COLUMNS = {
     Topic.CONTEXT: ("context_precision", "context_recall", "context_size", "answer_in_context", "abstained"),
 }
 _ANSWERS_CAPTION = (
-    "Abstained and failed questions score 0 in EM and F1. Faithfulness is the judge's entailment probability "
-    "over the answers given; FV picks the final answer by NLI, so the first attempt stands beside it. "
+    "Abstained and failed questions score 0 in EM and F1. Faithfulness is the judge's support for the answer, "
+    "over the answers given. FV may pick the final answer by a like measure, so the first attempt stands beside it. "
     "Latency is what the calls cost when first made."
 )
 

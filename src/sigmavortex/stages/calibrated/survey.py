@@ -1,0 +1,50 @@
+"""The candidates of a block's questions once the search has ended, with the features that SDS and σ are made from."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sigmavortex.settings.configuration import Settings
+from sigmavortex.stages.block import Block
+from sigmavortex.stages.calibrated.arrays import Features
+from sigmavortex.stages.calibrated.chains import Scorer, chain_features, depths, search_chains
+from sigmavortex.stages.calibrated.spiral import Spiral
+from sigmavortex.stages.calibrated.terms import Terms
+from sigmavortex.stages.calibrated.trees import Trees
+
+
+class Survey(NamedTuple):
+    # [questions, columns]: each candidate's corpus row, or −1.
+    rows: np.ndarray
+    features: Features
+    # Columns of the `candidates` table.
+    scores: Features
+    terms: Terms
+    # [questions, columns, terms]: whether the candidate has the term.
+    covers: np.ndarray
+    # [questions, columns]: the number of the candidate's sentence that has most of the question.
+    best_sentences: np.ndarray
+
+    def sds(self, final: str | None) -> np.ndarray:
+        """[questions, columns]: the probability that each candidate is on the evidence chain."""
+        return Trees(final)(self.features, self.rows >= 0) if final else self.features["first"]
+
+
+def survey(block: Block, settings: Settings, first: Scorer, step: Scorer, turns: int) -> Survey:
+    spiral = Spiral(block, settings)
+    searched, candidates = search_chains(spiral, first, step, turns), spiral.candidates
+    features = chain_features(searched, candidates.is_present) | spiral.question_features
+    cosines = candidates["cosine"].astype(float)
+    scores = {"cos_sem": cosines, "tve": tve_score(features) if settings.tve.enabled else cosines}
+    if turns:
+        scores |= {"spiral": features["reached"], "depth": depths(searched)}
+    return Survey(
+        candidates.rows, features, scores, candidates.terms, candidates["covers"], candidates["best_sentence"]
+    )
+
+
+def tve_score(features: Features) -> np.ndarray:
+    """Similarity, plus BM25, plus the rarity of a heading that the question has."""
+    if "bm25" not in features:
+        return features["similarity"]
+    return features["similarity"] + 0.7 * features["bm25"] + 0.2 * np.minimum(features["named"], 1.5)

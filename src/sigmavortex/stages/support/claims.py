@@ -1,0 +1,126 @@
+"""One sentence of an answer as a claim: what NLI is asked about it, and what its words alone say of its support.
+
+There are four kinds. A `phrase` fills the question's gap, a `choice` repeats one of the question's options, a
+`verdict` is yes or no, and a `statement` is a sentence that stands alone.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logit
+
+from sigmavortex.index.names import headings
+from sigmavortex.index.word_forms import plain_words, stems_of
+from sigmavortex.records import Passage
+from sigmavortex.stages.support.selection import Context, Sentence, Stems, stems_in
+from sigmavortex.stages.support.statements import is_yes_or_no, stands_alone, statement
+from sigmavortex.text import sentences, words
+
+_ASKS_FOR_NUMBER = re.compile(
+    r"^when\b|\bhow (?:many|much|long|old|tall|far|large)\b|\b(?:what|which) (?:year|date|century|percent|day|month)"
+    r"|\b(?:population|date of|birthday)"
+)
+_NUMBER = re.compile(
+    r"\d|\b(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|\w+ty|hundred|thousand|million"
+    r"|first|second|third|century|january|february|march|april|may|june|july|august|september|october|november"
+    r"|december)\b"
+)
+# Each of these makes one thing depend on another, as the hops of a question do.
+_NESTING = re.compile(r"(?<=\w)['’]s\b|(?<=\w )(?:of|that|where|who|which|whose)\b")
+_SUREST = 0.998
+
+
+class Claim(NamedTuple):
+    kind: str
+    # The sentences of the context that bear on it, the one that holds the answer first.
+    evidence: list[Sentence]
+    premise: str
+    hypothesis: str
+    checks: dict[str, float]
+
+    def features(self, entailment: float) -> dict[str, float]:
+        """The checks, and the NLI model's log-odds for the claim. A no claims the opposite of its hypothesis."""
+        log_odds = float(logit(np.clip(entailment, 1 - _SUREST, _SUREST))) / 4
+        return {"intercept": 1.0, "nli": -log_odds if self.checks.get("is_no") else log_odds, **self.checks}
+
+
+# FV, `confidence` and the judge each ask for the claims of one answer.
+@lru_cache(maxsize=4096)
+def claims_in(question: str, answer: str, passages: tuple[Passage, ...]) -> list[tuple[str, Claim]]:
+    """Each sentence with its claim. An answer that is short is one claim, whatever full stops it has."""
+    parts = sentences(answer) if stands_alone(question, answer) else [answer]
+    return [(part, claim_of(question, part, passages)) for part in parts if words(part)]
+
+
+def claim_of(question: str, answer: str, passages: Sequence[Passage]) -> Claim:
+    if stands_alone(question, answer):
+        return statement_claim(answer, passages)
+    asked, said = stems_of(question), stems_of(answer)
+    context = Context(passages, asked)
+    evidence = context.chosen("" if is_yes_or_no(answer) else answer)
+    checks = {
+        "question_covered": context.share(stems_in(evidence)),
+        "names_covered": _names_covered(question, context, evidence),
+    }
+    if is_yes_or_no(answer):
+        opens_with_verb = statement(question, answer)[:10] != question.strip()[:10]
+        kind, checks = "verdict", checks | {"is_no": plain_words(answer) == ["no"], "is_asked_for": opens_with_verb}
+    elif said and said <= asked and "or" in plain_words(question):
+        kind = "choice"
+    else:
+        kind, checks = "phrase", checks | _phrase_checks(question, answer, context, evidence)
+    checks = {name: float(value) for name, value in checks.items()}
+    return Claim(kind, evidence, context.premise(evidence), statement(question, answer), checks)
+
+
+def statement_claim(sentence: str, passages: Sequence[Passage]) -> Claim:
+    context = Context(passages, stems_of(sentence))
+    evidence, held = context.chosen(), stems_in(context.sentences)
+    checks = {
+        "words_covered": len(context.wanted & held) / max(len(context.wanted), 1),
+        "names_missing": float(min(len(_marked_stems(sentence) - held), 3)),
+    }
+    return Claim("statement", evidence, context.premise(evidence), sentence, checks)
+
+
+def _marked_stems(text: str) -> Stems:
+    """Those of numbers, and of words with a capital other than the first."""
+    return stems_of(
+        " ".join(word for word in text.split()[1:] if word.lstrip("\"'“‘(")[:1].isupper() or word[0].isdigit())
+    )
+
+
+def _names_covered(question: str, context: Context, evidence: list[Sentence]) -> float:
+    """Without capitals to go by, it is the share of the question that the whole context has."""
+    names = _marked_stems(question)
+    return len(names & stems_in(evidence)) / len(names) if names else context.share(stems_in(context.sentences))
+
+
+def _phrase_checks(question: str, answer: str, context: Context, evidence: list[Sentence]) -> dict[str, float]:
+    """A reader that stops a hop early answers from the passage that the question names, and one that takes a wrong
+    hop answers from a passage that nothing links to that one.
+    """
+    said, tokens, holder, lowered = stems_of(answer), plain_words(answer), evidence[0], question.lower()
+    spaced, passages = f" {' '.join(plain_words(question))} ", {sentence.passage for sentence in context.sentences}
+    named = {passage for passage in passages if any(f" {' '.join(name)} " in spaced for name in headings(passage))}
+    of_named = [sentence for sentence in context.sentences if sentence.passage in named]
+    is_linked, nesting = context.link(holder, of_named) > 0, min(len(_NESTING.findall(lowered)), 3) / 3
+    if _ASKS_FOR_NUMBER.search(lowered):
+        is_wrong_type = not _NUMBER.search(answer.lower())
+    else:
+        is_wrong_type = lowered.startswith(("who", "where")) and all(map(str.isdigit, tokens))
+    return {
+        "answer_held": len(said & holder.stems) / len(said) if said else bool(tokens) and holder.has(tokens),
+        "repeats_question": bool(said) and said <= context.wanted,
+        "wrong_type": is_wrong_type,
+        "sentence_covers": context.share(holder.stems),
+        "linked": context.link(holder, evidence) > 0,
+        "linked_to_named": is_linked,
+        "apart_from_named": bool(named) and holder.passage not in named and not is_linked,
+        "in_named": holder.passage in named,
+        "nested": nesting,
+        "nested_but_in_named": nesting if holder.passage in named else 0,
+    }

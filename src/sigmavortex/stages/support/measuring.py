@@ -1,0 +1,100 @@
+"""Support, the probability that a context bears out an answer.
+
+Each sentence of the answer is a claim. An NLI model judges it on the few sentences of the context that bear on it, and
+a logistic regression joins that with checks of its words. The answer's support is the mean over its claims.
+"""
+
+import json
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sigmavortex.locations import PACKAGE
+from sigmavortex.model_io import Failure
+from sigmavortex.settings.configuration import Settings
+from sigmavortex.stages import fv, reading
+from sigmavortex.stages.block import Block
+from sigmavortex.stages.fv import Answer, Measured
+from sigmavortex.stages.logistic import logistic
+from sigmavortex.stages.support.claims import Claim, claims_in
+
+# By kind of claim and feature. benchmarks/fit_support.py writes it.
+COEFFICIENTS = PACKAGE / "stages" / "support" / "coefficients.json"
+
+
+class Judged(NamedTuple):
+    """One sentence of an answer."""
+
+    sentence: str
+    claim: Claim
+    # The NLI model's own probability.
+    entailment: float
+
+    @property
+    def support(self) -> float:
+        return logistic(self.claim.features(self.entailment), _coefficients()[self.claim.kind])
+
+
+@cache
+def _coefficients() -> dict[str, dict[str, float]]:
+    return json.loads(COEFFICIENTS.read_bytes())
+
+
+def judge_role(settings: Settings) -> str:
+    return "judge" if settings.judge else "nli"
+
+
+def judge_claims(block: Block, settings: Settings, answers: Sequence[Answer]) -> list[list[Judged] | Failure]:
+    """For each answer its claims, or why the model failed on one. An answer without a word has none."""
+    by_answer = [claims_in(block.texts[owner], text, tuple(passages)) for owner, passages, text in answers]
+    pairs = [(claim.premise, claim.hypothesis) for claims in by_answer for _, claim in claims]
+    owners = [answer.owner for answer, claims in zip(answers, by_answer, strict=True) for _ in claims]
+    outputs = iter(block.try_asking(settings.judge or settings.nli, "entail", pairs, owners))
+    measured: list[list[Judged] | Failure] = []
+    for claims in by_answer:
+        own = [Judged(sentence, claim, next(outputs)) for sentence, claim in claims]
+        failures = [each.entailment for each in own if isinstance(each.entailment, Failure)]
+        measured.append(failures[0] if failures else own)
+    return measured
+
+
+def mean_support(claims: Sequence[Judged]) -> float:
+    """An answer that claims nothing has none."""
+    return sum(claim.support for claim in claims) / max(len(claims), 1)
+
+
+def judged(block: Block, settings: Settings, answers: Sequence[Answer]) -> Measured:
+    """`nli` is each answer's support, and `support` has an entry for each of its sentences."""
+    supports, errors = np.full(len(answers), np.nan), {}
+    entries: list[list[dict[str, Any]] | None] = []
+    for place, (answer, claims) in enumerate(zip(answers, judge_claims(block, settings, answers), strict=True)):
+        if isinstance(claims, Failure):
+            errors[answer.owner] = f"NLI failed: {claims.reason}"
+            entries.append(None)
+        else:
+            supports[place] = mean_support(claims)
+            entries.append([_entry(claim, answer, settings) for claim in claims])
+    return Measured({"nli": supports, "support": entries}, errors)
+
+
+def _entry(judged: Judged, answer: Answer, settings: Settings) -> dict[str, Any]:
+    rouge = fv.rouge_l(judged.sentence, reading.joined(answer.passages), settings.fv.rouge_f)
+    return {
+        "sentence": judged.sentence,
+        "passage_id": judged.claim.evidence[0].passage.id if rouge else None,
+        "delta_r": 1 - rouge * judged.support,
+        "quotes": [{"passage_id": quoted.passage.id, "text": quoted.text} for quoted in judged.claim.evidence],
+    }
+
+
+def judged_grounding(block: Block, settings: Settings, answers: Sequence[Answer]) -> Measured:
+    """ΔR with the judge's support in the place of `nli`."""
+    measured = fv.with_delta_r(settings, answers, judged(block, settings, answers) if settings.fv.use_nli else None)
+    if not settings.fv.per_sentence:
+        measured.scores.pop("support", None)
+    return measured
+
+
+JUDGE = fv.Verifier(judged_grounding, judge_role)
