@@ -1,12 +1,10 @@
-"""Regenerates results/reference/calibrated/: the figures of docs/calibrated.md.
+"""Regenerates results/reference/calibrated/: the checks of the `calibrated` profile.
 
     SIGMAVORTEX_DATA=DIR python benchmarks/calibrated_checks.py [CHECK ...]
 
 Each check is one or more `sigmavortex` commands, printed as they run. Their runs go to results/calibrated/.
 """
 
-import json
-import os
 import shlex
 import shutil
 import subprocess
@@ -14,24 +12,17 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
-from scipy.special import logit
+import yaml
 from scipy.stats import binomtest, mannwhitneyu
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import KFold, cross_val_predict
-
-from sigmavortex.datasets.scorers import score_answer
 
 RUNS, REFERENCE = Path("results/calibrated"), Path("results/reference/calibrated")
-FILES = {"hotpotqa": "hotpotqa.json", "2wiki": "2wiki.json", "musique": "musique.jsonl", "nq": "nq.jsonl"}
 METRICS = ["recall_at_5", "context_recall", "context_size"]
 
 
 def sigmavortex(*arguments: str) -> None:
     print(shlex.join(["sigmavortex", *arguments]), flush=True)
-    subprocess.run([Path(sys.executable).with_name("sigmavortex"), *arguments, "--in-process"], check=True)
+    subprocess.run([sys.executable, "-m", "sigmavortex", *arguments], check=True)
 
 
 def run(name: str, job: str, *overrides: str) -> Path:
@@ -75,76 +66,28 @@ def with_gate(folder: Path) -> pd.DataFrame:
     return pd.concat([retrieval(folder), gate(folder)])
 
 
-def left_out() -> pd.DataFrame:
-    tables = []
-    for name in FILES:
-        others, weights = ",".join(each for each in FILES if each != name), RUNS / f"without_{name}.json"
-        smaller = "tve.enabled=true", "vrc.enabled=true", "limit=300", "variants=[]"
-        sigmavortex("fit", "fit", f"datasets=[{others}]", *smaller, "reader=null", "--out", str(weights))
-        overrides = f"datasets=[{name}]", "systems=[calibrated]", f"calibrated.weights={weights}"
-        tables.append(retrieval(run(f"without_{name}", "retrieval", *overrides)))
-    return pd.concat(tables)
-
-
-def style() -> pd.DataFrame:
-    """The largest change in σ, and the share of changed contexts, when questions swap style. First 100 of each."""
-    entries = []
-    for name, file in FILES.items():
-        text = (Path(os.environ["SIGMAVORTEX_DATA"]) / "dev" / file).read_text()
-        records = (
-            json.loads(text) if file.endswith(".json") else [json.loads(line) for line in text.split("\n") if line]
-        )
-        for record in records:
-            question = record["question"]
-            record["question"] = f"{question.title()}?" if name == "nq" else question.lower().rstrip("? ")
-        path = RUNS / f"restyled_{name}.json"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(records))
-        entries.append({"name": name, "path": str(path)})
-    shared = "limit=100", "systems=[calibrated]", "sigma=true", "sigma.n=null"
-    folders = (
-        run("as_written", "retrieval", *shared),
-        run("restyled", "retrieval", f"datasets={json.dumps(entries)}", *shared),
-    )
-    before, after = (pd.read_parquet(folder / "queries") for folder in folders)
-    changes = before[["dataset"]].assign(
-        restyled=before["question"] != after["question"],
-        sigma_change=np.abs(before["sigma"] - after["sigma"]),
-        context_changed=before["context_ids"].map(tuple) != after["context_ids"].map(tuple),
-    )
-    how = {"restyled": "sum", "sigma_change": "max", "context_changed": "mean"}
-    return changes.groupby("dataset", sort=False).agg(how).reset_index()
-
-
-def confidence() -> pd.DataFrame:
-    """AUROC for F1 ≥ 0.5 of each signal, alone and fused with `confidence`; five folds, mean over the data sets."""
-    rows = pd.read_parquet(run("confidence", "confidence") / "queries").set_index(["system", "dataset", "query_id"])
-    ours = rows.loc["calibrated"]
-    answers = zip(ours["answer"], rows.loc["naive"].loc[ours.index, "answer"], strict=True)
-    signals = pd.DataFrame({"confidence": logit(ours["confidence"]), "nli": logit(ours["nli"].clip(1e-5, 1 - 1e-5))})
-    signals["agreement"] = [score_answer("squad", one, [other])[1] for one, other in answers]
-    right, found = ours["f1"] >= 0.5, []
-    for names in (["confidence"], ["nli"], ["agreement"], ["confidence", "nli"], ["confidence", "agreement"]):
-        folds = KFold(5, shuffle=True, random_state=0)
-        scores = cross_val_predict(LogisticRegression(), signals[names], right, cv=folds, method="decision_function")
-        scored = pd.DataFrame({"right": right, "score": signals[names[0]] if len(names) == 1 else scores})
-        areas = [roc_auc_score(own["right"], own["score"]) for _, own in scored.groupby("dataset")]
-        found.append({"signals": " + ".join(names), "auroc": np.mean(areas), "n": len(right)})
-    return pd.DataFrame(found)
+def outside() -> pd.DataFrame:
+    """PubMedQA is measured with weights that were fitted without it. No weights have seen XQuAD."""
+    weights = RUNS / "without_pubmedqa.json"
+    if not weights.exists():
+        subprocess.run([sys.executable, Path(__file__).with_name("fitting_data.py")], check=True)
+        names = [entry["name"] for entry in yaml.safe_load(Path("jobs/fit.yaml").read_text())["datasets"]]
+        others = f"datasets=[{','.join(name for name in names if name != 'pubmedqa')}]"
+        sigmavortex("fit", "fit", others, "tve.enabled=true", "vrc.enabled=true", "reader=null", "--out", str(weights))
+    medical = run("pubmedqa", "outside", "datasets=[pubmedqa]", f"calibrated.weights={weights}")
+    languages = run("xquad", "outside", "datasets=[xquad_en,xquad_ru,xquad_zh]")
+    return pd.concat([with_gate(medical), with_gate(languages)])
 
 
 CHECKS: dict[str, Callable[[], pd.DataFrame]] = {
     "dev": lambda: with_gate(run("dev", "dev")),
-    "doubled": lambda: with_gate(run("doubled", "doubled")),
-    "merged": lambda: retrieval(run("merged", "merged")),
-    "untitled": lambda: retrieval(run("untitled", "retrieval", "titles=false")),
-    "e5": lambda: retrieval(run("e5", "retrieval", "encoder=intfloat/e5-small-v2")),
+    "outside": outside,
     "ablation": lambda: retrieval(
         run("ablation", "retrieval", "systems=[calibrated]", "ablation=leave_one_out", "fv=false")
     ),
-    "left_out": left_out,
-    "style": style,
-    "confidence": confidence,
+    "merged": lambda: retrieval(run("merged", "merged")),
+    "untitled": lambda: retrieval(run("untitled", "retrieval", "titles=false", "datasets=[hotpotqa,musique]")),
+    "e5": lambda: retrieval(run("e5", "retrieval", "encoder=intfloat/e5-small-v2", "datasets=[musique]")),
 }
 
 if __name__ == "__main__":

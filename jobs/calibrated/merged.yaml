@@ -8,7 +8,7 @@ datasets:
   - {name: musique, distractors: *all}
   - {name: nq, distractors: *all}
 reader: null
-systems: [naive, hybrid, calibrated]
+systems: [naive, calibrated]
 set: {sigma: false}
 candidates: false
 report: false
