@@ -6,8 +6,8 @@
 
 Gold answers over gold passages, and the reader's right answers, count as supported. Another question's answer, a gold
 answer without its gold, and the opposite of a yes or no count as unsupported. So do the reader's wrong answers, at
-half the weight, since a context can bear out an answer that the labels do not list. For prose, each question with
-its answer is turned into a statement. Nothing is fitted on WiCE.
+half the weight, since a context can bear out an answer that the labels do not list. For prose, and for a plain yes
+or no, each question with its answer is turned into a statement. Nothing is fitted on WiCE.
 """
 
 import argparse
@@ -33,6 +33,8 @@ LABELS = {
     "opposite": (False, 0.5),
     "wrong": (False, 0.5),
 }
+# The kind of case that denying a statement is. The gold passages bear out the denial of another question's answer.
+DENIED = {"gold": "opposite", "other": "gold", "removed": "removed"}
 
 
 def labelled_claims(cases: list[Case]) -> Iterator[tuple[Claim, str]]:
@@ -42,7 +44,10 @@ def labelled_claims(cases: list[Case]) -> Iterator[tuple[Claim, str]]:
         if kind == "gold" and is_yes_or_no(answer):
             yield claim_of(question, "no" if answer.lower() == "yes" else "yes", passages), "opposite"
         if kind in ("gold", "other", "removed") and claim.kind == "phrase":
-            yield statement_claim(statement(question, answer), passages), kind
+            stated = statement_claim(statement(question, answer), passages)
+            yield stated, kind
+            yield stated._replace(kind="yes"), kind
+            yield stated._replace(kind="no"), DENIED[kind]
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from sigmavortex.scripts import spaced_out
 _BOUNDARY = re.compile(
     r"(?<=[.!?])[\"'”’)\]]*\s+(?=[\"'“‘(\[]?[^\Wa-z_])|(?<=[。！？])(?![。！？])[”’」』）]*\s*|\n\s*\n"
 )
-_ABBREVIATION = re.compile(r"(?:\b[A-Z]|\b(?:Mr|Mrs|Ms|Dr|Prof|St|Jr|Sr|No|Inc|Ltd|Co|Mt|Fig|vs|v|e\.g|i\.e))\.$")
+_ABBREVIATION = re.compile(r"(?:(?<!°)\b[A-Z]|\b(?:Mr|Mrs|Ms|Dr|Prof|St|Jr|Sr|No|Inc|Ltd|Co|Mt|Fig|vs|v|e\.g|i\.e))\.$")
 _WORD = re.compile(r"\w+")
 
 

@@ -115,11 +115,18 @@ def _outside_event_loop() -> Iterator[None]:
 _ALWAYS_HELD = (_outside_event_loop, PROCESSOR.measuring)
 
 
+def _unless_only_dropped(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """Idle tasks go with a `Pipeline` that was never closed, and asyncio would report each of them."""
+    if "exception" in context or "task" not in context:
+        loop.default_exception_handler(context)
+
+
 class LoopThread:
     """An event loop on a thread of its own, since the caller's thread may run one already, as a notebook's does."""
 
     def __init__(self) -> None:
         self._loop = asyncio.new_event_loop()
+        self._loop.set_exception_handler(_unless_only_dropped)
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()
 

@@ -6,6 +6,7 @@ from typer.testing import CliRunner
 from sigmavortex import Pipeline
 from sigmavortex.cli import app
 from sigmavortex.datasets.documents import read_documents
+from sigmavortex.errors import InputError
 
 QUESTION = "Where was the builder of Marlow born?"
 PASSAGES = {
@@ -14,11 +15,12 @@ PASSAGES = {
     "Ada Finch": "Ada Finch was a builder of barges. She was born in Leith.",
 }
 PAGE = """<!doctype html><html><head><meta charset="windows-1252"><title>Caf\xe9 settings</title>
-<style>p {color: red}</style></head><body><nav>Home Next</nav><script>alert("port")</script>
+<style>p {color: red}</style><body><nav>Home Next</nav><script>alert("port")</script>
 <p>The server &amp; its
-<b>cli</b>ents talk.<p>Two lines<br>stand here.
-<dl><dt><code>port</code></dt><dd><p>It is 5432.</p></dd></dl>
-<table><tr><th>Name</th><th>Size</th></tr><tr><td><p>int</p></td><td>4 bytes</td></tr></table></body></html>"""
+<b>cli</b>ents talk.<p>Two lines<br>hold 10<sup>3</sup> <del>old</del> words<i style="display: none">unseen</i>
+<dl><dt><code>port</code><dd><p>It is 5432.</dl>
+<table><tr><td><h2>Types</h2><p>There are two.<td>
+<table><tr><th>Name<th>Size<tr><td><p>int</p><td>4 bytes<tr><td>bool<td>1 byte</table></table></body></html>"""
 
 
 def test_the_default_judge_tells_a_supported_answer_from_a_wrong_hop_and_an_invention(warm):
@@ -73,7 +75,30 @@ def test_an_html_page_gives_its_prose_in_the_encoding_that_it_declares(tmp_path)
     (path := tmp_path / "settings.html").write_bytes(PAGE.encode("windows-1252"))
     [passage] = read_documents(path)
     assert passage.title == "Café settings (settings.html)"
-    assert (
-        passage.text
-        == "The server & its clients talk. Two lines stand here. port: It is 5432. Name | Size int | 4 bytes"
+    assert passage.text == (
+        "The server & its clients talk. Two lines hold 10^3 words. port: It is 5432. Types. There are two. "
+        "Name: int, Size: 4 bytes. Name: bool, Size: 1 byte."
     )
+
+
+def test_a_page_that_declares_no_encoding_must_be_utf_8(tmp_path):
+    (path := tmp_path / "page.HTM").write_text("<p>Zoë’s café.", "utf-8")
+    assert read_documents(path)[0].text == "Zoë’s café."
+    path.write_text("<p>Zoë’s café.", "windows-1252")
+    with pytest.raises(InputError, match=r"page\.HTM is not UTF-8"):
+        read_documents(path)
+
+
+@pytest.mark.parametrize(
+    ("question", "right", "wrong"),
+    [
+        ("Is the mirror of the Harrow telescope 2.4 metres wide?", "yes", ["no"]),
+        ("Is the mirror of the Harrow telescope 9 metres wide?", "no", ["yes"]),
+        ("Must the dome be closed in fog?", "Yes.", ["No."]),
+        ("How wide is the mirror of the Harrow telescope?", "2.4 metres", ["4 metres", "2", "the", "is"]),
+    ],
+)
+def test_the_opposite_or_a_scrap_of_the_right_answer_is_unsupported(handbook, question, right, wrong):
+    pipeline = handbook("calibrated", llm=lambda *_: right, sigma=False)
+    compared = pipeline.compare_answers(pipeline.query(question), [*wrong, right])
+    assert compared.query("accepted")["answer"].tolist() == [right]

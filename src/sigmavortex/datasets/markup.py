@@ -32,7 +32,7 @@ def read_prose(path: Path) -> tuple[str, str]:
             return _html(path)
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(MAX_RECORD_CHARS + 1)
-    except UnicodeDecodeError as error:
+    except (UnicodeDecodeError, LookupError) as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error}") from error

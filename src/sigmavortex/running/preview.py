@@ -80,6 +80,6 @@ def describe(plan: Plan) -> str:
     lines += [f"  {config.label}" for config in plan.configs[:_MOST_LABELS]]
     if len(plan.configs) > _MOST_LABELS:
         lines.append(f"  and {len(plan.configs) - _MOST_LABELS:,} more")
-    lines.append(f"Rows: {plan.rows:,}, in {sum(1 for _ in plan.work()):,} tasks")
+    lines.append(f"Rows: {plan.rows:,}. Tasks: {sum(1 for _ in plan.work()):,}")
     lines += describe_costs(plan, {name: size.tokens_per_passage for name, size in sizes.items()})
     return "\n".join(lines + plan.notes)

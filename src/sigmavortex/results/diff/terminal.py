@@ -70,7 +70,9 @@ def _print_wins(diff: Diff, winner: int, console: Console, limit: int) -> None:
         for letter, side in zip("AB", diff.sides, strict=True):
             console.print(Text(f"  {letter} {diff.metric.format(side.scores[place]):>5}{_answer(side.rows[place])}"))
         if has_gold:
-            console.print(Text(plain(f"  Where {'BA'[winner]} lost its gold: {'; '.join(loser.losses[place])}")))
+            console.print(
+                Text(plain(f"  {'BA'[winner]}'s gold passages were lost at: {'; '.join(loser.losses[place])}"))
+            )
     if len(places) > limit:
         console.print(Text(f"\nThe page lists all {len(places):,}.", "dim"))
 

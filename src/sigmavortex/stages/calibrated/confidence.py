@@ -26,7 +26,7 @@ AnswerFeatures = dict[str, dict[str, float]]
 
 SIGNAL_CHOICES = (("reader", "judge"), ("reader",), ("judge",))
 _PHRASE_CHECKS = (
-    "answer_held", "repeats_question", "wrong_type", "sentence_covers", "linked_to_named", "apart_from_named",
+    "repeats_question", "wrong_type", "sentence_covers", "linked_to_named", "apart_from_named",
     "nested_but_in_named",
 )  # fmt: skip
 
@@ -62,7 +62,7 @@ def answer_features(block: Block, pool: Pool, numbers: np.ndarray) -> list[Answe
         claim = next((claim for _, claim in claims_in(block.texts[number], text, tuple(passages))), None)
         own_sds, own_depths = sds[number, : len(passages)], depths[number, : len(passages)]
         # The reader's probability and the judge say little of a yes, a no, or a choice between two names.
-        is_open = claim is not None and claim.kind not in ("verdict", "choice")
+        is_open = claim is not None and claim.kind in ("phrase", "statement")
         placing = _placing(text, windows[number], own_sds, own_depths)
         features = {
             "": {
@@ -89,8 +89,10 @@ def answer_features(block: Block, pool: Pool, numbers: np.ndarray) -> list[Answe
 
 def _wording(claim: Claim | None) -> dict[str, float]:
     kind, checks = (claim.kind, claim.checks) if claim else ("", {})
-    kinds = {name: float(kind == name) for name in ("verdict", "choice", "statement")}
-    return kinds | {name: checks.get(name, 0.0) for name in _PHRASE_CHECKS}
+    kinds = {"verdict": kind in ("verdict", "yes", "no"), "choice": kind == "choice", "statement": kind == "statement"}
+    return {name: float(is_kind) for name, is_kind in kinds.items()} | {
+        name: checks.get(name, 0.0) for name in _PHRASE_CHECKS
+    }
 
 
 def _placing(text: str, window: Sequence[Passage], sds: np.ndarray, depths: np.ndarray) -> dict[str, float]:

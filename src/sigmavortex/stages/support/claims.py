@@ -1,7 +1,8 @@
 """One sentence of an answer as a claim: what NLI is asked about it, and what its words alone say of its support.
 
-There are four kinds. A `phrase` fills the question's gap, a `choice` repeats one of the question's options, a
-`verdict` is yes or no, and a `statement` is a sentence that stands alone.
+A `phrase` fills the question's gap, a `choice` repeats one of the question's options, and a `statement` is a sentence
+that stands alone. `yes` and `no` affirm and deny the question's statement, but are a `verdict` if it compares two
+things, which the NLI model cannot do.
 """
 
 import re
@@ -15,8 +16,9 @@ from scipy.special import logit
 from sigmavortex.index.names import headings
 from sigmavortex.index.word_forms import plain_words, stems_of
 from sigmavortex.records import Passage
+from sigmavortex.stages.reading import joined
 from sigmavortex.stages.support.selection import Context, Sentence, Stems, stems_in
-from sigmavortex.stages.support.statements import is_yes_or_no, stands_alone, statement
+from sigmavortex.stages.support.statements import is_polar, is_yes_or_no, stands_alone, statement
 from sigmavortex.text import sentences, words
 
 _ASKS_FOR_NUMBER = re.compile(
@@ -30,6 +32,8 @@ _NUMBER = re.compile(
 )
 # Each of these makes one thing depend on another, as the hops of a question do.
 _NESTING = re.compile(r"(?<=\w)['’]s\b|(?<=\w )(?:of|that|where|who|which|whose)\b")
+_COMPARES = re.compile(r"\b(?:both|same|either|than)\b")
+_FIGURE = re.compile(r"\d+(?:\.\d+)?")
 _SUREST = 0.998
 
 
@@ -42,9 +46,9 @@ class Claim(NamedTuple):
     checks: dict[str, float]
 
     def features(self, entailment: float) -> dict[str, float]:
-        """The checks, and the NLI model's log-odds for the claim. A no claims the opposite of its hypothesis."""
+        """The checks, and the NLI model's log-odds for the hypothesis."""
         log_odds = float(logit(np.clip(entailment, 1 - _SUREST, _SUREST))) / 4
-        return {"intercept": 1.0, "nli": -log_odds if self.checks.get("is_no") else log_odds, **self.checks}
+        return {"intercept": 1.0, "nli": log_odds, **self.checks}
 
 
 # FV, `confidence` and the judge each ask for the claims of one answer.
@@ -58,6 +62,8 @@ def claims_in(question: str, answer: str, passages: tuple[Passage, ...]) -> list
 def claim_of(question: str, answer: str, passages: Sequence[Passage]) -> Claim:
     if stands_alone(question, answer):
         return statement_claim(answer, passages)
+    if is_yes_or_no(answer) and is_polar(question) and not _COMPARES.search(question.lower()):
+        return statement_claim(statement(question, answer), passages)._replace(kind=plain_words(answer)[0])
     asked, said = stems_of(question), stems_of(answer)
     context = Context(passages, asked)
     evidence = context.chosen("" if is_yes_or_no(answer) else answer)
@@ -66,8 +72,7 @@ def claim_of(question: str, answer: str, passages: Sequence[Passage]) -> Claim:
         "names_covered": _names_covered(question, context, evidence),
     }
     if is_yes_or_no(answer):
-        opens_with_verb = statement(question, answer)[:10] != question.strip()[:10]
-        kind, checks = "verdict", checks | {"is_no": plain_words(answer) == ["no"], "is_asked_for": opens_with_verb}
+        kind, checks = "verdict", checks | {"is_asked_for": is_polar(question)}
     elif said and said <= asked and "or" in plain_words(question):
         kind = "choice"
     else:
@@ -81,7 +86,7 @@ def statement_claim(sentence: str, passages: Sequence[Passage]) -> Claim:
     evidence, held = context.chosen(), stems_in(context.sentences)
     checks = {
         "words_covered": len(context.wanted & held) / max(len(context.wanted), 1),
-        "names_missing": float(min(len(_marked_stems(sentence) - held), 3)),
+        "names_missing": float(min(max(len(_marked_stems(sentence) - held), len(_new_figures(sentence, passages))), 3)),
     }
     return Claim("statement", evidence, context.premise(evidence), sentence, checks)
 
@@ -91,6 +96,19 @@ def _marked_stems(text: str) -> Stems:
     return stems_of(
         " ".join(word for word in text.split()[1:] if word.lstrip("\"'“‘(")[:1].isupper() or word[0].isdigit())
     )
+
+
+def _new_figures(text: str, passages: Sequence[Passage]) -> set[str]:
+    """The numbers that the passages lack. "2.4" does not hold "4", although its words do."""
+    said, given = (re.sub(r"(?<=\d),(?=\d{3})", "", whole) for whole in (text, joined(passages)))
+    return set(_FIGURE.findall(said)).difference(_FIGURE.findall(given))
+
+
+def _share_held(answer: str, holder: Sentence) -> float:
+    """Stop words alone are an answer only where they are a name, as in "The Who"."""
+    if said := stems_of(answer):
+        return 0 if _new_figures(answer, [holder.passage]) else len(said & holder.stems) / len(said)
+    return float(not answer.islower() and answer.lower() not in ("the", "a", "an") and holder.has(plain_words(answer)))
 
 
 def _names_covered(question: str, context: Context, evidence: list[Sentence]) -> float:
@@ -113,7 +131,7 @@ def _phrase_checks(question: str, answer: str, context: Context, evidence: list[
     else:
         is_wrong_type = lowered.startswith(("who", "where")) and all(map(str.isdigit, tokens))
     return {
-        "answer_held": len(said & holder.stems) / len(said) if said else bool(tokens) and holder.has(tokens),
+        "answer_held": _share_held(answer, holder),
         "repeats_question": bool(said) and said <= context.wanted,
         "wrong_type": is_wrong_type,
         "sentence_covers": context.share(holder.stems),

@@ -21,6 +21,11 @@ def is_yes_or_no(answer: str) -> bool:
     return plain_words(answer) in (["yes"], ["no"])
 
 
+def is_polar(question: str) -> bool:
+    """Whether it opens as a question for yes or no does."""
+    return bool(re.match(rf"\s*(?:{_AUXILIARY}) ", question, re.I))
+
+
 def stands_alone(question: str, answer: str) -> bool:
     """Whether the answer is a sentence of its own, and not a phrase that fills the question's gap."""
     length = len(plain_words(answer)) / (2 if is_unspaced(answer) else 1)

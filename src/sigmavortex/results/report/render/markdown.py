@@ -21,6 +21,8 @@ def render(table: Table) -> str:
     for number, row in enumerate(rows):
         if group := table.block_starts.get(number):
             lines.append(f"| *{_escape(group)}* |" + " |" * (len(headings) - 1))
+        elif number in table.block_starts and any(table.block_starts.values()):  # or it would seem part of a group
+            lines.append("|" + " |" * len(headings))
         lines.append(_row(row))
     return "\n".join([*lines, ""])
 
