@@ -90,7 +90,14 @@ def test_the_command_and_the_library_take_names_groups_and_an_order(run, tmp_pat
     assert CliRunner().invoke(app, ["report", str(run.location), *arguments], catch_exceptions=False).exit_code == 0
     lines = (tmp_path / "tables" / "main.md").read_text().splitlines()
     assert lines[2].startswith("| System | NQ F1 (n = 20) | NQ Exact (n = 20) | hotpotqa F1")
-    assert [line.split(" | ")[0][2:] for line in lines[4:]] == [r"Seed=2 \& more", "*Base*", "naive", "bm25", "mine"]
+    assert [line.split(" | ")[0][2:] for line in lines[4:]] == [
+        r"Seed=2 \& more",
+        "*Base*",
+        "naive",
+        "bm25",
+        "",
+        "mine",
+    ]
     assert not any(
         "pooled" in file.read_text() for file in [*tmp_path.glob("tables/*.[mt]*"), tmp_path / "report.html"]
     )
