@@ -11,7 +11,7 @@ from sigmavortex.models.encoder import dimension
 
 _ARMS = SYNTACTIC_SIZE + CAUSAL_SIZE
 # Bytes for each byte of text, by passage and by key, as measured on HotpotQA's paragraphs.
-_FIELD_SHARES = {"terms": (1.0, 0.85), "titles": (0.07, 0.08), "names": (0.85, 1.45)}
+_FIELD_SHARES = {"terms": (1.0, 0.85), "stems": (2.45, 0.84), "titles": (0.07, 0.07), "names": (1.17, 1.51)}
 _ENTITY_SHARE = 0.16
 # While a part is made, its source, its pieces, the whole table and the file's bytes exist together.
 _COPIES_WHILE_BUILDING = 4
@@ -52,7 +52,7 @@ def _searched(parts: Sequence[Part]) -> list[Part]:
 
 def _size(part: Part, passages: int, text_bytes: int) -> int:
     if part.field:
-        return int(text_bytes * _FIELD_SHARES.get(part.field, (1, 1))[1 if part.kind == "postings" else 0])
+        return int(text_bytes * _FIELD_SHARES[part.field][1 if part.kind == "postings" else 0])
     if part.source and part.factory:
         from sigmavortex.index.approximate import bytes_per_vector  # FAISS is slow to import
 
