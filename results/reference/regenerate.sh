@@ -34,7 +34,7 @@ reference gain "main paired systems confidence" "risk_coverage" "--ours calibrat
   benchmark limit=300 sigma.n=null 'datasets=[hotpotqa,2wiki,musique]' 'systems=[naive,calibrated]'
 reference benchmark "main systems retrieval published_systems published_per_dataset" "scores_em" "" \
   benchmark limit=50
-reference multi_hop "main systems context" "cost_tokens_f1" "" \
+reference multi_hop "main systems context" "cost_tokens_em" "" \
   multi_hop limit=50
 reference pr_curves "abstention false_alarms" \
   "precision_recall_sigma precision_recall_delta precision_recall_theta precision_recall_sds suppression_coverage
@@ -46,8 +46,8 @@ reference ablation "ablation_cumulative_paper published_ablation" "ablation_cumu
   ablation limit=50 'systems=[paper]'
 reference sigma_sweep "sweep" "sweep_sigma_n_em" "" \
   sigma_sweep limit=50 'variants=[]'
-reference precision "paired" "" "" \
-  benchmark limit=200 faithfulness=false 'datasets=[hotpotqa]' \
+reference precision "paired per_dataset_em per_dataset_recall_at_5" "" "" \
+  benchmark faithfulness=false \
   'systems=[{name: fp32, base: naive, set: {encoder.precision: fp32, reader.precision: fp32}}, {name: int8, base: naive}]'
 
 if is_wanted calibrated; then
