@@ -46,6 +46,11 @@ reference ablation "ablation_cumulative_paper published_ablation" "ablation_cumu
   ablation limit=50 'systems=[paper]'
 reference sigma_sweep "sweep" "sweep_sigma_n_em" "" \
   sigma_sweep limit=50 'variants=[]'
+options=$(printf ',{name: %s, base: naive, set: {expand.%s: true}}' intent{,} entities{,} sub_questions{,})
+reference expansion "paired" "" "" \
+  benchmark reader=null 'datasets=[hotpotqa,2wiki]' "systems=[naive$options]"
+reference worked_cases "systems context" "" "" \
+  worked_cases
 reference precision "paired per_dataset_em per_dataset_recall_at_5" "" "" \
   benchmark faithfulness=false \
   'systems=[{name: fp32, base: naive, set: {encoder.precision: fp32, reader.precision: fp32}}, {name: int8, base: naive}]'
