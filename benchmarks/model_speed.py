@@ -22,7 +22,7 @@ from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.executors.replicas import batch_limit
 from sigmavortex.machine import usable_cores
 from sigmavortex.model_io import PASSAGE_SEPARATOR
-from sigmavortex.models import files, resolving
+from sigmavortex.models import files, resolving, spacy_source
 from sigmavortex.models.host import ModelHost
 from sigmavortex.models.parser import features
 from sigmavortex.settings.models import EncoderSpec, ModelSpec, NliSpec, ParserSpec
@@ -103,7 +103,8 @@ def indexing(texts: list[str]) -> None:
     import spacy
     from sentence_transformers import SentenceTransformer
 
-    model, nlp = SentenceTransformer(folder(EncoderSpec()), device="cpu"), spacy.load(folder(ParserSpec()))
+    model = SentenceTransformer(folder(EncoderSpec()), device="cpu")
+    nlp = spacy.load(spacy_source.fetch(ParserSpec().name))
     peer_seconds, reference = timed(lambda texts: [(model.encode(text), features(nlp(text))) for text in texts], texts)
 
     parse = partial(ours, ParserSpec(), "parse")
