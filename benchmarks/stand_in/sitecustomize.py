@@ -1,4 +1,4 @@
-"""Puts stand-ins in the place of the encoder and the parser, in every process that has this folder on its PYTHONPATH.
+"""Puts stand-ins in the place of the models that search uses, in every process that has this folder on its PYTHONPATH.
 
 They give random vectors, and take the time that an H100 takes with MiniLM. They are for timing everything else.
 """
@@ -42,6 +42,9 @@ class StandIn:
 
     def are_too_long(self, texts: Sequence[str]) -> list[bool]:
         return [False] * len(texts)
+
+    def rerank(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
+        return [0.0] * len(pairs)
 
     def parse(self, texts: Sequence[str]) -> list[Any]:
         from sigmavortex.model_io import Parse
