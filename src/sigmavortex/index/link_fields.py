@@ -12,7 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from sigmavortex.hashing import text_key
-from sigmavortex.index.names import headings, names_in
+from sigmavortex.index.names import headings, main_heading, names_in
 from sigmavortex.index.word_forms import phrase_key, plain_words, stem_keys, word_key
 from sigmavortex.records import Passage
 from sigmavortex.text import sentences
@@ -79,7 +79,7 @@ def _stems_row(passage: Passage) -> dict[str, Any]:
         word_stems += stem_keys(in_sentence)
         word_sentences += [number] * len(in_sentence)
     in_text = word_stems if len(passage.text) < MOST_WORDS else stem_keys(plain_words(passage.text))
-    in_title, in_heading = stem_keys(plain_words(passage.title)), stem_keys(next(iter(headings(passage)), ()))
+    in_title, in_heading = stem_keys(plain_words(passage.title)), stem_keys(main_heading(passage))
     roles = dict.fromkeys(in_title, StemRole.TITLE) | dict.fromkeys(in_heading, StemRole.HEADING)
     counts = Counter(in_title + in_text)
     del counts[0]

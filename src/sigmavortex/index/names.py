@@ -79,3 +79,8 @@ def headings(passage: Passage) -> tuple[Words, ...]:
     if len(subject) in (3, 4) and not _JOINERS.intersection(subject):
         forms.append((subject[0], subject[-1]))
     return tuple(dict.fromkeys(form for form in forms if form and " ".join(form) not in STOP_WORDS))
+
+
+def main_heading(passage: Passage) -> Words:
+    """It is empty for a passage that goes by no name."""
+    return next(iter(headings(passage)), ())

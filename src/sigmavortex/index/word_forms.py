@@ -60,6 +60,10 @@ def plain_words(text: str) -> list[str]:
     return written_words(folded(text).lower())
 
 
+def has_phrase(words: Sequence[str], phrase: Sequence[str]) -> bool:
+    return f" {' '.join(phrase)} " in f" {' '.join(words)} "
+
+
 def is_unspaced_character(word: str) -> bool:
     return not word.isascii() and bool(_UNSPACED.match(word))
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import logit
 
 from sigmavortex.index.names import headings
-from sigmavortex.index.word_forms import plain_words
+from sigmavortex.index.word_forms import has_phrase, plain_words
 from sigmavortex.records import Passage
 from sigmavortex.stages import fv
 from sigmavortex.stages.block import Block
@@ -98,7 +98,7 @@ def _wording(claim: Claim | None) -> dict[str, float]:
 def _placing(text: str, window: Sequence[Passage], sds: np.ndarray, depths: np.ndarray) -> dict[str, float]:
     """A reader that stops a hop early answers with the bridge: a name that two passages share, or a title."""
     words = plain_words(text)
-    holds = np.array([f" {' '.join(words)} " in f" {' '.join(plain_words(passage.content))} " for passage in window])
+    holds = np.array([has_phrase(plain_words(passage.content), words) for passage in window])
     is_title = np.array([tuple(words) in headings(passage) for passage in window])
     last = depths[sds >= min(sds.max(), 0.5)].max()
     return {

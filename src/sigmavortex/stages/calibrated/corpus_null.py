@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sigmavortex.index.link_fields import MOST_CHARACTERS
-from sigmavortex.index.names import headings
+from sigmavortex.index.names import main_heading
 from sigmavortex.index.ranking import View
 from sigmavortex.index.sharded import ShardedIndex
 from sigmavortex.index.word_forms import phrase_key, plain_words, stems_of
@@ -72,7 +72,7 @@ def _are_in_chapters(index: ShardedIndex, passages: Sequence[Passage]) -> np.nda
 
     A question may name its subject, but not a chapter. And a chapter says a thing several times, in other words.
     """
-    main = [next(iter(headings(passage)), ()) for passage in passages]
+    main = [main_heading(passage) for passage in passages]
     lengths = index.frequencies("titles", np.array(list(map(phrase_key, main)), np.int64))
     uses_heading = [
         set(heading) <= set(plain_words(passage.text[:MOST_CHARACTERS]))

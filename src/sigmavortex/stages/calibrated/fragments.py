@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 
-from sigmavortex.index.names import headings
+from sigmavortex.index.names import main_heading
 from sigmavortex.index.word_forms import plain_words, script_of
 from sigmavortex.records import Passage
 from sigmavortex.stages.block import Block
@@ -36,7 +36,7 @@ def fragment_of(passage: Passage, generator: random.Random) -> list[str]:
 
 def with_heading(fragment: list[str], passage: Passage) -> list[str]:
     """Questions often name their subject. A title in another script, such as a file's name, would not be asked."""
-    script, heading = script_of(max(fragment, key=len)), next(iter(headings(passage)), ())
+    script, heading = script_of(max(fragment, key=len)), main_heading(passage)
     return fragment + [word for word in heading if word not in fragment and script_of(word) in (script, "DIGIT")]
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import logit
 
 from sigmavortex.index.names import headings
-from sigmavortex.index.word_forms import plain_words, stems_of
+from sigmavortex.index.word_forms import has_phrase, plain_words, stems_of
 from sigmavortex.records import Passage
 from sigmavortex.stages.reading import joined
 from sigmavortex.stages.support.selection import Context, Sentence, Stems, stems_in
@@ -122,8 +122,8 @@ def _phrase_checks(question: str, answer: str, context: Context, evidence: list[
     hop answers from a passage that nothing links to that one.
     """
     said, tokens, holder, lowered = stems_of(answer), plain_words(answer), evidence[0], question.lower()
-    spaced, passages = f" {' '.join(plain_words(question))} ", {sentence.passage for sentence in context.sentences}
-    named = {passage for passage in passages if any(f" {' '.join(name)} " in spaced for name in headings(passage))}
+    asked, passages = plain_words(question), {sentence.passage for sentence in context.sentences}
+    named = {passage for passage in passages if any(has_phrase(asked, name) for name in headings(passage))}
     of_named = [sentence for sentence in context.sentences if sentence.passage in named]
     is_linked, nesting = context.link(holder, of_named) > 0, min(len(_NESTING.findall(lowered)), 3) / 3
     if _ASKS_FOR_NUMBER.search(lowered):

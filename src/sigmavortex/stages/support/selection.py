@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from sigmavortex.index.names import Words, headings, names_in
-from sigmavortex.index.word_forms import plain_words, stem_keys, stems_of
+from sigmavortex.index.word_forms import has_phrase, plain_words, stem_keys, stems_of
 from sigmavortex.records import Passage
 from sigmavortex.text import sentences
 
@@ -29,7 +29,7 @@ class Sentence:
     names: frozenset[Words]
 
     def has(self, words: list[str]) -> bool:
-        return f" {' '.join(words)} " in f" {' '.join(self.words)} "
+        return has_phrase(self.words, words)
 
 
 @lru_cache(maxsize=1024)
