@@ -59,6 +59,8 @@ class Question:
     hops: int | None = None
     # How `gold_ids` are grouped, named and graded. Empty where each simply counts once. Read it through `gold`.
     judgments: tuple[Judgment, ...] = ()
+    # Those graded under the data set's `relevance_level`. They are not gold, and count only in nDCG.
+    marginal: tuple[Judgment, ...] = ()
 
     @property
     def gold(self) -> tuple[Judgment, ...]:

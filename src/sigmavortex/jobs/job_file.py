@@ -7,9 +7,9 @@ from typing import Any
 
 from sigmavortex.errors import InputError, unknown
 from sigmavortex.jobs.job import Job, listed
-from sigmavortex.jobs.yaml_files import parse_yaml, read_mapping, validated
 from sigmavortex.locations import BUILTIN
 from sigmavortex.settings.configuration import MODEL_ROLES, Settings
+from sigmavortex.yaml_files import parse_yaml, read_mapping, validated
 
 # Overrides that go to every data set.
 _DATASET_KEYS = ("limit", "sample", "seed", "corpus", "titles")
@@ -62,9 +62,9 @@ def _override(job: dict[str, Any], key: str, value: Any) -> None:
         _set_parameter(job, key, value, "set")
     elif head not in Job.model_fields:
         raise unknown("key", head, {*Job.model_fields, *Settings.model_fields, *_DATASET_KEYS} - {"models", "folder"})
-    elif key == "datasets":
-        # A bare name keeps what the file says of that data set.
-        known = {_mapping(entry).get("name"): entry for entry in listed(job.get("datasets"))}
+    elif key in ("datasets", "systems"):
+        # A bare name keeps what the file says of that data set or system.
+        known = {_mapping(entry).get("name"): entry for entry in listed(job.get(key))}
         job[key] = [known.get(entry, entry) if isinstance(entry, str) else entry for entry in listed(value)]
     else:
         _assign(job, key.split("."), value, key)

@@ -9,10 +9,10 @@ from typing import Any
 from sigmavortex.datasets.spec import locate
 from sigmavortex.errors import InputError, unknown
 from sigmavortex.jobs.job_file import find_file
-from sigmavortex.jobs.yaml_files import MAX_BYTES, read_mapping, validated
 from sigmavortex.locations import BUILTIN
 from sigmavortex.settings.base import Stage, flatten
 from sigmavortex.settings.configuration import MODEL_ROLES, Settings
+from sigmavortex.yaml_files import MAX_BYTES, read_mapping, validated
 
 Layer = Mapping[str, Any]
 _SWITCHES = {name for name, group in Settings() if isinstance(group, Stage)}

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,6 +42,8 @@ class Gold:
         for number, judgments in enumerate(self._judgments):
             self._grades[number, : len(judgments)] = [judgment.grade for judgment in judgments]
         self._last: tuple[np.ndarray, Labels] | None = None
+        has_marginal = any(question.marginal for question in questions)
+        self._for_ndcg = Gold(index, list(map(_marginal_as_gold, questions)), can_be_found) if has_marginal else None
 
     def labels(self, pool: Pool) -> Labels:
         """The configurations of a sweep mostly share their candidates, so the last ones' labels are kept."""
@@ -83,9 +86,18 @@ class Gold:
         grades = self._grades if self._can_be_found else np.zeros_like(self._grades)
         counts = np.where(grades.any(axis=1), self.counts, np.nan)
         in_context = np.where(grades.any(axis=1), (labels.is_gold & pool.alive).sum(axis=1), np.nan)
-        return ranking_metrics(np.where(ranks <= RANKED_LENGTH, ranks, np.inf), grades) | {
+        of_ranking = ranking_metrics(np.where(ranks <= RANKED_LENGTH, ranks, np.inf), grades)
+        if self._for_ndcg:
+            of_ranking["ndcg_at_10"] = self._for_ndcg.metrics(pool)["ndcg_at_10"]
+        return of_ranking | {
             "gold_dropped_by": as_lists(pa.array(pool.fate_names).take(fates[self._grades > 0]), self.counts),
             "context_gold": in_context,
             "context_precision": in_context / np.where(pool.sizes > 0, pool.sizes, np.nan),
             "context_recall": (fates == ALIVE).sum(axis=1) / counts,
         }
+
+
+def _marginal_as_gold(question: Question) -> Question:
+    judgments = question.gold + question.marginal
+    passage_ids = tuple(passage_id for judgment in judgments for passage_id in judgment.passage_ids)
+    return replace(question, gold_ids=passage_ids, judgments=judgments, marginal=())
