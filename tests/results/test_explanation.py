@@ -82,4 +82,25 @@ def test_passages_have_the_corpus_own_ids_and_a_judgment_is_shown_at_its_best_pa
     rows |= {"ranked_ids": [["x", "b"]], "context_ids": [["x"]], "gold_dropped_by": [["rfg"]]}
     passages = [{"passage_id": key, "title": key.upper(), "text": "Words.", "source_id": f"id-{key}"} for key in "abx"]
     text = explained(write_run(tmp_path, [config("naive")], [rows], passages=passages), "q")
-    assert re.search(r"B +id-b +2 +rfg", text) and re.search(r"X +id-x +Words", text)
+    assert re.search(r"B +id-b +2 +lost: cut to", text) and re.search(r"X +id-x +Words", text)
+
+
+def test_a_refusal_says_what_sigma_was_needed_and_lists_what_was_found(tmp_path):
+    key = {"dataset": "hotpotqa", "config_id": "calibrated", "variant": "original", "query_id": "q"}
+    query = key | {"status": "abstained", "sigma": 1.999, "choosing_ms": 5.0, "ranked_ids": ["a"], "context_ids": []}
+    traces = [key | {"step": 1, "kind": "search", "query": "Who?", "passage_ids": []}]
+    passages = [{"passage_id": "a", "title": "Near miss", "text": ""}]
+    text = explained(write_run(tmp_path, [config("calibrated")], [[query]], traces=traces, passages=passages), "q")
+    assert "σ is 1.99, and the σ gate needs 2" in text
+    assert "kept: nothing\n  best of the dropped: Near miss" in text
+
+
+def test_gold_past_the_stored_ranking_has_its_rank_and_removed_gold_is_not_called_lost(tmp_path):
+    key = {"dataset": "hotpotqa", "config_id": "naive", "variant": "original", "query_id": "q"}
+    query = key | {"gold_ids": ["g"], "ranked_ids": ["a"], "gold_dropped_by": ["rfg"]}
+    removed = query | {"variant": "gold_removed", "gold_dropped_by": ["search"]}
+    candidates = [key | {"passage_id": "g", "rank": 137, "is_gold": True, "dropped_by": "rfg"}]
+    passages = [{"passage_id": "g", "title": "Gold", "text": ""}]
+    run = write_run(tmp_path, [config("naive")], [[query, removed]], candidates=candidates, passages=passages)
+    assert re.search(r"Gold +137 +lost: cut to the context's size", explained(run, "q"))
+    assert re.search(r"Gold +removed from the corpus", explained(run, "q", variants=["gold_removed"]))

@@ -13,10 +13,11 @@ from sigmavortex.results import views
 from sigmavortex.results.column_type import is_numeric
 from sigmavortex.results.columns import declared
 from sigmavortex.results.configurations import is_outside
-from sigmavortex.results.outcome import as_text, built_in_scores, gold_fates, user_scores
+from sigmavortex.results.outcome import as_text, built_in_scores, gold_fates, refusal_reason, user_scores
 from sigmavortex.results.profiles import profile_traits
 from sigmavortex.results.run_folder import RunFolder
 from sigmavortex.results.schemas import VARIANTS
+from sigmavortex.results.steps import Step, steps_of
 from sigmavortex.terminal import plain
 
 _MOST_IN_FULL = 4
@@ -24,7 +25,7 @@ _MOST_LISTED = 50
 _TOP_CANDIDATES = 8
 _MOST_CHARACTERS = 240
 # Columns that are set left and may wrap.
-_PROSE = ("passage_id", "sentence", "label", "answer", "text")
+_PROSE = ("passage_id", "sentence", "label", "answer", "text", "outcome")
 # Columns of `queries` that a table heads with their symbol.
 _SYMBOLS = ("sigma", "delta_r")
 
@@ -97,12 +98,12 @@ def print_explanation(
     titles = passages["title"].where(passages["title"].str.len() > 0, passages["text"].str[:40]).to_dict()
     source_ids = passages.get("source_id", {})
     _print_outcome(console, query, settings)
-    gold = gold_fates(query, titles)
+    gold = gold_fates(query, titles, dict(zip(candidates["rank"], candidates["passage_id"], strict=True)))
     if any(judgment.fate or judgment.rank for judgment in gold):
         fates = pd.DataFrame(gold).astype({"rank": "Int64"})
         names = {judgment.passage_id: judgment.name for judgment in gold} | titles
-        fates = fates.assign(corpus_id=fates["passage_id"].map(source_ids))[["passage_id", "corpus_id", "rank", "fate"]]
-        _print_table(console, "Gold passages: kept, or the stage that lost them", fates, names)
+        fates = fates.assign(corpus_id=fates["passage_id"].map(source_ids), outcome=[each.outcome for each in gold])
+        _print_table(console, "Gold passages", fates[["passage_id", "corpus_id", "rank", "outcome"]], names)
     if not candidates.empty:
         _print_stages(console, query, candidates, titles, settings)
     elif query["ranked_ids"] is not None and len(query["ranked_ids"]):
@@ -116,26 +117,28 @@ def print_explanation(
     _print_table(console, "Token budget", views.token_budget(query, settings), titles)
     _print_table(console, "FV: support by sentence", views.sentence_support(query, settings), titles)
     _print_table(console, "The reader's citations", views.citations(query, passages), titles)
-    _print_traces(console, traces, titles)
+    _print_steps(console, steps_of(query, traces.to_dict("records")), titles)
 
 
-def _print_traces(console: Console, traces: pd.DataFrame, titles: Mapping[str, str]) -> None:
-    if not traces.empty:
+def _print_steps(console: Console, steps: list[Step], titles: Mapping[str, str]) -> None:
+    def named(passage_ids: Sequence[str]) -> str:
+        return "; ".join(titles.get(passage_id, passage_id) for passage_id in passage_ids)
+
+    if steps:
         console.print(Text("\nSearches and reader calls, in order. The table `traces` has each prompt whole", "bold"))
-    for trace in traces.itertuples():
-        passages = "; ".join(titles.get(passage_id, passage_id) for passage_id in trace.passage_ids)
-        if trace.kind == "search":
-            _print_line(console, f"{trace.step}. Search", trace.query)
-            _print_line(console, "   found", passages or "nothing", "dim")
-            continue
-        # A prompt's end says what is asked. Its start is an instruction and passages.
-        shown = trace.prompt if len(trace.prompt) <= _MOST_CHARACTERS else f"…{trace.prompt[-_MOST_CHARACTERS:]}"
-        _print_line(console, f"{trace.step}. Prompt", shown.replace("\n", " ⏎ "), "dim")
-        if passages:
-            _print_line(console, "   holding", passages, "dim")
-        if pd.notna(trace.reasoning):
-            _print_line(console, "   reasoning", trace.reasoning, "dim")
-        _print_line(console, "   reply, cut off" if trace.truncated is True else "   reply", trace.reply)
+    for step in steps:
+        text = step.text
+        if step.kind == "prompt":  # its end says what is asked, and its start is an instruction and passages
+            text = (text if len(text) <= _MOST_CHARACTERS else f"…{text[-_MOST_CHARACTERS:]}").replace("\n", " ⏎ ")
+        _print_line(console, step.heading, text, "dim" if step.kind in ("prompt", "reasoning") else "")
+        if step.kind == "search":
+            _print_line(
+                console, "  kept" if step.dropped_ids else "  found", named(step.passage_ids) or "nothing", "dim"
+            )
+        elif step.passage_ids:
+            _print_line(console, "  holding", named(step.passage_ids), "dim")
+        if step.dropped_ids:
+            _print_line(console, "  best of the dropped", named(step.dropped_ids[:_TOP_CANDIDATES]), "dim")
 
 
 def _outcomes(run: RunFolder, rows: pd.DataFrame) -> pd.DataFrame:
@@ -148,6 +151,8 @@ def _outcomes(run: RunFolder, rows: pd.DataFrame) -> pd.DataFrame:
 def _print_outcome(console: Console, query: views.Row, settings: views.Row) -> None:
     fallback = ", with SDC's fallback context" if query["sdc_fallback"] is True else ""
     _print_line(console, "Status", query["status"] + fallback)
+    if reason := refusal_reason(query, settings):
+        _print_line(console, "Why", reason)
     if is_outside(settings):
         _print_line(console, "Made elsewhere, and read from", settings["outside.path"])
     for name, column in declared("queries").items():

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from numbers import Real
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from sigmavortex.results.columns import declared
@@ -28,6 +29,8 @@ FATE_WORDS = {
     "budget": "token budget",
     "fv": "FV",
 }
+# The fate of gold that the variant `gold_removed` hides from the search. No row stores it.
+REMOVED = "removed from the corpus"
 
 
 class GoldFate(NamedTuple):
@@ -35,29 +38,49 @@ class GoldFate(NamedTuple):
 
     name: str
     passage_id: str
-    # Its place in `ranked_ids`, from 1.
+    # Its place among the candidates, from 1.
     rank: int | None
     # As in `gold_dropped_by`. None where the row does not say.
     fate: str | None
 
+    @property
+    def outcome(self) -> str | None:
+        if self.fate in (None, "kept", REMOVED):
+            return FATE_WORDS.get(self.fate or "", self.fate)
+        return f"lost: {FATE_WORDS.get(self.fate or '', self.fate)}"
 
-def gold_fates(query: Row, titles: Mapping[str, str]) -> list[GoldFate]:
+
+def gold_fates(query: Row, titles: Mapping[str, str], candidates: Mapping[int, str] | None = None) -> list[GoldFate]:
+    """`candidates` are passage ids by rank. They give a rank to gold that lies past the end of `ranked_ids`."""
     judgments = judgments_of(query)
-    ranked = [] if query["ranked_ids"] is None else list(query["ranked_ids"])
-    fates = [] if query["gold_dropped_by"] is None else list(query["gold_dropped_by"])
+    ranked = dict(enumerate(as_list(query["ranked_ids"]), 1)) | dict(sorted((candidates or {}).items()))
+    fates = as_list(query["gold_dropped_by"])
+    if query["variant"] == "gold_removed":
+        fates = [REMOVED if fate == "search" else fate for fate in fates]
     first_ranks: dict[int, int] = {}
-    for rank, places in enumerate(judgments_met(query, ranked, titles), 1):
+    for rank, places in zip(ranked, judgments_met(query, ranked.values(), titles), strict=True):
         for place in places:
             first_ranks.setdefault(place, rank)
     return [
         GoldFate(
             judgment.name,
-            ranked[first_ranks[place] - 1] if place in first_ranks else judgment.passage_ids[0],
+            ranked[first_ranks[place]] if place in first_ranks else judgment.passage_ids[0],
             first_ranks.get(place),
             fates[place] if place < len(fates) else None,
         )
         for place, judgment in enumerate(judgments)
     ]
+
+
+def refusal_reason(query: Row, settings: Row) -> str | None:
+    """A sentence for a question that the σ gate refused."""
+    sigma, needed = query["sigma"], settings.get("sigma.n")
+    is_gated = settings.get("sigma.enabled") and pd.notna(sigma) and pd.notna(needed)
+    if query["status"] != "abstained" or not is_gated or sigma >= needed:
+        return None
+    measure = "The question's σ" if profile_traits(settings).gate_judges_questions else "The best passage's z"
+    # Rounded down, so that a near miss is never shown as the threshold itself.
+    return f"{measure} is {np.floor(sigma * 100) / 100:.2f}, and the σ gate needs {needed:g} (sigma.n)."
 
 
 def built_in_scores(query: Row, settings: Row) -> list[str]:
@@ -79,6 +102,10 @@ def user_scores(query: Row) -> list[str]:
         for name, value in query.items()
         if name not in built_in and isinstance(value, Real) and pd.notna(value)
     ]
+
+
+def as_list(values: Any) -> list[Any]:
+    return [] if values is None else list(values)
 
 
 def as_text(value: Any) -> str:

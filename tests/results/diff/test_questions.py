@@ -19,7 +19,7 @@ QUESTIONS = {"query_id": list("abcde"), "question": [HOSTILE, "B?", "C?", "D?", 
 def run(tmp_path):
     kept = ["kept", "kept"]
     naive = {"em": [1.0, 1, 0, 1, 1], "latency_ms": 5.0, "gold_dropped_by": [kept, kept, ["rfg", "kept"], kept, kept]}
-    paper = {"em": [0.0, 0, 1, 1, 0], "latency_ms": 9.0, "gold_dropped_by": [["sdc", "search"], kept, kept, kept, None]}
+    paper = {"em": [0.0, 0, 1, 1, 0], "latency_ms": 9.0, "gold_dropped_by": [["sdc", "search"], kept, kept, kept, kept]}
     paper |= {"answer": HOSTILE, "status": ["answered"] * 4 + ["failed"]}
     parts = [QUESTIONS | naive | {"config_id": "naive"}, (QUESTIONS | paper | {"config_id": "paper"})]
     return write_run(tmp_path / "run", [config("naive"), config("paper")], parts)

@@ -2,7 +2,10 @@
 // A run's text reaches the page only through `element`, which makes text nodes and never parses markup.
 
 const PAGE_LENGTH = 50;
-const LETTERS = ["A", "B"];
+const PREVIEW_LENGTH = 120;
+const SIDES = ["a", "b"];
+const SIDEWAYS = { ArrowLeft: -1, ArrowRight: 1 };
+const TITLE = document.title;
 const byId = (id) => document.getElementById(id);
 const listing = JSON.parse(byId("listing").textContent);
 const fateWords = new Map(listing.fateWords);
@@ -20,74 +23,138 @@ function element(tag, className, ...children) {
 const note = (text) => element("p", "note", text);
 const joined = (...parts) => parts.filter(Boolean).join(" · ");
 
+// The address holds all that the page shows. A control only changes the address, and `render` follows it.
+
+const readAddress = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+
+function addressWith(changes) {
+  const entries = Object.entries({ ...readAddress(), page: null, ...changes }).filter(([, value]) => value);
+  return `#${new URLSearchParams(entries)}`.replaceAll("%2F", "/");
+}
+
+// With `replace`, Back skips the present address, so that it need not undo every key that was pressed.
+function go(changes, { replace = false } = {}) {
+  location[replace ? "replace" : "assign"](addressWith(changes));
+}
+
 // The list of questions
 
+const unaccented = (text) => text.normalize("NFKD").replace(/\p{Mn}/gu, "").toLowerCase();
 const questions = listing.questions.map((question, place) => ({
   ...question,
   place,
-  words: [question.id, question.text, ...question.gold, ...question.answers].join("\n").toLowerCase(),
+  key: `${question.dataset}/${question.id}`,
+  words: unaccented([question.id, question.text, ...question.gold, ...question.answers].join("\n")),
 }));
 let matching = questions;
-let first = 0;
-let opened = null;
+let page = 1;
+let opened;
 
-// Adds a menu of the values that the questions have, and returns the test that a question must pass.
-function addFilter(title, valuesOf) {
+// Adds a menu of the values that the questions have. `name` stands for it in the address.
+function addFilter(name, title, valuesOf) {
   const counts = new Map();
   for (const value of questions.flatMap(valuesOf)) {
     if (value !== null) counts.set(value, (counts.get(value) ?? 0) + 1);
   }
   const values = [...counts.keys()].sort();
-  const options = values.map((value) => element("option", "", `${value} (${counts.get(value).toLocaleString("en")})`));
-  const menu = element("select", "", element("option", "", "Any"), options);
+  const options = values.map((value) => new Option(`${value} (${counts.get(value).toLocaleString("en")})`, value));
+  const menu = element("select", "", new Option("Any", ""), options);
   menu.setAttribute("aria-label", title);
+  menu.setAttribute("autocomplete", "off");
+  menu.addEventListener("input", () => go({ [name]: menu.value }));
   const label = element("label", "", title, menu);
   label.hidden = values.length < 2;
   byId("filters").append(label);
-  return (question) => menu.selectedIndex === 0 || valuesOf(question).includes(values[menu.selectedIndex - 1]);
+  return { name, menu, values, valuesOf };
 }
 
 const filters = [
-  addFilter("Outcome", (question) => [question.outcome]),
-  addFilter("Data set", (question) => [question.dataset]),
-  addFilter("Question type", (question) => [question.type]),
-  ...LETTERS.map((letter, side) => addFilter(`Where ${letter} lost its gold`, (question) => question.losses[side])),
+  addFilter("outcome", "Outcome", (question) => [question.outcome]),
+  addFilter("dataset", "Data set", (question) => [question.dataset]),
+  addFilter("type", "Question type", (question) => [question.type]),
+  ...listing.labels.map((label, side) =>
+    addFilter(`lost_${SIDES[side]}`, `Where ${label} lost its gold`, (question) => question.losses[side]),
+  ),
 ];
 
-function applyFilters() {
-  const words = byId("search").value.toLowerCase().split(/\s+/);
+function render() {
+  const address = readAddress();
+  for (const { name, menu, values } of filters) menu.value = values.includes(address[name]) ? address[name] : "";
+  if (byId("search").value !== (address.words ?? "")) byId("search").value = address.words ?? "";
+  const chosen = filters.map(({ menu, valuesOf }) => [menu.value, valuesOf]).filter(([value]) => value);
+  const words = unaccented(address.words ?? "").split(/\s+/);
   matching = questions.filter(
-    (question) => filters.every((passes) => passes(question)) && words.every((word) => question.words.includes(word)),
+    (question) =>
+      chosen.every(([value, valuesOf]) => valuesOf(question).includes(value)) &&
+      words.every((word) => question.words.includes(word)),
   );
-  showPage(0);
+  const before = opened;
+  opened = questions.find(({ key }) => key === address.question) ?? questions.find(({ id }) => id === address.question);
+  const wanted = parseInt(address.page) || Math.floor(matching.indexOf(opened) / PAGE_LENGTH) + 1;
+  page = Math.max(1, Math.min(wanted, Math.ceil(matching.length / PAGE_LENGTH)));
+  document.body.classList.toggle("reading", Boolean(address.question));
+  showList();
+  showMoves();
+  if (opened && opened !== before) openQuestion(opened);
+  if (opened) return;
+  const lacking = address.question && element("p", "warning", `This page has no question ${address.question}.`);
+  byId("question").replaceChildren(lacking || "");
+  document.title = TITLE;
 }
 
-function showPage(start) {
-  first = start;
+function showList() {
+  const first = (page - 1) * PAGE_LENGTH;
   const shown = matching.slice(first, first + PAGE_LENGTH);
   const [from, to, all] = [first + 1, first + shown.length, matching.length].map((count) => count.toLocaleString("en"));
   byId("count").textContent = shown.length ? `${from}–${to} of ${all}` : "No question matches.";
-  byId("previous").disabled = first === 0;
+  byId("previous").disabled = page === 1;
   byId("next").disabled = first + PAGE_LENGTH >= matching.length;
-  byId("list").replaceChildren(...shown.map(listEntry));
-  byId("list").scrollTop = 0;
+  const list = byId("list");
+  const hadFocus = list.contains(document.activeElement);
+  list.replaceChildren(...shown.map(listEntry));
+  const current = list.querySelector("[aria-current]");
+  if (hadFocus) current?.focus({ preventScroll: true });
+  if (current) current.scrollIntoView({ block: "nearest" });
+  else list.scrollTop = 0;
 }
 
 function listEntry(question) {
-  const winner = { "A wins": "a", "B wins": "b" }[question.outcome] ?? "";
   const facts = joined(`${listing.metric} ${question.scores.join(" and ")}`, question.dataset);
   const entry = element(
-    "button",
+    "a",
     "",
     element("span", "", question.text || question.id),
-    element("span", "note", element("b", winner, question.outcome), ` · ${facts}`),
+    element("span", "note", element("b", question.winner, question.outcome), ` · ${facts}`),
   );
-  entry.ariaCurrent = question === opened ? "true" : null;
-  entry.addEventListener("click", () => {
-    for (const other of byId("list").children) other.ariaCurrent = other === entry ? "true" : null;
-    openQuestion(question);
+  return Object.assign(entry, {
+    href: addressWith({ question: question.key }),
+    ariaCurrent: question === opened ? "true" : null,
   });
-  return entry;
+}
+
+// The question that stands `step` places from the open one. With none open, the next is the first of the page.
+function neighbour(step) {
+  const place = matching.indexOf(opened);
+  return place >= 0 ? matching[place + step] : step > 0 ? matching[(page - 1) * PAGE_LENGTH] : undefined;
+}
+
+function move(step) {
+  if (neighbour(step)) go({ question: neighbour(step).key });
+}
+
+function showMoves() {
+  byId("earlier").disabled = !neighbour(-1);
+  byId("later").disabled = !neighbour(1);
+  byId("close").href = addressWith({ question: null, page: page > 1 && page });
+}
+
+// Up and down still scroll the page, unless the list has the focus.
+function moveByKey(event) {
+  const keys = event.target.closest("#list") ? { ...SIDEWAYS, ArrowUp: -1, ArrowDown: 1 } : SIDEWAYS;
+  const isModified = event.altKey || event.ctrlKey || event.metaKey || event.shiftKey;
+  if (!keys[event.key] || isModified || event.target.closest("input, select")) return;
+  event.preventDefault();
+  move(keys[event.key]);
 }
 
 // One question
@@ -101,7 +168,6 @@ async function readDetails(place) {
 }
 
 async function openQuestion(question) {
-  opened = question;
   const { systems, passages, goldIds } = await readDetails(question.place);
   if (opened !== question) return;
   const passageOf = new Map(passages.map(([id, title, text, sourceId]) => [id, { title, text, sourceId }]));
@@ -121,8 +187,7 @@ async function openQuestion(question) {
   for (const [title, show] of PARTS) {
     const contents = systems.map((system) => show(system, showPassage));
     if (contents.some((content) => content.length)) {
-      const withTitle = (content) => [element("h4", "", title), ...(content.length ? content : [note("None is stored.")])];
-      cells.push(...contents.map((content) => element("section", "", withTitle(content))));
+      cells.push(...contents.map((content, side) => showPart(title, side, content)));
     }
   }
   byId("question").replaceChildren(
@@ -131,7 +196,14 @@ async function openQuestion(question) {
     element("p", "", question.gold.length > 0 && `Gold answers: ${question.gold.join(" | ")}`),
     element("div", "sides", cells),
   );
-  if (byId("question").getBoundingClientRect().top < 0) byId("question").scrollIntoView();
+  document.title = `${question.text || question.id} · ${TITLE}`;
+  if (byId("moving").getBoundingClientRect().top < 0) byId("moving").scrollIntoView();
+}
+
+function showPart(title, side, content) {
+  const heading = element("h4", "", title);
+  heading.dataset.system = listing.labels[side];
+  return element("section", "", heading, content.length ? content : note("None is stored."));
 }
 
 function showAnswer(system, side) {
@@ -139,8 +211,9 @@ function showAnswer(system, side) {
   return element(
     "section",
     "",
-    element("h3", LETTERS[side].toLowerCase(), `${LETTERS[side]}: ${listing.labels[side]}`),
+    element("h3", SIDES[side], listing.labels[side]),
     system.answer === null ? element("p", "", status) : element("p", "answer text", system.answer),
+    system.refusal && element("p", "", system.refusal),
     system.error && element("p", "warning", system.error),
     system.reply !== system.answer && system.reply && folded("The whole reply", system.reply),
     note(system.scores.join(", ")),
@@ -151,10 +224,9 @@ const folded = (heading, text) => element("details", "", element("summary", "", 
 
 function showGold(system, showPassage) {
   if (!system.candidates.length && !system.gold.some(({ fate }) => fate)) return [];
-  return system.gold.map(({ name, passage_id, rank, fate }) => {
-    const outcome = fate && (fate === "kept" ? inWords(fate) : `lost: ${inWords(fate)}`);
-    return showPassage(passage_id, { name, remark: joined(outcome, rank ? `rank ${rank}` : !fate && "not ranked") });
-  });
+  return system.gold.map(({ name, passage_id, rank, outcome }) =>
+    showPassage(passage_id, { name, remark: joined(outcome, rank ? `rank ${rank}` : !outcome && "not ranked") }),
+  );
 }
 
 function showContext(system, showPassage) {
@@ -174,7 +246,8 @@ function showStages({ stages }) {
     rows.push([inWords(stage.dropped_by), left, goldLeft]);
   }
   const row = (tag, cells) => element("tr", "", cells.slice(0, hasGold ? 3 : 2).map((cell) => element(tag, "", cell)));
-  return [element("table", "", row("th", ["After", "Candidates left", "Gold left"]), rows.map((cells) => row("td", cells)))];
+  const headings = row("th", ["After", "Candidates left", "Gold left"]);
+  return [element("div", "scrolling", element("table", "", headings, rows.map((cells) => row("td", cells))))];
 }
 
 function showCandidates(system, showPassage) {
@@ -183,15 +256,19 @@ function showCandidates(system, showPassage) {
   );
 }
 
-function showTraces(system, showPassage) {
-  return system.traces.map((trace) => {
-    const isSearch = trace.kind === "search";
-    const heading = isSearch ? "Search: " : `Reply${trace.truncated ? ", cut off" : ""}: `;
-    const summary = element("summary", "", element("b", "", `${trace.step}. ${heading}`), isSearch ? trace.query : trace.reply);
-    const body = isSearch
-      ? (trace.passage_ids ?? []).map((id, place) => showPassage(id, { number: place + 1 }))
-      : [note("The prompt:"), element("p", "text", trace.prompt), trace.reasoning && folded("Reasoning", trace.reasoning)];
-    return element("details", "", summary, body);
+function showSteps(system, showPassage) {
+  return system.steps.map(({ kind, heading, text, passage_ids, dropped_ids }) => {
+    const name = element("b", "", `${heading}: `);
+    if (kind === "search") {
+      const found = [...passage_ids, ...dropped_ids].map((id, place) =>
+        showPassage(id, { number: place + 1, remark: place >= passage_ids.length && "dropped" }),
+      );
+      const count = `${passage_ids.length} ${dropped_ids.length ? "kept" : "found"}`;
+      return element("details", "", element("summary", "", name, text, element("span", "note", count)), found);
+    }
+    if (kind === "reply") return element("div", "step", element("b", "", heading), element("p", "text", text));
+    const preview = element("span", "preview", text.length > PREVIEW_LENGTH ? `${text.slice(0, PREVIEW_LENGTH)}…` : text);
+    return element("details", "", element("summary", "", name, preview), element("p", "text", text));
   });
 }
 
@@ -200,10 +277,16 @@ const PARTS = [
   ["Context", showContext],
   ["Stages", showStages],
   ["The best-ranked and the gold candidates", showCandidates],
-  ["Searches and reader calls", showTraces],
+  ["Searches and reader calls", showSteps],
 ];
 
-byId("filters").addEventListener("input", applyFilters);
-byId("previous").addEventListener("click", () => showPage(first - PAGE_LENGTH));
-byId("next").addEventListener("click", () => showPage(first + PAGE_LENGTH));
-showPage(0);
+byId("search").addEventListener("input", ({ target }) => {
+  go({ words: target.value }, { replace: "words" in readAddress() });
+});
+byId("previous").addEventListener("click", () => go({ page: page - 1 }));
+byId("next").addEventListener("click", () => go({ page: page + 1 }));
+byId("earlier").addEventListener("click", () => move(-1));
+byId("later").addEventListener("click", () => move(1));
+addEventListener("keydown", moveByKey);
+addEventListener("hashchange", render);
+render();

@@ -23,8 +23,9 @@ from sigmavortex.results.diff.questions import Diff, Side
 from sigmavortex.results.diff.terminal import introduction, totals_as_text
 from sigmavortex.results.file_names import FileNames
 from sigmavortex.results.judgments import judgments_met
-from sigmavortex.results.outcome import FATE_WORDS, built_in_scores, user_scores
+from sigmavortex.results.outcome import FATE_WORDS, as_list, built_in_scores, gold_fates, refusal_reason, user_scores
 from sigmavortex.results.report.render import csv
+from sigmavortex.results.steps import steps_of
 from sigmavortex.storage import Location
 
 _QUESTIONS_PER_CHUNK = 50
@@ -69,7 +70,7 @@ def _render(diff: Diff) -> str:
 
 def _listing(diff: Diff) -> dict[str, Any]:
     """What the page filters and lists."""
-    outcomes = {1: "A wins", -1: "B wins", 0: "Tie"}
+    outcomes = {1: f"{diff.sides[0].label} wins", -1: f"{diff.sides[1].label} wins", 0: "Tie"}
     questions = []
     for place, (query, win) in enumerate(zip(diff.sides[0].rows, diff.wins, strict=True)):
         is_zero = win == 0 and diff.sides[0].scores[place] == 0
@@ -79,8 +80,9 @@ def _listing(diff: Diff) -> dict[str, Any]:
                 "id": query["query_id"],
                 "text": query["question"] or "",
                 "type": query["question_type"],
-                "gold": _as_list(query["gold_answers"]),
+                "gold": as_list(query["gold_answers"]),
                 "outcome": "Tie at 0" if is_zero else outcomes.get(win, "Not scored"),
+                "winner": {1: "a", -1: "b"}.get(win, ""),
                 "scores": [diff.metric.format(side.scores[place]) for side in diff.sides],
                 "answers": [side.rows[place]["answer"] for side in diff.sides],
                 "losses": [side.losses[place] for side in diff.sides],
@@ -101,7 +103,7 @@ def _chunks(diff: Diff) -> Iterator[str]:
     texts = dict(zip(passages["passage_id"], zip(passages["title"], passages["text"], strict=True), strict=True))
     titles = {passage_id: title for passage_id, (title, _) in texts.items()}
     source_ids = {dataset: diff.run.source_ids(dataset) for dataset in diff.datasets}
-    details = zip(diff.sides[0].rows, *(_details(diff, side) for side in diff.sides), strict=True)
+    details = zip(diff.sides[0].rows, *(_details(diff, side, titles) for side in diff.sides), strict=True)
     for _ in range(0, len(diff.wins), _QUESTIONS_PER_CHUNK):
         chunk = []
         for query, *systems in islice(details, _QUESTIONS_PER_CHUNK):
@@ -112,23 +114,25 @@ def _chunks(diff: Diff) -> Iterator[str]:
         yield base64.b64encode(gzip.compress(json.dumps(chunk, ensure_ascii=False).encode(), 4, mtime=0)).decode()
 
 
-def _details(diff: Diff, side: Side) -> Iterator[dict[str, Any]]:
+def _details(diff: Diff, side: Side, titles: dict[str, str]) -> Iterator[dict[str, Any]]:
     settings = diff.run.configs.loc[side.config_id].to_dict()
     chosen = {"config_id": side.config_id, "variant": diff.variant, "dataset": diff.datasets}
     candidates, stages = _candidates(diff, chosen)
     traces: _ByQuestion = defaultdict(list)
     for batch in diff.run.batches("traces", [*_KEY, *_TRACE_COLUMNS], **chosen):
         _add_rows(traces, batch.sort_by("step").to_pylist())
-    for query, gold in zip(side.rows, side.gold, strict=True):
+    for query in side.rows:
         key = query["dataset"], query["query_id"]
-        ranked = enumerate(_as_list(query["ranked_ids"])[:_TOP_CANDIDATES], 1)
+        ranked = enumerate(as_list(query["ranked_ids"])[:_TOP_CANDIDATES], 1)
+        gold = gold_fates(query, titles, {row["rank"]: row["passage_id"] for row in candidates.get(key, [])})
         yield {name: query[name] for name in ("status", "error", "answer", "reply")} | {
             "scores": built_in_scores(query, settings) + user_scores(query),
-            "gold": [judgment._asdict() for judgment in gold],
+            "refusal": refusal_reason(query, settings),
+            "gold": [judgment._asdict() | {"outcome": judgment.outcome} for judgment in gold],
             "context": None if query["context_ids"] is None else list(query["context_ids"]),
             "candidates": candidates.get(key) or [{"rank": rank, "passage_id": name} for rank, name in ranked],
             "stages": stages.get(key, []),
-            "traces": traces.get(key, []),
+            "steps": [step._asdict() for step in steps_of(query, traces.get(key, []))],
         }
 
 
@@ -165,8 +169,4 @@ def _add_rows(by_question: _ByQuestion, rows: list[dict[str, Any]]) -> None:
 def _passage_ids(system: dict[str, Any]) -> Iterator[str]:
     yield from system["context"] or ()
     yield from (row["passage_id"] for row in (*system["gold"], *system["candidates"]))
-    yield from (passage_id for trace in system["traces"] for passage_id in trace["passage_ids"] or ())
-
-
-def _as_list(values: Any) -> list[Any]:
-    return [] if values is None else list(values)
+    yield from (passage_id for step in system["steps"] for passage_id in step["passage_ids"] + step["dropped_ids"])

@@ -134,7 +134,7 @@ def _scores(rows: pd.DataFrame, metric: str) -> np.ndarray:
 
 
 def _losses(row: dict[str, Any], gold: list[GoldFate]) -> list[str]:
-    if row["status"] == "failed" and row["gold_dropped_by"] is None:
+    if row["status"] == "failed":
         return ["the question failed"]
     if row["variant"] != "original":
         return ["there is no gold to find"]

@@ -32,18 +32,16 @@ def print_diff(diff: Diff, console: Console, limit: int) -> None:
 
 
 def introduction(diff: Diff) -> str:
-    first, second = diff.sides
     direction = "lower" if diff.metric.higher_is_better is False else "higher"
     kind = "" if diff.variant == "original" else f" {diff.variant}"
-    return (
-        f"A is {first.label} and B is {second.label}. Of {len(diff.wins):,}{kind} questions, a system wins those where "
-        f"its `{diff.metric.name}` is {direction}."
-    )
+    return f"Of {len(diff.wins):,}{kind} questions, a system wins those where its `{diff.metric.name}` is {direction}."
 
 
 def totals_as_text(diff: Diff) -> list[list[str]]:
     """The headings, and then a row for each data set."""
-    rows = [["Data set", "A wins", "B wins", "Ties", f"A − B, {diff.metric.title or diff.metric.name}", "p"]]
+    first, second = (side.label for side in diff.sides)
+    difference = f"{diff.metric.title or diff.metric.name}, {first} − {second}"
+    rows = [["Data set", f"{first} wins", f"{second} wins", "Ties", difference, "p"]]
     for total in diff.totals[diff.totals["n"] > 0].itertuples():
         value, low, high = (diff.metric.format(number, True) for number in (total.value, total.ci_low, total.ci_high))
         counts = [f"{count:,}" for count in (total.wins_a, total.wins_b, total.ties)]
@@ -61,18 +59,18 @@ def _print_wins(diff: Diff, winner: int, console: Console, limit: int) -> None:
         console.print(Text(plain(f"In these questions, where {loser.label} lost its gold:"), "bold"))
         for loss, count in Counter(loss for place in places for loss in loser.losses[place]).most_common():
             console.print(Text(plain(f"{count:>7,}  {loss}")))
+    width = max(len(side.label) for side in diff.sides)
     for place in places[:limit]:
         query = loser.rows[place]
         console.print(Text(f"\n{_cut(query['dataset'])} {_cut(query['query_id'])}", "dim"))
         console.print(Text(_cut(query["question"] or ""), "bold"))
         if query["gold_answers"] is not None and len(query["gold_answers"]):
             console.print(Text(f"  Gold: {_cut(' | '.join(query['gold_answers']))}"))
-        for letter, side in zip("AB", diff.sides, strict=True):
-            console.print(Text(f"  {letter} {diff.metric.format(side.scores[place]):>5}{_answer(side.rows[place])}"))
+        for side in diff.sides:
+            score = diff.metric.format(side.scores[place])
+            console.print(Text(f"  {plain(side.label):<{width}} {score:>5}{_answer(side.rows[place])}"))
         if has_gold:
-            console.print(
-                Text(plain(f"  {'BA'[winner]}'s gold passages were lost at: {'; '.join(loser.losses[place])}"))
-            )
+            console.print(Text(plain(f"  Where {loser.label} lost its gold: {'; '.join(loser.losses[place])}")))
     if len(places) > limit:
         console.print(Text(f"\nThe page lists all {len(places):,}.", "dim"))
 
