@@ -1,4 +1,4 @@
-title: 2WikiMultiHopQA
+title: 2Wiki
 source: https://github.com/Alab-NII/2wikimultihop
 # This copy has no answer ids, so the official scorer's aliases can only be matched to it by text.
 hub: framolfese/2WikiMultihopQA

@@ -1,5 +1,5 @@
-title: Demo set of multi-hop questions
-source: Model-written. Half is about well-known facts, and half about invented places and things.
+title: Demo
+source: Model-written multi-hop questions. Half is about well-known facts, and half about invented places and things.
 file: demo.jsonl
 scorer: hotpotqa
 licence: MIT

@@ -1,4 +1,4 @@
-title: HotpotQA, distractor setting
+title: HotpotQA
 source: https://hotpotqa.github.io
 hub: hotpotqa/hotpot_qa
 config: distractor

@@ -1,5 +1,6 @@
-title: MuSiQue-Ans
+title: MuSiQue
 source: https://github.com/StonyBrookNLP/musique
+# MuSiQue-Ans, which has only the answerable questions.
 hub: dgslibisey/MuSiQue
 split: validation
 file: musique.jsonl

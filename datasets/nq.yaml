@@ -1,4 +1,4 @@
-title: Natural Questions, open, with gold passages
+title: NQ
 source: https://github.com/google-research-datasets/natural-questions
 # The 2,889 of NQ-open's 3,610 test questions that come with a gold passage.
 hub: florin-hf/nq_open_gold

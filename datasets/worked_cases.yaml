@@ -1,6 +1,6 @@
-title: The eight worked cases of VORTEXRAG
+title: Worked cases
 source: >-
-  Model-written after the cases that the VORTEXRAG publication describes, which come with no passages. Each question's
+  Model-written after the eight cases that the VORTEXRAG publication describes, which come with no passages. Each question's
   type is its domain preset. The answers are explanations, so read the chosen context before EM.
 file: worked_cases.jsonl
 scorer: squad

@@ -93,3 +93,34 @@ def test_scripts_without_spaces_are_scored_by_characters(prediction, gold, em, f
 )
 def test_has_answer_finds_words_that_no_space_sets_off(answer, text, expected):
     assert has_answer(text, [answer]) is expected
+
+
+@pytest.mark.parametrize("scorer", ["general", "characters"])
+@pytest.mark.parametrize(
+    "pair",
+    [
+        *["#|!", "?|!", "15|1.5", "1,5|15", "-3|3", ".5|5", "1/2|12", "3:45|345", "2-1|21", "1e-5|1e5", "5'11|511"],
+        *["C|C++", "C#|C++", "$5|€5", "5%|5", "<3|>3", "!=|=", "O-|O+", "O-|O", "A|", "A|The", "vitamin A|vitamin"],
+    ],
+)
+def test_without_an_official_scorer_a_number_or_a_symbol_makes_a_difference(scorer, pair):
+    one, other = pair.split("|")
+    assert score_answer(scorer, one, [other])[0] == 0
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        *["The  Beatles!|beatles", "1,000|1000", "1.5.|1.5", "U.S.|US", "“Paris”|Paris", "**Paris**.|Paris", "(A)|a"],
+        *["50 %|50%", "−3|-3", "1914–1918|1914-1918", "May 18 , 2018|May 18, 2018", "O’Neil|O'Neil", "`ls`|ls"],
+        *["caf\u00e9|cafe\u0301", "C++.|c++", "#|#"],
+    ],
+)
+def test_the_punctuation_of_prose_makes_none(pair):
+    one, other = pair.split("|")
+    assert score_answer("general", one, [other]) == (1, 1)
+
+
+def test_triviaqa_takes_punctuation_for_a_space():
+    assert score_answer("triviaqa", "Jean-Paul’s", ["jean paul s"]) == (1, 1)
+    assert score_answer("triviaqa", "1,000", ["1000"]) == (0, 0)

@@ -1,35 +1,15 @@
-"""The cards of the built-in data sets."""
+"""The cards of the built-in data sets. A card is a YAML file with the keys of a job's data set entry."""
 
 from pathlib import Path
 
-import yaml
-from pydantic import BaseModel, ConfigDict
-
 from sigmavortex.locations import BUILTIN
-
-FOLDER = BUILTIN / "datasets"
-
-
-class Card(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    title: str
-    source: str
-    scorer: str
-    licence: str
-    credit: str
-    # Under $SIGMAVORTEX_DATA/dev, or beside the card where there is no hub source.
-    file: str
-    hub: str | None = None
-    config: str | None = None
-    split: str | None = None
+from sigmavortex.yaml_files import read_mapping
 
 
-def card_names() -> list[str]:
-    return sorted(path.stem for path in FOLDER.glob("*.yaml"))
+def built_in_cards() -> dict[str, Path]:
+    return {path.stem: path for path in (BUILTIN / "datasets").glob("*.yaml")}
 
 
-def find_card(name: str) -> Card | None:
-    if name not in card_names():
-        return None
-    return Card.model_validate(yaml.safe_load(Path(FOLDER, f"{name}.yaml").read_bytes()))
+def built_in_title(name: str) -> str | None:
+    card = built_in_cards().get(name)
+    return read_mapping(card)["title"] if card else None

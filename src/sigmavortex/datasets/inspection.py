@@ -102,8 +102,6 @@ def _describe_questions(spec: DatasetSpec) -> dict[str, Any]:
     dataset = assemble(spec, file, build_corpus(spec, file) if has_corpus else Corpus())
     passages = sum(1 for _ in dataset.passages())
     first, passage_file = dataset.questions[0], dataset.corpus.passage_file
-    if not has_corpus:
-        dataset.notes.pop("gold_not_in_corpus", None)
     return {
         "format": dataset.format,
         "questions": len(dataset.questions),

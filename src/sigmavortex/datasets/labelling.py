@@ -22,6 +22,8 @@ class Labelling:
         self._spec, self._corpus = spec, corpus
         self.is_separate = isinstance(spec.corpus, Path) or not file.paragraphs
         gold = [label for example in file.examples for label in example.gold]
+        if spec.relevance_level and not any(label.grade >= spec.relevance_level for label in gold):
+            raise InputError(f"No judgment of data set {spec.name!r} has a grade that reaches its `relevance_level`.")
         hidden = [label for example in file.examples for label in example.hidden]
         names_documents = any("doc" in column_key(column) for column in file.column_use.used)
         listed = [part for label in gold for part in _listed_ids(label)]
@@ -49,7 +51,9 @@ class Labelling:
 
     def question(self, example: Example) -> Question:
         gold = [] if example.id in self._unmatched else example.gold
-        judgments = self._judgments(gold)
+        graded, level = self._judgments(gold), self._spec.relevance_level or 0
+        judgments = tuple(judgment for judgment in graded if judgment.grade >= level)
+        gold = [label for label in gold if label.grade >= level]
         gold_ids = _distinct(passage_id for judgment in judgments for passage_id in judgment.passage_ids)
         is_plain = judgments == tuple(Judgment(passage_id, (passage_id,)) for passage_id in gold_ids)
         return Question(
@@ -64,6 +68,7 @@ class Labelling:
             type=example.type,
             hops=example.hops,
             judgments=() if is_plain else judgments,
+            marginal=tuple(judgment for judgment in graded if judgment.grade < level),
         )
 
     def _whole_or_listed(self, label: Label) -> list[Label]:
@@ -130,7 +135,7 @@ class Labelling:
         else:
             absent = sum(not self._ids(label) for label in gold)
         return Counter(
-            gold_not_in_corpus=absent,
+            gold_not_in_corpus=absent if self._corpus.file or self._corpus.held else 0,
             questions_with_unmatched_gold=len(self._unmatched),
             queries_in_corpus=sum(bool(self._hidden_ids(example)) for example in examples if example.answerable),
         )

@@ -23,6 +23,8 @@ _TOOLS = {
     "triviaqa": [{"entity_pages"}, {"search_results", "question_id"}],
     "popqa": [{"possible_answers", "prop"}],
 }
+# The layouts that only benchmarks use, with the scorers of their published figures.
+_SCORERS = {"dpr": "nq", "nq_open": "nq", "triviaqa": "triviaqa"} | dict.fromkeys(("popqa", "kilt", "ircot"), "squad")
 
 
 def holds_questions(record: Record) -> bool:
@@ -48,6 +50,7 @@ def examples_of(record: Record) -> list[Example]:
         example.format = "flashrag"
     else:
         example = _by_paragraphs(record)
+    example.scorer = example.scorer or _SCORERS.get(example.format)
     # Labels that the user has mapped replace those of the layout.
     if not example.gold or "gold_ids" in record.mapped or "gold_titles" in record.mapped:
         example.gold = named_gold(example, record)
@@ -154,6 +157,7 @@ def _squad(article: Record) -> Iterator[Example]:
     for paragraph in article["paragraphs"]:
         for entry in paragraph["qas"]:
             example = Example.of("squad", Record(entry))
+            example.scorer = "squad"
             example.add(article.get("title"), paragraph["context"], gold=True)
             yield example
 
@@ -181,8 +185,8 @@ def _plain(record: Record) -> Example:
     if is_nq_open and isinstance(record.peek("answer"), list):
         format = "nq_open"
     example = Example.of(format, record)
-    if format in ("dpr", "nq_open"):
-        example.scorer = "nq"
+    if isinstance(answers := decoded(record.peek("answers")), dict) and "answer_start" in answers:
+        example.scorer = "squad"  # as the hub stores it
     if format == "rgb" and "answers" not in record.mapped:
         example.answers = combined_parts(record["answer"])
     add_paragraphs(example, record)

@@ -72,7 +72,7 @@ def read_question_file(spec: DatasetSpec) -> QuestionFile:
     if spec.qrels:
         examples = _judged(examples, spec.qrels, notes)
     resolve_choices(examples)
-    scorer = spec.scorer or scorer_for(examples, _commonest(example.scorer for example in examples) or "squad")
+    scorer = spec.scorer or scorer_for(examples, _commonest(example.scorer for example in examples) or "general")
     if spec.aliases and (scorer == "2wiki" or any(example.answer_id for example in examples)):
         add_aliases(examples, spec.aliases)
     caveat = alias_caveat(examples, spec.aliases) if scorer == "2wiki" else None

@@ -84,19 +84,20 @@ class RankedPassages:
     def with_their_gold(self, question: Question) -> Question:
         """A ranked passage also meets a judgment that names its id or, if the corpus lacks it, its title."""
         judgments: list[Judgment] = []
-        for judgment in question.gold:
+        for judgment in question.gold + question.marginal:
             titles = {self._by_name[key][0].title for key in judgment.passage_ids if key in self._by_name} - {""}
             if self._dataset.gold_match == "document":
                 titles.add(judgment.name)
             elif not self._dataset.has_corpus and len(question.gold_titles) == len(question.gold):
-                titles.add(question.gold_titles[len(judgments)])
+                titles.update(question.gold_titles[len(judgments) :][:1])
             also = [
                 self._passages[entry][0].id
                 for entry in self._entries_of[question.id]
                 if self._meets(entry, judgment.name, titles)
             ]
             judgments.append(judgment._replace(passage_ids=tuple(dict.fromkeys([*judgment.passage_ids, *also]))))
-        return question if tuple(judgments) == question.gold else replace(question, judgments=tuple(judgments))
+        gold, marginal = tuple(judgments[: len(question.gold)]), tuple(judgments[len(question.gold) :])
+        return replace(question, judgments=question.judgments if gold == question.gold else gold, marginal=marginal)
 
     def _meets(self, entry: Ranked, name: str, titles: set[str]) -> bool:
         passage, source_id = self._passages[entry]

@@ -18,7 +18,9 @@ class Rules(NamedTuple):
     decompose: bool = False  # apply Unicode NFD first
     closed_answers: bool = False  # no partial credit against yes, no or noanswer
     empty_f1: float = 0.0  # when both sides normalise to nothing
-    by_character: bool = False  # each character of a script without spaces is a token, and all punctuation goes
+    by_character: bool = False  # each character of a script without spaces is a token
+    splits_at_punctuation: bool = False  # punctuation becomes a space, where others delete it
+    keeps_symbols: bool = False  # only the punctuation of prose goes, so `1.5` is not `15` and `C#` is not `C`
 
 
 # NQ-open publishes EM only. Its F1 here is SQuAD's, over the same normalisation as its EM.
@@ -28,13 +30,26 @@ SCORERS = {
     "musique": Rules(empty_f1=1.0),
     "nq": Rules(decompose=True, empty_f1=1.0),
     "squad": Rules(empty_f1=1.0),
-    "characters": Rules(empty_f1=1.0, by_character=True),
+    "triviaqa": Rules(splits_at_punctuation=True),
+    # These two are for data that has no official scorer.
+    "general": Rules(empty_f1=1.0, keeps_symbols=True),
+    "characters": Rules(empty_f1=1.0, keeps_symbols=True, by_character=True),
 }
 
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+_PUNCTUATION_AS_SPACES = str.maketrans(dict.fromkeys(string.punctuation + "‘’´", " "))
 _ARTICLE = re.compile(r"\b(a|an|the)\b")
 _CLOSED_ANSWERS = {("yes",), ("no",), ("noanswer",)}
-_ANY_PUNCTUATION = regex.compile(r"\p{P}")
+_DASH = regex.compile(r"[\p{Pd}−]")
+_PROSE_PUNCTUATION = regex.compile(
+    r"""(?<!\S) (?: [\p{Ps}\p{Pi}"'`_¿¡,;:、。]++ | [-/·・.]++ (?!\S) )     # before a word, or alone
+      | (?<![\p{Pe}\p{Pf}\p{Term}"'`_…]) [\p{Pe}\p{Pf}\p{Term}"'`_…]++ (?!\S)  # after a word
+      | (?<=\p{L}) [-.'’] (?=\p{L})                                        # within a word
+      | (?<=\d) , (?=\d{3}(?!\d))                                          # between thousands
+    """,
+    regex.VERBOSE,
+)
+_SYMBOL = regex.compile(r"[\p{S}#%&@*]")
 _DPR_TOKEN = regex.compile(r"[\p{L}\p{N}\p{M}]+|[^\p{Z}\p{C}]")
 
 
@@ -63,10 +78,19 @@ def _best_scores(rules: Rules, prediction: str, golds: tuple[str, ...]) -> tuple
 
 
 def answer_tokens(answer: str, rules: Rules) -> tuple[str, ...]:
+    if rules.keeps_symbols:
+        text = unicodedata.normalize("NFKC" if rules.by_character else "NFC", answer).lower()
+        return _words_and_symbols(spaced_out(text) if rules.by_character else text)
     text = unicodedata.normalize("NFD", answer) if rules.decompose else answer
-    if rules.by_character:
-        text = spaced_out(_ANY_PUNCTUATION.sub("", unicodedata.normalize("NFKC", text)))
-    return tuple(_ARTICLE.sub(" ", text.lower().translate(_NO_PUNCTUATION)).split())
+    text = text.lower().translate(_PUNCTUATION_AS_SPACES if rules.splits_at_punctuation else _NO_PUNCTUATION)
+    return tuple(_ARTICLE.sub(" ", text).split())
+
+
+def _words_and_symbols(text: str) -> tuple[str, ...]:
+    """An answer that is nothing but punctuation keeps it, and a last word is no article: `vitamin A`."""
+    without_bold = _DASH.sub("-", text).replace("**", " ")
+    tokens = _SYMBOL.sub(r" \g<0> ", _PROSE_PUNCTUATION.sub("", without_bold)).split() or text.split()
+    return (*(token for token in tokens[:-1] if token not in ("a", "an", "the")), *tokens[-1:])
 
 
 def _f1(predicted: tuple[str, ...], gold: tuple[str, ...], rules: Rules) -> float:

@@ -1,24 +1,35 @@
-"""An entry of a job's `datasets` list."""
+"""An entry of a job's `datasets` list, and the card that gives its defaults."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
-from sigmavortex.datasets import cards
+from sigmavortex.datasets.cards import built_in_cards
 from sigmavortex.datasets.companions import companions_of
 from sigmavortex.datasets.fields import MAPPABLE
 from sigmavortex.datasets.scorers import SCORERS
 from sigmavortex.errors import InputError, unknown
+from sigmavortex.yaml_files import read_mapping, validated
 
 DATA_VARIABLE = "SIGMAVORTEX_DATA"
+# The keys that say where the questions are.
+_SOURCE_KEYS = ("path", "hub", "config", "split", "revision", "sheet")
 
 
 class DatasetSpec(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
     name: str = Field(pattern=r"^[^./\\\x00-\x1f][^/\\\x00-\x1f]*$")
+    # A YAML file with defaults for the other keys. None: the built-in card of that name, if there is one.
+    card: Path | None = None
+    # What reports call the data set. The next three are only recorded.
+    title: str | None = None
+    source: str | None = None
+    licence: str | None = None
+    credit: str | None = None
     path: Path | None = None
     hub: str | None = Field(None, pattern=r"^[\w.-]+/[\w.-]+$")
     config: str | None = None
@@ -40,8 +51,11 @@ class DatasetSpec(BaseModel):
     seed: int = 0
     # Field to the name of the column that holds it.
     columns: dict[str, str] = {}
+    # One of `SCORERS`, or a user's own as `module:function`.
     scorer: str | None = None
     qrels: Path | None = None
+    # The least grade that makes a passage gold, as trec_eval's -l. None: any grade over 0.
+    relevance_level: PositiveFloat | None = None
     aliases: Path | None = None
     # None: decided from how the corpus is cut.
     gold_match: Literal["passage", "document"] | None = None
@@ -49,63 +63,71 @@ class DatasetSpec(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _expand_shorthands(cls, entry: Any) -> Any:
-        if isinstance(entry, str):
-            return {"name": entry}
-        if isinstance(entry, dict) and entry.get("corpus") == "pooled":
+        entry = {"name": entry} if isinstance(entry, str) else entry
+        if not isinstance(entry, dict):
+            return entry
+        if entry.get("corpus") == "pooled":
             entry = entry | {"corpus": None}
-        if isinstance(entry, dict) and "name" not in entry and entry.get("path"):
-            return entry | {"name": Path(str(entry["path"])).name.lstrip(".").partition(".")[0] or "data"}
+        if str(entry.get("name")).endswith((".yaml", ".yml")):
+            return entry | {"card": entry["name"], "name": Path(entry["name"]).stem}
+        if "name" not in entry and (file := entry.get("card") or entry.get("path")):
+            return entry | {"name": Path(str(file)).name.lstrip(".").partition(".")[0] or "data"}
         return entry
 
     def resolved(self, base: Path) -> "DatasetSpec":
         """The same entry with absolute paths that exist, and the defaults of its card."""
-        self._check()
-        card = cards.find_card(self.name)
-        settled: dict[str, Any] = {
-            key: locate(path, base)
-            for key in ("path", "corpus", "qrels", "aliases")
-            if isinstance(path := getattr(self, key), Path)
-        }
-        settled["distractors"] = tuple(locate(path, base) for path in self.distractors)
-        if card:
-            settled["scorer"] = self.scorer or card.scorer
-        if not self.path and not self.hub:
-            if not card:
-                raise InputError(f"{unknown('data set', self.name, cards.card_names())} Other names need a `path`.")
-            settled |= self._source_of(card)
-        spec = self.model_copy(update=settled)
+        spec, card = self._located(base), None
+        if file := spec.card or built_in_cards().get(self.name):
+            card, copy = _read_card(file)
+            spec = spec._over(card)
+            if copy and not self.hub and all(getattr(spec, key) == getattr(card, key) for key in _SOURCE_KEYS):
+                spec = spec._from_copy(copy)
+        spec._check()
+        if not spec.path and not spec.hub:
+            if self.card:
+                raise InputError(f"{file} does not say where the questions are. Give it a `path` or a `hub`.")
+            raise InputError(f"{unknown('data set', self.name, built_in_cards())} Other names need a `path`.")
         return spec.model_copy(update=spec._companions(spec.path, card)) if spec.path else spec
+
+    def _located(self, base: Path) -> "DatasetSpec":
+        paths: dict[str, Any] = {key: locate(path, base) for key, path in self if isinstance(path, Path)}
+        if self.distractors:
+            paths["distractors"] = tuple(locate(path, base) for path in self.distractors)
+        return self.model_copy(update=paths)
+
+    def _over(self, card: "DatasetSpec") -> "DatasetSpec":
+        """The card, with all that this entry says."""
+        given = {key: value for key, value in self if key in self.model_fields_set and value is not None}
+        if self.card and self.name == self.card.stem:
+            given["name"] = card.name
+        replaced = [*(_SOURCE_KEYS if self.path or self.hub else ())]
+        replaced += ["limit", "sample"] if self.limit or self.sample else []
+        return card.model_copy(update=dict.fromkeys(replaced) | given | {"card": None})
 
     def _check(self) -> None:
         if self.path and self.hub:
             raise InputError(f"Data set {self.name!r} has both `path` and `hub`. Keep one.")
         if self.path and self.revision:
-            raise InputError(f"Data set {self.name!r} has a `path`, and `revision` applies only to the hub. Keep one.")
+            raise InputError(f"Data set {self.name!r} is not on the hub, so it has no `revision`.")
         if self.limit and self.sample:
             raise InputError(f"Data set {self.name!r} has both `limit` and `sample`. Keep one.")
         if self.distractors and self.corpus == "per_question":
             raise InputError(f"Data set {self.name!r}: no question would see `distractors` in a per_question corpus.")
-        if self.scorer and self.scorer not in SCORERS:
+        if self.scorer and self.scorer not in SCORERS and not re.fullmatch(r".+:\w+", self.scorer):
             raise unknown("scorer", self.scorer, SCORERS)
         for field in self.columns:
             if field not in MAPPABLE:
                 raise unknown("field in `columns`", field, MAPPABLE)
 
-    def _source_of(self, card: cards.Card) -> dict[str, Any]:
-        if not card.hub:
-            if self.revision:
-                raise InputError(f"Data set {self.name!r} is not on the hub, so it has no `revision`.")
-            return {"path": cards.FOLDER / card.file}
-        source = {"hub": card.hub, "config": self.config or card.config, "split": self.split or card.split}
-        folder = os.environ.get(DATA_VARIABLE)
-        if not folder or self.revision or (source["config"], source["split"]) != (card.config, card.split):
-            return source
-        path = Path(folder, "dev", card.file).expanduser().absolute()
+    def _from_copy(self, name: str) -> "DatasetSpec":
+        if not (folder := os.environ.get(DATA_VARIABLE)):
+            return self
+        path = Path(folder, "dev", name).expanduser().absolute()
         if not path.is_file():
             raise InputError(f"{DATA_VARIABLE} is set, but {path} does not exist. Unset it to read from the hub.")
-        return {"path": path, "config": None, "split": None}
+        return self.model_copy(update=dict.fromkeys(_SOURCE_KEYS) | {"path": path})
 
-    def _companions(self, path: Path, card: cards.Card | None) -> dict[str, Any]:
+    def _companions(self, path: Path, card: "DatasetSpec | None") -> dict[str, Any]:
         """The files that are published beside the questions, where the entry names no others."""
         if beside := companions_of(path, self.split, needs_qrels=not self.qrels):
             return {"path": beside.queries, "qrels": self.qrels or beside.qrels, "corpus": self.corpus or beside.corpus}
@@ -115,6 +137,18 @@ class DatasetSpec(BaseModel):
             raise InputError(f"{path} is one file, so `split` and `config` cannot choose from it. Remove them.")
         aliases = path.with_name("id_aliases.json")
         return {"aliases": self.aliases or (aliases if aliases.is_file() else None)}
+
+
+def _read_card(file: Path) -> tuple[DatasetSpec, str | None]:
+    """The card and, if it is on the hub, the name of its copy under $SIGMAVORTEX_DATA/dev.
+
+    A card gives that name as `file`. Without a `hub`, `file` is its `path`.
+    """
+    content = read_mapping(file)
+    if "file" in content and not content.get("hub"):
+        content["path"] = content.pop("file")
+    copy = content.pop("file", None)
+    return validated(DatasetSpec, {"name": file.stem} | content, str(file))._located(file.parent), copy and str(copy)
 
 
 def locate(path: Path, base: Path) -> Path:

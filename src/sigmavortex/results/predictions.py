@@ -25,7 +25,7 @@ from sigmavortex.errors import InputError, unknown
 
 _MAPPABLE = ("prediction", *QUESTION_FIELDS)
 # The scorers under which an unanswerable question counts, and its right answer is the empty one.
-_SCORING_UNANSWERABLE = ("squad", "characters")
+_SCORING_UNANSWERABLE = ("squad", "general", "characters")
 
 
 class Prediction(NamedTuple):
@@ -41,6 +41,7 @@ class Prediction(NamedTuple):
         """The spelling that scores best. A choice may be predicted by its letter or its position."""
         choices = example.choices.by_key if example.choices else {}
         texts = [text if text in choices.values() else choices.get(text.upper(), text) for text in self.spellings]
+        scorer = scorer if scorer in SCORERS else "general"  # a user's own is called only when the rows are scored
         return max(texts, key=lambda text: score_answer(scorer, text, example.answers))
 
     def score(self, scorer: str, example: Example) -> tuple[float, float]:
@@ -95,8 +96,8 @@ def score_predictions(
 
 
 def _by_script(scorer: str, examples: list[Example]) -> str:
-    """`squad` is the general scorer, so it gives way in a script without spaces. The official four never do."""
-    return scorer_for(examples, scorer) if scorer == "squad" else scorer
+    """The two scorers that are used for any data give way in a script without spaces. The others never do."""
+    return scorer_for(examples, scorer) if scorer in ("squad", "general") else scorer
 
 
 def _is_scored(example: Example, scorer: str) -> bool:
