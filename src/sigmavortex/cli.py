@@ -22,6 +22,7 @@ for command in (
     storing.cache,
     fit.fit,
     results.report,
+    results.check,
     results.diff,
     results.explain,
     results.export,

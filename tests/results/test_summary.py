@@ -17,7 +17,8 @@ def test_values_are_those_of_a_plain_group_by(tmp_path):
     groups = pd.concat([queries, queries.assign(dataset="pooled")]).groupby(["dataset", "config_id", "variant"])
     for row in found[found["metric"] != "failed"].itertuples():
         values = groups.get_group((row.dataset, row.config_id, row.variant))[row.metric]
-        assert row.value == pytest.approx(values.median() if row.metric == "esr" else values.mean())
+        mean_of_sets = values.groupby(queries["dataset"]).mean().mean()
+        assert row.value == pytest.approx(values.median() if row.metric == "esr" else mean_of_sets)
         assert row.n == values.count() > 0
         assert row.ci_low <= row.value <= row.ci_high
 

@@ -16,7 +16,7 @@ def printed(run):
 def test_shows_scores_abstention_and_calls_saved_uncut(tmp_path):
     info = {"calls": {"reader": {"asked": 1200, "computed": 200}}, "failed": 3}
     text = printed(random_run(tmp_path, [config("naive", skill=1)], variants=("original", "foreign"), info=info))
-    for expected in ("100.0 ±0.0", "foreign", "1,000 saved", "3 rows failed"):
+    for expected in ("100.0 ±16.8", "foreign", "1,000 saved", "3 rows failed"):
         assert expected in text
     assert "…" not in text
 
@@ -51,4 +51,4 @@ def test_an_earlier_releases_count_of_calls_gives_no_negative_saving(tmp_path):
     info = {"calls": {"reader": {"asked": 64, "computed": 500}}}
     text = printed(random_run(tmp_path, [config("naive")], datasets=["a", "b"], info=info))
     assert "reader: 500 calls computed." in text
-    assert "all data sets" in text and "pooled" not in text
+    assert "mean of the sets" in text and "pooled" not in text

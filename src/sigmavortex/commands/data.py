@@ -20,7 +20,7 @@ Columns = Annotated[
 def score(
     predictions: Annotated[Path, typer.Argument(help="An official prediction file, or JSON Lines with `prediction`.")],
     dataset: Annotated[
-        str, typer.Option(help="Whose official scorer: nq, hotpotqa, musique, 2wiki, or squad for others.")
+        str, typer.Option(help="Whose official scorer: nq, hotpotqa, musique, 2wiki, triviaqa, squad, or general.")
     ],
     gold: Annotated[Path | None, typer.Option(help="The questions with their answers, if the file lacks them.")] = None,
     column: Columns = None,

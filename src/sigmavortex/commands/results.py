@@ -1,5 +1,6 @@
 """The commands that read run folders."""
 
+import re
 from typing import Annotated
 
 import typer
@@ -18,6 +19,7 @@ Systems = Annotated[
 Datasets = Annotated[
     list[str] | None, typer.Option("--dataset", metavar="NAME", help="Only this data set. Repeatable.")
 ]
+EXIT_REGRESSION = 4
 _VARIANTS = "original, gold_removed, foreign or unanswerable."
 
 
@@ -49,14 +51,19 @@ def report(
     published: Annotated[
         bool | None, typer.Option(help="Show published figures beside the run's. Default: where they apply.")
     ] = None,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Write just this table or figure, such as main, and no page. Repeatable."),
+    ] = None,
 ) -> None:
-    """Build the HTML report, with its figures and tables as files, the main table too. Several runs are compared."""
+    """Build the HTML report, with its figures and tables as files, the main table too. Several runs share one."""
     from sigmavortex.results.derived_files import COMPARISON_FOLDER, refuse_links
+    from sigmavortex.results.joined_runs import with_joined
     from sigmavortex.results.run_folder import RunFolder
     from sigmavortex.storage import Location
 
     runs = [RunFolder(folder) for folder in folders]
-    from sigmavortex.results.report import write_report  # after the check, as matplotlib is slow to import
+    from sigmavortex.results.report import write_only, write_report  # after the check, as matplotlib is slow to import
     from sigmavortex.results.report.options import ReportOptions, parse_groups, parse_names
 
     options = ReportOptions(
@@ -65,8 +72,8 @@ def report(
         systems=systems or (),
         datasets=datasets or (),
         metrics=[name.strip() for listed in metrics or () for name in listed.split(",")],
-        names=parse_names(names or (), runs),
-        groups=parse_groups(groups or (), runs),
+        names=parse_names(names or (), with_joined(runs)),
+        groups=parse_groups(groups or (), with_joined(runs)),
         published=published,
     )
     place = Location.of(out or runs[0].location)
@@ -77,10 +84,39 @@ def report(
         for warning in run.warnings:
             typer.echo(plain(f"{run.location.name}: {warning}"), err=True)
     try:
-        page = write_report(runs, place, options=options)
+        if only:
+            written = ", ".join(map(str, write_only(only, runs, place, options)))
+        else:
+            written = f"{write_report(runs, place, options=options)}, with figures/ and tables/ beside it"
     except OSError as error:
         raise InputError(f"The report cannot be written in {place}: {error}. Choose a folder with --out.") from error
-    typer.echo(plain(f"Wrote {page}, with figures/ and tables/ beside it."))
+    typer.echo(plain(f"Wrote {written}."))
+
+
+def check(
+    folder: Annotated[str, typer.Argument(metavar="NEW", help="The run to check.")],
+    against: Annotated[str, typer.Option(metavar="OLD", help="The run that it should be as good as.")],
+    max_drop: Annotated[
+        list[str], typer.Option(metavar="METRIC=AMOUNT", help="How much worse it may get, as in em=0.02. Repeatable.")
+    ],
+    systems: Systems = None,
+    datasets: Datasets = None,
+) -> None:
+    """Exit with 4 if a system scores worse on a data set than it did in an older run."""
+    from sigmavortex.results.regressions import check_runs
+    from sigmavortex.results.run_folder import RunFolder
+
+    pairs = [
+        re.fullmatch(r"\s*(.+?)\s*=\s*(\d+\.?\d*|\.\d+)\s*", pair) for listed in max_drop for pair in listed.split(",")
+    ]
+    if not all(pairs):
+        raise InputError("Write --max-drop as METRIC=AMOUNT, such as em=0.02 for two points of exact match.")
+    max_drops = {pair[1]: float(pair[2]) for pair in filter(None, pairs)}
+    outcomes = check_runs(RunFolder(folder), RunFolder(against), max_drops, systems or (), datasets or ())
+    for outcome in outcomes:
+        typer.echo(plain(outcome))
+    if any(outcome.is_regression for outcome in outcomes):
+        raise typer.Exit(EXIT_REGRESSION)
 
 
 def diff(

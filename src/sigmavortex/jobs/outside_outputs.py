@@ -19,7 +19,7 @@ from sigmavortex.errors import InputError
 from sigmavortex.pipeline.outside import Output
 from sigmavortex.records import Passage, Question
 from sigmavortex.results.predictions import Prediction, match_to_questions, read_predictions
-from sigmavortex.settings.outside import Outside
+from sigmavortex.settings.outside import NOT_IN_FILE, Outside
 
 # An index needs a passage, also where nothing is ever looked up in it.
 NO_CORPUS = Corpus([Passage.of("", "This data set has no corpus.")])
@@ -111,7 +111,7 @@ def _rankings(path: Path, columns: Mapping[str, str], examples: list[Example]) -
 def _with_answer(output: Output, prediction: Prediction | None, example: Example, scorer: str) -> Output:
     if prediction is None:
         # No answer is the right one to an unanswerable question, and a gap in the file must not earn that.
-        return output if example.answerable else output._replace(failure="The system's file lacks this question.")
+        return output if example.answerable else output._replace(failure=NOT_IN_FILE)
     if prediction.answerable is False and not example.answerable:
         return output._replace(answer="")
     return output._replace(answer=prediction.text_for(scorer, example))

@@ -17,16 +17,15 @@ from sigmavortex.results.columns import TABLES
 from sigmavortex.results.diff.page import write_diff
 from sigmavortex.results.diff.questions import Diff
 from sigmavortex.results.explanation import find_rows
+from sigmavortex.results.joined_runs import with_joined
 from sigmavortex.results.report import write_report
 from sigmavortex.results.report.analysis import Analysis
 from sigmavortex.results.report.chart import Chart, Palette
 from sigmavortex.results.report.contents import contents
 from sigmavortex.results.report.options import ReportOptions
 from sigmavortex.results.report.render import figures
-from sigmavortex.results.report.sections import comparison
 from sigmavortex.results.report.sections.paired import PAIRED_METRICS
 from sigmavortex.results.report.table import Table
-from sigmavortex.results.report.writing import analyse
 from sigmavortex.results.run_folder import RunFolder
 from sigmavortex.results.summary import read_summary
 from sigmavortex.storage import Location
@@ -153,7 +152,8 @@ class Run:
 
     def compare(self, system: str, baseline: str, metrics: Sequence[str] | None = None) -> pd.DataFrame:
         """Paired differences from the baseline, with 95% intervals and unadjusted p. Each is a system or a label."""
-        analysis, ours, theirs = self._analysis, self._folder.select(system), self._folder.select(baseline)
+        analysis = self._analysis
+        ours, theirs = map(analysis.lineup.configurations.select, (system, baseline))
         if len(theirs) > 1:
             raise InputError(
                 f"{baseline!r} has {len(theirs)} configurations. Give a label: {theirs['label'].iloc[0]!r}."
@@ -170,8 +170,10 @@ class Run:
 
     def compare_runs(self, *others: "Run") -> pd.DataFrame:
         """This run and the others side by side, paired with this one on the questions that they share."""
-        analyses = analyse([run._folder for run in (self, *others)], ReportOptions())
-        tables = [item for item in comparison.compare(analyses) if isinstance(item, Table)]
+        if not others:
+            raise InputError("Name at least one other run to compare this one with.")
+        joined = Analysis(with_joined([run._folder for run in (self, *others)])[0])
+        tables = [item for _, item in contents(joined) if isinstance(item, Table) and item.name != "main"]
         frames = {table.name.removeprefix("comparison_"): table.to_frame() for table in tables}
         return pd.concat(frames, names=["dataset", None]).reset_index("dataset").reset_index(drop=True)
 
@@ -218,18 +220,12 @@ class Run:
 
     @cached_property
     def _usual_contents(self) -> list[Table | Chart]:
-        return self._contents(self._analysis)
-
-    def _contents(self, analysis: Analysis) -> list[Table | Chart]:
-        items = [item for section in contents(analysis).values() for item in section]
-        for item in items:
-            item.warnings = self._folder.warnings
-        return items
+        return [item for _, item in contents(self._analysis)]
 
     def _items(self, kind: type[Item], options: Mapping[str, Any] | None = None) -> dict[str, Item]:
         if options:
-            [analysis] = analyse([self._folder], ReportOptions(**options)).values()
-        items = self._contents(analysis) if options else self._usual_contents
+            analysis = Analysis(self._folder, ReportOptions(**options).for_runs([self._folder])[0])
+        items = [item for _, item in contents(analysis)] if options else self._usual_contents
         return {item.name: item for item in items if isinstance(item, kind)}
 
     def _item(self, kind: type[Item], name: str, options: Mapping[str, Any]) -> Item:

@@ -51,6 +51,10 @@ class Column:
         return is_numeric(self.type) and self.statistic is not None
 
     @property
+    def is_share(self) -> bool:
+        return self.scale == PERCENT or pa.types.is_boolean(self.type)
+
+    @property
     def summary_title(self) -> str:
         """What its statistic over questions is called. A mean goes without saying."""
         title = self.title or self.name

@@ -23,6 +23,8 @@ class Configurations:
     def __init__(self, run: RunFolder) -> None:
         self._run = run
         configs = run.configs
+        if "rfg.top_m" in configs:
+            configs = configs.assign(top_k=configs["rfg.top_m"])
         self.stored = configs.assign(swept=[() if names is None else tuple(names) for names in configs["swept"]])
         seeded = self.stored[self.stored["swept"].map(lambda names: any(map(is_seed, names))).astype(bool)]
         # By the id of a mean, the ids of the configurations that it is the mean of.
@@ -37,9 +39,11 @@ class Configurations:
         means = means.assign(
             label=list(labels.values()),
             swept=[tuple(name for name in names if not is_seed(name)) for names in means["swept"]],
-            baseline_id=means["baseline_id"].map(self.mean_id),
         )
-        self.with_means = pd.concat([self.stored, means]) if len(means) else self.stored
+        self.with_means = pd.concat([self.stored, means]) if len(means) else self.stored.copy()
+        self.with_means["baseline_id"] = self.with_means["baseline_id"].map(self.mean_id)
+        # The rows that results are given for: each mean stands in the place of its seeds.
+        self.averaged = self.with_means.loc[self.stored.index.map(self.mean_id).unique()]
 
     def seeds_of(self, config_id: str) -> list[str]:
         """The stored configurations behind a row."""
@@ -51,11 +55,12 @@ class Configurations:
 
     def find(self, name: str) -> str:
         """The row of a system at its default point, or the row with this label. An unknown name is an error."""
-        if name in self.default_of:
-            return self.default_of[name]
-        labels = self.with_means["label"].str.replace("−", "-")
-        matching = labels.index[labels == name.replace("−", "-")]
-        return matching[0] if len(matching) else self._run.select(name).index[0]
+        return self.default_of[name] if name in self.default_of else self.select(name).index[0]
+
+    def select(self, name: str) -> pd.DataFrame:
+        """The row with this label, or else this system's rows, with their seeds averaged."""
+        labelled = self.with_means[self.with_means["label"].map(typed) == typed(name)]
+        return labelled if len(labelled) else self.averaged.loc[self._run.select(name).index.map(self.mean_id).unique()]
 
     @cached_property
     def default_of(self) -> dict[str, str]:
@@ -101,6 +106,16 @@ class Configurations:
 
 def is_seed(parameter: str) -> bool:
     return parameter.endswith(".seed")
+
+
+def typed(label: str) -> str:
+    """One spelling for a label, however a user gives it. Its minus sign is not on most keyboards."""
+    return plainly_named(label).replace("−", "-")
+
+
+def plainly_named(text: str) -> str:
+    """The stored parameter `rfg.top_m` is shown as `top_k`."""
+    return text.replace("rfg.top_m", "top_k")
 
 
 def is_outside(config: Mapping[Any, Any]) -> bool:

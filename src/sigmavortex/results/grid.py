@@ -1,20 +1,27 @@
 """A run's `queries` table as matrices of the shape [questions, configurations]."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sigmavortex.results.column_type import Topic
 from sigmavortex.results.columns import STATUS_SHARES
+from sigmavortex.results.measurements import Measurement
 from sigmavortex.results.run_folder import RunFolder
 from sigmavortex.results.schemas import VARIANTS
 from sigmavortex.results.statistics import Stratum, gold_clusters
+from sigmavortex.settings.outside import NOT_IN_FILE
 
 QUESTION_KEY = ["variant", "dataset", "query_id"]
-_QUESTION_COLUMNS = [*QUESTION_KEY, "question_type", "hops", "gold_ids", "judgments"]
+_QUESTION_COLUMNS = [*QUESTION_KEY, "question_type", "hops", "gold_answers", "gold_ids", "judgments"]
 SHARES = tuple(column.name for column in STATUS_SHARES)
+# A failed row holds 0 in these, and not null.
+_ANSWER_SCORES = ("em", "f1", "accuracy", "judged_correct")
+_CONTEXT_SCORES = ("context_gold", "context_precision", "context_recall")
 
 
 class Grid:
@@ -44,15 +51,57 @@ class Grid:
             self.datasets = [name for name in datasets if name in self.datasets]
         self.variants: list[str] = _in_order(self.questions["variant"], VARIANTS)
 
-    def load(self, metrics: Sequence[str]) -> dict[str, np.ndarray]:
-        """A matrix per metric, in one pass over the parts. NaN is a null, or a row not yet written."""
+    def load(self, metrics: Sequence[str]) -> dict[str, Measurement]:
+        """It takes one pass over the parts. NaN is a null, or a row not yet written."""
         matrices = {metric: np.full((len(self.questions), len(self.config_ids)), np.nan) for metric in metrics}
         columns = ["status", *(metric for metric in metrics if metric not in SHARES)]
         for cells, batch in zip(self._flat_cells, self.run.batches("queries", columns), strict=True):
             for metric, matrix in matrices.items():
                 values = pc.equal(batch["status"], metric) if metric in SHARES else batch[metric]
                 matrix.ravel()[cells] = values.cast(pa.float64()).to_numpy()
-        return matrices
+        if "abstained" in matrices:  # a question that a system's file lacks was not refused
+            matrices["abstained"][self.errors["absent"]] = 0
+        return {
+            name: Measurement.of(
+                self.run.metrics[name], matrix, self._unknown(name, matrix), name in self.run.user_metrics
+            )
+            for name, matrix in matrices.items()
+        }
+
+    @cached_property
+    def errors(self) -> dict[str, np.ndarray]:
+        """Which rows have `any` error, and which of those `failed`, are `absent` from a file, or were `answered`."""
+        shape = len(self.questions), len(self.config_ids)
+        flags = {kind: np.zeros(shape, bool) for kind in ("any", "failed", "absent", "answered")}
+        for cells, batch in zip(self._flat_cells, self.run.batches("queries", ["status", "error"]), strict=True):
+            failed, answered = (pc.equal(batch["status"], status) for status in ("failed", "answered"))
+            has_error, absent = pc.or_(batch["error"].is_valid(), failed), pc.equal(batch["error"], NOT_IN_FILE)
+            for matrix, values in zip(
+                flags.values(), (has_error, failed, absent, pc.and_(has_error, answered)), strict=True
+            ):
+                matrix.ravel()[cells] = values.fill_null(False).to_numpy()
+        return flags
+
+    def _unknown(self, name: str, values: np.ndarray) -> np.ndarray:
+        """Where an error took a value away. A null is no loss where there was nothing to measure."""
+        errors, is_null, topic = self.errors, np.isnan(values), self.run.metrics[name].topic
+        if name in SHARES or not errors["any"].any():
+            return np.broadcast_to(False, values.shape)
+        if name in self.run.user_metrics:
+            may_be_lost = errors["any"]
+        else:
+            may_be_lost = (
+                errors["failed"]
+                | errors["absent"]
+                | (errors["answered"] & (topic not in (Topic.RANKING, Topic.CONTEXT)))
+            )
+        if topic is Topic.RANKING or name in _CONTEXT_SCORES:
+            has_gold = (self.questions["gold_count"] > 0) & (self.questions["variant"] == "original")
+            may_be_lost = may_be_lost & has_gold.to_numpy()[:, None]
+        elif name in (*_ANSWER_SCORES, "answer_in_context"):
+            may_be_lost = may_be_lost & (self.questions["gold_answers"].map(np.size) > 0).to_numpy()[:, None]
+        stands_in = errors["absent"] | (errors["failed"] & (name in _ANSWER_SCORES))
+        return np.where(is_null, may_be_lost & ~is_null.all(axis=0), stands_in)
 
     def rows_of(self, table: pd.DataFrame) -> np.ndarray:
         """The grid row of each row of another table, or −1."""

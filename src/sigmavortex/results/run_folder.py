@@ -17,7 +17,9 @@ from sigmavortex.results.column_type import Column, is_numeric
 from sigmavortex.results.columns import TABLES, declared, declared_metrics, user_metric
 from sigmavortex.results.run_record import RunRecord
 from sigmavortex.storage import Location
+from sigmavortex.terminal import plain
 
+UNFINISHED = "UNFINISHED RUN: these are only the questions done so far. Run the same command again to resume."
 _BATCH_ROWS = 100_000
 # Release 0.1.0 gave each block of questions one part for this many configurations.
 _CONFIGS_PER_UNCOUNTED_PART = 256
@@ -59,11 +61,11 @@ class RunFolder:
 
     @property
     def warnings(self) -> list[str]:
-        """What must be said wherever this run's figures are shown."""
+        """What a command must say about this run. It may quote a server, so it belongs in no table or figure."""
         if not self.finished:
-            return ["UNFINISHED RUN: these are only the questions done so far. Run the same command again to resume."]
+            return [UNFINISHED]
         if failed := self.record.failed:
-            reason = f" The first says: {reason.rstrip('.')}." if (reason := self.record.first_failure) else ""
+            reason = f" The first says: {plain(reason.rstrip('.'))}." if (reason := self.record.first_failure) else ""
             return [
                 f"{failed:,} rows failed and count as wrong answers.{reason} Where the cause has passed, the same "
                 "command tries them again."

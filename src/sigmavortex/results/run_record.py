@@ -32,6 +32,11 @@ class DatasetRecord(_Record):
     # By search settings: the share of exact search's top 10 that the approximate index finds.
     search_recall: dict[str, float] = {}
 
+    @property
+    def notes_in_words(self) -> str:
+        words = {kind: kind.replace("_", " ").replace("without gold", "without gold passages") for kind in self.notes}
+        return "; ".join(f"{words[kind]}: {count:,}" for kind, count in self.notes.items())
+
 
 class CallCounts(_Record):
     asked: int = 0

@@ -1,20 +1,19 @@
 """Intervals and tests over matrices of the shape [questions, quantities], with NaN for no value."""
 
 from collections.abc import Iterator, Sequence
-from math import erfc, sqrt
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
+from scipy.special import betaincinv, ndtr, stdtrit
 
-from sigmavortex.hashing import text_key
-
-RESAMPLES = 1000
 # What stands for all data sets together in stored tables, and in what is printed.
 POOLED, ALL_DATASETS = "pooled", "all data sets"
-# More clusters than this are dealt at random into as many groups, which keeps the variance and bounds the work.
-_MOST_GROUPS = 4000
+# Each end of a 95% interval holds with this chance.
+_ONE_SIDED = 0.975
+# One stratum's clusters, and then its rows of some matrices.
+_Part = list[np.ndarray]
 
 
 class Estimate(NamedTuple):
@@ -54,29 +53,31 @@ def gold_clusters(gold_ids: Sequence[Sequence[str] | None]) -> np.ndarray:
     return connected_components(graph, directed=False)[1]
 
 
-def means(values: np.ndarray, strata: Sequence[Stratum], over: np.ndarray | None = None) -> dict[str, Estimate]:
-    """Each column's mean with its 95% percentile interval, per stratum and, given several, `pooled` over questions.
+def means(
+    values: np.ndarray,
+    strata: Sequence[Stratum],
+    over: np.ndarray | None = None,
+    limits: tuple[float, float] | None = None,
+) -> dict[str, Estimate]:
+    """Each column's mean with its 95% interval, per stratum and, given several, their own mean as `pooled`.
 
-    Clusters are drawn with replacement within each stratum, seeded by its name. With `over`, it is Σvalues / Σover.
+    With `over`, it is Σvalues / Σover. `limits` are the least and the most that a value can be.
     """
-    over = np.broadcast_to(1.0 if over is None else over, values.shape)
-    totals = {stratum.name: _resample(values[stratum.rows], over[stratum.rows], stratum) for stratum in strata}
-    if len(totals) > 1:
-        members = list(totals.values())
-        if _has_repeats(strata):
-            (values, distinct), (over, _) = _counted_once(values, strata), _counted_once(over, strata)
-            members = [_resample(values[stratum.rows], over[stratum.rows], stratum) for stratum in distinct]
-        totals[POOLED] = _Totals._make(map(sum, zip(*members, strict=True)))
-    return {name: total.estimate() for name, total in totals.items()}
+    weights = np.broadcast_to(1.0 if over is None else over, values.shape)
+    return {name: _mean(parts, limits) for name, parts in _alone_and_pooled(strata, values, weights)}
 
 
 def medians(values: np.ndarray, strata: Sequence[Stratum]) -> dict[str, Estimate]:
-    """Each column's median with Woodruff's interval: bootstrap the share at or under it, and read off quantiles."""
+    """Each column's median with Woodruff's interval: that of the share at or under it, read back as quantiles.
+
+    `pooled` is the median over all the questions.
+    """
     estimates = {}
-    for name, matrix, members in _alone_and_pooled(values, strata):
-        ordered = np.sort(matrix[np.concatenate([stratum.rows for stratum in members])], axis=0)
+    for name, parts in _alone_and_pooled(strata, values):
+        clusters, matrix = _joined(parts)
+        ordered = np.sort(matrix, axis=0)
         median = _quantile(ordered, 0.5)
-        *_, share = means(np.where(np.isnan(matrix), np.nan, matrix <= median), members).values()
+        share = _mean([[clusters, np.where(np.isnan(matrix), np.nan, matrix <= median), np.ones(matrix.shape)]], (0, 1))
         low, high = (_quantile(ordered, 0.5 + share.value - bound) for bound in (share.ci_high, share.ci_low))
         estimates[name] = Estimate(median, low, high, share.n)
     return estimates
@@ -86,18 +87,18 @@ def paired_p_values(differences: np.ndarray, strata: Sequence[Stratum]) -> dict[
     """Two-sided sign-flip test on the clusters' summed differences d, by its normal form z = Σd / √Σd².
 
     For right-or-wrong scores without clusters this is McNemar's test. With m clusters that differ, p is never under
-    2^(1−m), the least that the exact test can give. It is NaN where nothing is paired.
+    2^(1−m), the least that the exact test can give. It is NaN where nothing is paired. Each d is divided by its
+    stratum's size, so that `pooled` tests the mean of the strata.
     """
-    by_name = {}
-    for name, matrix, members in _alone_and_pooled(differences, strata):
-        sums = np.vstack([_membership(stratum.clusters) @ np.nan_to_num(matrix[stratum.rows]) for stratum in members])
-        sums[np.abs(sums) < 1e-12] = 0
-        z = np.abs(sums.sum(axis=0)) / np.maximum(np.linalg.norm(sums, axis=0), 1e-300)
-        normal = np.array([erfc(score / sqrt(2)) for score in z])
-        p_values = np.maximum(normal, 2.0 ** (1 - np.count_nonzero(sums, axis=0))).clip(max=1)
-        unpaired = np.all([np.isnan(matrix[stratum.rows]).all(axis=0) for stratum in members], axis=0)
-        by_name[name] = np.where(unpaired, np.nan, p_values)
-    return by_name
+    p_values = {}
+    for name, parts in _alone_and_pooled(strata, differences):
+        sizes = [np.count_nonzero(~np.isnan(matrix), axis=0) for _, matrix in parts]
+        sums = [np.round(_membership(clusters) @ np.nan_to_num(matrix), 12) for clusters, matrix in parts]
+        terms = np.vstack([each / np.maximum(size, 1) for each, size in zip(sums, sizes, strict=True)])
+        z = np.abs(terms.sum(axis=0)) / np.maximum(np.linalg.norm(terms, axis=0), 1e-300)
+        p_value = np.maximum(2 * ndtr(-z), 2.0 ** (1 - np.count_nonzero(terms, axis=0))).clip(max=1)
+        p_values[name] = np.where(np.any(sizes, axis=0), p_value, np.nan)
+    return p_values
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:
@@ -108,66 +109,84 @@ def holm(p_values: np.ndarray) -> np.ndarray:
     return adjusted.clip(max=1)
 
 
-def _alone_and_pooled(
-    values: np.ndarray, strata: Sequence[Stratum]
-) -> Iterator[tuple[str, np.ndarray, Sequence[Stratum]]]:
-    """Each stratum alone and, given several, all of them as `pooled`, with the values to read for it."""
-    for stratum in strata:
-        yield stratum.name, values, [stratum]
+def _alone_and_pooled(strata: Sequence[Stratum], *matrices: np.ndarray) -> Iterator[tuple[str, list[_Part]]]:
+    """Each stratum alone and, given several, all of them as `pooled`."""
+    parts = [[stratum.clusters, *(matrix[stratum.rows] for matrix in matrices)] for stratum in strata]
+    yield from ((stratum.name, [part]) for stratum, part in zip(strata, parts, strict=True))
+    identities = [stratum.identities for stratum in strata if stratum.identities is not None]
     if len(strata) > 1:
-        yield POOLED, *(_counted_once(values, strata) if _has_repeats(strata) else (values, strata))
+        yield POOLED, [_counted_once(_joined(parts), np.concatenate(identities))] if identities else parts
 
 
-def _has_repeats(strata: Sequence[Stratum]) -> bool:
-    return all(stratum.identities is not None for stratum in strata)
+def _joined(parts: list[_Part]) -> _Part:
+    distinct = [[clusters * len(parts) + place, *matrices] for place, (clusters, *matrices) in enumerate(parts)]
+    return list(map(np.concatenate, zip(*distinct, strict=True)))
 
 
-def _counted_once(values: np.ndarray, strata: Sequence[Stratum]) -> tuple[np.ndarray, list[Stratum]]:
-    """A question that several strata hold stays in the first of them, with its mean over them all."""
-    rows = np.concatenate([stratum.rows for stratum in strata])
-    identities = np.hstack([stratum.identities for stratum in strata if stratum.identities is not None])
-    first_rows, membership = rows[np.unique(identities, return_index=True)[1]], _membership(identities)
-    averaged = np.full(values.shape, np.nan)
-    with np.errstate(invalid="ignore"):
-        averaged[first_rows] = (membership @ np.nan_to_num(values[rows])) / (membership @ ~np.isnan(values[rows]))
-    distinct = [stratum._replace(identities=None).only(np.isin(stratum.rows, first_rows)) for stratum in strata]
-    return averaged, [stratum for stratum in distinct if len(stratum.rows)]
+@np.errstate(invalid="ignore")
+def _counted_once(part: _Part, identities: np.ndarray) -> _Part:
+    """A question that several strata hold gets one row, with its mean over them."""
+    (clusters, *matrices), membership = part, _membership(identities)
+    averaged = [(membership @ np.nan_to_num(matrix)) / (membership @ ~np.isnan(matrix)) for matrix in matrices]
+    return [clusters[np.unique(identities, return_index=True)[1]], *averaged]
 
 
-class _Totals(NamedTuple):
-    """Sums that can be added over strata. The resampled ones are [resamples, quantities], the others [quantities]."""
-
-    n: np.ndarray
-    clusters: np.ndarray
-    sums: np.ndarray
-    weights: np.ndarray
-    resampled_sums: np.ndarray
-    resampled_weights: np.ndarray
-
-    def estimate(self) -> Estimate:
-        with np.errstate(invalid="ignore", divide="ignore"):
-            value = np.where(self.weights > 0, self.sums / self.weights, np.nan)
-            resampled = np.where(self.resampled_weights > 0, self.resampled_sums / self.resampled_weights, np.nan)
-        resampled.sort(axis=0)
-        low, high = (np.where(self.clusters > 1, _quantile(resampled, level), np.nan) for level in (0.025, 0.975))
-        return Estimate(value, np.minimum(low, value), np.maximum(high, value), self.n)
-
-
-def _resample(values: np.ndarray, over: np.ndarray, stratum: Stratum) -> _Totals:
-    random = np.random.default_rng(text_key(stratum.name))
-    labels = np.unique(stratum.clusters, return_inverse=True)[1]
-    membership = _membership(random.permutation(labels.max() + 1)[labels] % _MOST_GROUPS)
-    present = np.isfinite(values) & np.isfinite(over)
+def _moments(clusters: np.ndarray, values: np.ndarray, over: np.ndarray) -> list[np.ndarray]:
+    """The number of values and of clusters, the mean, its variance, and the least and greatest mean of a cluster."""
+    present, membership = np.isfinite(values) & np.isfinite(over), _membership(clusters)
     sums, weights = (membership @ np.where(present, matrix, 0.0) for matrix in (values, over))
-    groups = len(sums)
-    # Each resample's draws are shifted into a range of their own, so that one bincount counts them all.
-    drawn = random.integers(groups, size=(RESAMPLES, groups)) + groups * np.arange(RESAMPLES)[:, None]
-    times_drawn = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(np.float32)
-    # Centred sums keep their precision in float32, which halves the cost of the product.
-    centre = sums.sum(axis=0) / np.maximum(weights.sum(axis=0), 1)
-    centred, resampled = np.hsplit(times_drawn @ np.hstack([sums - weights * centre, weights], dtype=np.float32), 2)
-    totals = (matrix.sum(axis=0) for matrix in (present, weights > 0, sums, weights))
-    return _Totals._make([*totals, centred + resampled * centre, resampled])
+    total = np.where(weights.any(axis=0), weights.sum(axis=0), np.nan)
+    mean = sums.sum(axis=0) / total
+    variance = np.square(sums - mean * weights).sum(axis=0) / total**2
+    extremes = (extreme.reduce(sums / weights, axis=0) for extreme in (np.fmin, np.fmax))
+    return [present.sum(axis=0), np.count_nonzero(weights, axis=0), mean, variance, *extremes]
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def _mean(parts: list[_Part], limits: tuple[float, float] | None) -> Estimate:
+    """The mean of the strata's means. Without limits its interval is Student's, with Welch's degrees of freedom."""
+    # Each is [strata, columns]. A stratum without a value is NaN, and is left out.
+    n, clusters, by_stratum, variances, least, greatest = np.stack([_moments(*part) for part in parts], axis=1)
+    clusters, count = np.where(clusters > 0, clusters, np.nan), np.count_nonzero(clusters, axis=0)
+    mean, fewest = np.nansum(by_stratum, axis=0) / count, np.fmin.reduce(clusters, axis=0)
+    if limits:
+        # Each further stratum's own mean costs a degree of freedom.
+        variance = np.nansum(variances * (1 + (1 - 1 / count) / (clusters - 1)), axis=0) / count**2
+        spread = _Spread(mean, variance, np.nansum(1 / clusters, axis=0) / count**2, 1 / (count * fewest))
+        low = spread.end_towards(limits[0], np.fmax.reduce(greatest, axis=0))
+        high = spread.end_towards(limits[1], np.fmin.reduce(least, axis=0))
+    else:
+        variances = variances * clusters / (clusters - 1)
+        variance = np.nansum(variances, axis=0)
+        freedom = np.fmax(variance**2 / np.nansum(variances**2 / (clusters - 1), axis=0), 1)
+        low, high = (mean + side * stdtrit(freedom, _ONE_SIDED) * np.sqrt(variance) / count for side in (-1, 1))
+    low, high = np.where(fewest > 1, [np.minimum(low, mean), np.maximum(high, mean)], np.nan)
+    return Estimate(mean, low, high, n.sum(axis=0).astype(int))
+
+
+class _Spread(NamedTuple):
+    """A mean of bounded values, in which the clusters' weights add up to 1."""
+
+    mean: np.ndarray
+    variance: np.ndarray
+    sum_of_squared_weights: np.ndarray
+    # That of an average cluster of the smallest stratum.
+    weight: np.ndarray
+
+    def end_towards(self, limit: float, furthest: np.ndarray) -> np.ndarray:
+        """One end of its interval. For independent values of 0 and 1 it is exactly Clopper and Pearson's.
+
+        One more cluster is put at the limit, for what the sample may have missed. A beta distribution between the
+        limit and the value `furthest` from it is given the mean and variance of the Bayesian bootstrap, and its
+        quantile is the end. So 0 of 6 ends at 1 − 0.025^(1/6) = 0.459.
+        """
+        mean, span = (self.mean + self.weight * limit) / (1 + self.weight), limit - furthest
+        added = self.sum_of_squared_weights * (self.mean - mean) ** 2 + (self.weight * (limit - mean)) ** 2
+        variance = (self.variance + added) / ((1 + self.weight) * (1 + 2 * self.weight))
+        share = (mean - furthest) / span
+        size = share * (1 - share) * span**2 / variance - 1
+        end = furthest + span * betaincinv(share * size, (1 - share) * size, _ONE_SIDED)
+        return np.where(np.isnan(end), limit, end)
 
 
 def _membership(clusters: np.ndarray) -> sparse.csr_array:

@@ -8,10 +8,12 @@ from rich.text import Text
 
 from sigmavortex.results import columns
 from sigmavortex.results.column_type import Column
+from sigmavortex.results.configurations import Configurations, plainly_named
+from sigmavortex.results.grid import Grid
 from sigmavortex.results.run_folder import RunFolder
 from sigmavortex.results.schemas import VARIANTS
 from sigmavortex.results.statistics import ALL_DATASETS, POOLED
-from sigmavortex.results.summary import read_summary
+from sigmavortex.results.summary import summarize
 from sigmavortex.terminal import plain
 
 # The first of these that a run has ranks its configurations, and the first two are shown with their intervals.
@@ -22,16 +24,23 @@ _MOST_ROWS_OF_ALL_DATASETS = 64
 
 def print_summary(run: RunFolder, console: Console) -> None:
     """Scores, abstention on unanswerable questions, model calls saved, and the run's notes and warnings."""
-    summary = read_summary(run)
+    grid, configurations = Grid(run), Configurations(run)
+    configs = configurations.averaged.assign(label=lambda rows: rows["label"].map(plainly_named))
     metrics = [run.metrics[name] for name in columns.of_terminal(_LEADING_METRICS) if name not in run.user_metrics]
+    seeds = {config_id: configurations.seeds_of(config_id) for config_id in configs.index}
+    summary = summarize(grid, [metric.name for metric in metrics], seeds)
     datasets = summary["dataset"].unique().tolist()
-    remarks = ["Scores are percentages; ± is half the width of the 95% interval."] if datasets else []
-    if POOLED in datasets and len(datasets) * min(len(run.configs), _MOST_ROWS) > _MOST_ROWS_OF_ALL_DATASETS:
+    remarks = ["Scores are percentages; ± is the longer side of the 95% interval."] if datasets else []
+    if len(configs) < len(run.configs):
+        remarks.append("A system with several seeds shows its mean over them.")
+    if grid.errors["any"].any():
+        remarks.append("A score that an error took away counts as 0.")
+    if POOLED in datasets and len(datasets) * min(len(configs), _MOST_ROWS) > _MOST_ROWS_OF_ALL_DATASETS:
         datasets = [POOLED]
         remarks.append("The report has each data set.")
-    labels = _shown_labels(run, summary[summary["dataset"].isin(datasets[-1:])], metrics)
-    if len(labels) < len(run.configs):
-        remarks.append(f"Showing the baselines and the best: {len(labels)} of {len(run.configs):,} configurations.")
+    labels = _shown_labels(configs, summary[summary["dataset"].isin(datasets[-1:])], metrics)
+    if len(labels) < len(configs):
+        remarks.append(f"Showing the baselines and the best: {len(labels)} of {len(configs):,} configurations.")
     shown = summary[summary["config_id"].isin(labels.index)]
     original = shown[shown["dataset"].isin(datasets) & (shown["variant"] == "original")]
     for dataset, rows in original.groupby("dataset", sort=False):
@@ -44,9 +53,8 @@ def print_summary(run: RunFolder, console: Console) -> None:
         console.print(Text(warning, style="bold red"))
 
 
-def _shown_labels(run: RunFolder, rows: pd.DataFrame, metrics: list[Column]) -> pd.Series:
+def _shown_labels(configs: pd.DataFrame, rows: pd.DataFrame, metrics: list[Column]) -> pd.Series:
     """Of too many configurations: each system's best, the baseline, and then the best of the others."""
-    configs = run.configs
     if len(configs) <= _MOST_ROWS:
         return configs["label"]
     rows = rows[rows["variant"] == "original"]
@@ -72,7 +80,7 @@ def _scores(dataset: str, rows: pd.DataFrame, labels: pd.Series, metrics: list[C
         present.discard("answer_in_context")  # it only stands in for recall where there are no gold passages
     metrics = [metric for metric in metrics if metric.name in present]
     table = _empty_table(
-        ALL_DATASETS if dataset == POOLED else dataset, ["n", *(metric.terminal_title for metric in metrics)]
+        "mean of the sets" if dataset == POOLED else dataset, ["n", *(metric.terminal_title for metric in metrics)]
     )
     for config_id, config_rows in rows.groupby("config_id", sort=False):
         estimates = config_rows.set_index("metric").reindex([metric.name for metric in metrics])
@@ -80,7 +88,7 @@ def _scores(dataset: str, rows: pd.DataFrame, labels: pd.Series, metrics: list[C
         for place, (metric, estimate) in enumerate(zip(metrics, estimates.itertuples(), strict=True)):
             cell = metric.format(estimate.value)
             if place < 2 and pd.notna(estimate.ci_low):
-                cell += f" ±{metric.format((estimate.ci_high - estimate.ci_low) / 2)}"
+                cell += f" ±{metric.format(max(estimate.ci_high - estimate.value, estimate.value - estimate.ci_low))}"
             cells.append(f"{cell}\nn={estimate.n:,.0f}" if estimate.n < questions else cell)
         table.add_row(Text(plain(labels[config_id])), f"{questions:,}", *cells)
     return table

@@ -126,8 +126,8 @@ class Output:
             if folders[name].corpus != NO_CORPUS.fingerprint:
                 about.passages, about.shards = folders[name].size, len(folders[name].shards)
             about.search_recall, about.notes = measured[name].search_recall, about.notes | dict(folders[name].notes)
-            if oddities := [f"{kind.replace('_', ' ')}: {count:,}" for kind, count in about.notes.items()]:
-                self.record.notes.append(f"{name}: {'; '.join(oddities)}.")
+            if about.notes:
+                self.record.notes.append(f"{name}: {about.notes_in_words}.")
             self.record.notes += [f"{name}: {note}" for note in measured[name].notes]
         self.record.notes += notes
         self._write_noise(measured)

@@ -2,6 +2,9 @@
 
 from sigmavortex.settings.base import Group
 
+# The `error` of a row for which the system's file has nothing.
+NOT_IN_FILE = "The system's file lacks this question."
+
 
 class Outside(Group):
     # Its file or files, as the job names them.

@@ -2,23 +2,24 @@
 
 from itertools import combinations
 
+from sigmavortex.results.joined_runs import with_joined
+from sigmavortex.results.report.analysis import Analysis
 from sigmavortex.results.report.contents import contents
 from sigmavortex.results.report.options import ReportOptions
 from sigmavortex.results.report.table import Table
-from sigmavortex.results.report.writing import analyse
 
 
-def items_of(run, **options):
-    [analysis] = analyse([run], ReportOptions(**options)).values()
-    return [item for items in contents(analysis).values() for item in items]
+def items_of(*runs, **options):
+    subjects = with_joined(runs)
+    return [item for _, item in contents(Analysis(subjects[0], ReportOptions(**options).for_runs(subjects)[0]))]
 
 
 def numbers(items):
     return {item.name: item.to_frame() if isinstance(item, Table) else item.data for item in items}
 
 
-def made(run, **options):
-    return numbers(items_of(run, **options))
+def made(*runs, **options):
+    return numbers(items_of(*runs, **options))
 
 
 def colliding_texts(figure):

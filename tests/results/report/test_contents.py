@@ -2,12 +2,10 @@
 
 import numpy as np
 import pytest
-from results.report.reading import made, numbers
+from results.report.reading import made
 from results.synthetic_run import ablation, config, full_run, random_run, sweep, write_run
 
 from sigmavortex.results.column_type import Topic
-from sigmavortex.results.report.analysis import Analysis
-from sigmavortex.results.report.sections.comparison import compare
 from sigmavortex.results.summary import read_summary
 
 
@@ -125,31 +123,6 @@ def test_a_half_written_run_is_paired_on_the_questions_done(tmp_path):
     assert paired[["System", "Δ EM", "Δ EM n"]].values.tolist() == [["paper", -1, 1]]
 
 
-def compared(folder, **second_run):
-    """A finished run of four questions, beside a second one."""
-
-    def analysis(name, query_ids, em, info=None):
-        rows = {"config_id": "naive", "query_id": list(query_ids), "em": em}
-        return Analysis(write_run(folder / name, [config("naive")], [rows], info))
-
-    return numbers(compare({"one": analysis("one", "abcd", [1.0, 0, 0, 1]), "two": analysis("two", **second_run)}))
-
-
-def test_an_unfinished_run_is_paired_with_another_on_the_questions_done(tmp_path):
-    tables = compared(tmp_path, query_ids="dc", em=[1.0, 1], info={"status": "running"})
-    assert tables["comparison_hotpotqa"]["EM n"].tolist() == [4, 2]
-    assert tables["comparison_hotpotqa"].loc[1, ["Δ EM", "Δ EM n"]].tolist() == [0.5, 2]
-
-
-def test_runs_on_other_data_are_not_paired(tmp_path):
-    other_data = {"datasets": {"hotpotqa": {"fingerprint": "changed"}}}
-    tables = compared(tmp_path, query_ids="abcd", em=[1.0, 1, 1, 1], info=other_data)
-    assert [name for name, table in tables.items() if "EM" in table and "Δ EM" not in table] == [
-        "comparison_hotpotqa (hotpot)",
-        "comparison_hotpotqa (change)",
-    ]
-
-
 def test_the_profile_and_not_the_systems_name_decides_how_it_is_reported(tmp_path):
     renamed = config("calibrated", "mine", skill=0.95) | {"system": "mine"}
     items = made(random_run(tmp_path, [config("naive"), config("bm25", skill=0.6), renamed]))
@@ -205,26 +178,3 @@ def test_a_foreign_question_counts_once_over_all_data_sets(tmp_path):
 def test_the_false_alarms_say_what_each_systems_sigma_is(full):
     meanings = full["false_alarms"].set_index("System")["σ is"].to_dict()
     assert (meanings["paper"], meanings["calibrated"]) == ("the best passage's", "the question's")
-
-
-def test_runs_that_drew_other_questions_are_paired_on_those_that_they_share(scripted):
-    def analysis(**dataset):
-        return Analysis(scripted.run(datasets=[{"name": "demo"} | dataset], systems=["naive"], reader=None))
-
-    runs = {"first": analysis(limit=6), "more": analysis(limit=9), "untitled": analysis(limit=6, titles=False)}
-    for _ in ("with the corpus's fingerprint", "without it, as release 0.1.0 stored runs"):
-        [paired, alone] = [table for table in numbers(compare(runs)).values() if "Run" in table]
-        assert paired.loc[1, ["Run", "Recall@5 n", "Δ Recall@5 n", "Δ Recall@5"]].tolist() == ["more", 9, 6, 0]
-        assert alone["Run"].tolist() == ["untitled"] and "Δ Recall@5" not in alone
-        for run in runs.values():
-            run.run.record.datasets["demo"].corpus_fingerprint = None
-
-
-def test_a_question_whose_text_changed_is_not_paired(tmp_path):
-    def analysis(name, questions):
-        info = {"datasets": {"hotpotqa": {"fingerprint": name, "corpus_fingerprint": "same"}}}
-        rows = two_questions("naive", question=questions, em=[1.0, 0])
-        return Analysis(write_run(tmp_path / name, [config("naive")], [rows], info))
-
-    tables = numbers(compare({"one": analysis("one", ["Who?", "When?"]), "two": analysis("two", ["Who?", "Why?"])}))
-    assert tables["comparison_hotpotqa"]["Δ EM n"][1] == 1

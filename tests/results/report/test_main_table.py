@@ -43,7 +43,8 @@ def main_table(run, **options):
 
 
 def rows_of(table):
-    lines = markdown.render(table).splitlines()[4:]
+    """Without the intervals."""
+    lines = re.sub(r" \[.*?\]", "", markdown.render(table)).splitlines()[4:]
     return {cells[0]: cells[1:] for cells in ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)}
 
 
@@ -89,7 +90,7 @@ def test_the_command_and_the_library_take_names_groups_and_an_order(run, tmp_pat
     arguments += ["--group", "Base=naive, bm25", "--dataset", "nq", "--dataset", "hotpotqa", "--out", str(tmp_path)]
     assert CliRunner().invoke(app, ["report", str(run.location), *arguments], catch_exceptions=False).exit_code == 0
     lines = (tmp_path / "tables" / "main.md").read_text().splitlines()
-    assert lines[2].startswith("| System | NQ F1 (n = 20) | NQ Exact (n = 20) | hotpotqa F1")
+    assert lines[2].startswith("| System | NQ F1 (n = 20) | NQ Exact (n = 20) | HotpotQA F1")
     assert [line.split(" | ")[0][2:] for line in lines[4:]] == [
         r"Seed=2 \& more",
         "*Base*",

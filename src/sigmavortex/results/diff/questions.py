@@ -10,11 +10,10 @@ import pandas as pd
 from sigmavortex.errors import InputError, unknown
 from sigmavortex.results.column_type import Column
 from sigmavortex.results.configurations import Configurations
-from sigmavortex.results.grid import SHARES
+from sigmavortex.results.grid import SHARES, Grid
 from sigmavortex.results.outcome import FATE_WORDS, GoldFate, gold_fates
 from sigmavortex.results.run_folder import RunFolder
 from sigmavortex.results.schemas import VARIANTS
-from sigmavortex.results.statistics import Stratum, gold_clusters, means, paired_p_values
 
 # The first of these that both systems have decides, unless the user names a metric.
 _USUAL_METRICS = ("em", "context_recall", "recall_at_5", "answer_in_context")
@@ -54,7 +53,8 @@ class Diff:
         if metric is not None and metric not in run.metrics:
             raise unknown("metric", metric, run.metrics)
         configurations = Configurations(run)
-        config_ids = [configurations.seeds_of(configurations.find(name))[0] for name in (first, second)]
+        self._seeds = [configurations.seeds_of(configurations.find(name)) for name in (first, second)]
+        config_ids = [seeds[0] for seeds in self._seeds]
         if config_ids[0] == config_ids[1]:
             raise InputError(f"{first!r} and {second!r} are the same configuration. Name two different ones.")
         frames = self._read_shared(config_ids)
@@ -80,18 +80,14 @@ class Diff:
 
     @cached_property
     def totals(self) -> pd.DataFrame:
-        """By data set, and for all: the wins and ties, and the paired difference with its interval and p."""
-        strata = []
-        for dataset in self.datasets:
-            if len(rows := np.flatnonzero(self.questions["dataset"] == dataset)):
-                clusters = gold_clusters([self.sides[0].rows[row]["gold_ids"] for row in rows])
-                is_foreign = self.variant == "foreign"
-                identities = pd.factorize(self.questions["query_id"])[0][rows] if is_foreign else None
-                strata.append(Stratum(dataset, rows, clusters, identities))
-        differences = self.differences[:, None]
-        p_values, rows_of = paired_p_values(differences, strata), {stratum.name: stratum.rows for stratum in strata}
+        """By data set, and for all: the first seed's wins and ties, and the report's paired difference and its p."""
+        grid = Grid(self.run, self.datasets)
+        measured = grid.load([self.metric.name])[self.metric.name]
+        first, second = (measured.averaged([grid.config_ids.get_indexer(seeds)]) for seeds in self._seeds)
+        rows_of = self.questions.groupby("dataset").indices
+        estimates, p_values = first.less(second, [each for each in grid.strata(self.variant) if each.name in rows_of])
         totals = {}
-        for name, estimate in means(differences, strata).items():
+        for name, estimate in estimates.items():
             wins = self.wins[rows_of.get(name, slice(None))]
             counts = {"wins_a": (wins == 1).sum(), "wins_b": (wins == -1).sum(), "ties": (wins == 0).sum()}
             numbers = {field: values[0] for field, values in estimate._asdict().items()}

@@ -1,6 +1,6 @@
 """One run, ready to be asked for estimates."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
@@ -8,19 +8,21 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
+from sigmavortex.datasets.cards import built_in_title
 from sigmavortex.errors import InputError
 from sigmavortex.results.column_type import PERCENT, Column
 from sigmavortex.results.columns import REAL
-from sigmavortex.results.configurations import setting_text
+from sigmavortex.results.configurations import plainly_named, setting_text
 from sigmavortex.results.curves import Exceedance
 from sigmavortex.results.grid import QUESTION_KEY, Grid
 from sigmavortex.results.judgments import GOLD_COLUMNS, judgments_met, judgments_of
+from sigmavortex.results.measurements import Measurement, column_means
 from sigmavortex.results.profiles import profile_traits
 from sigmavortex.results.report.lineup import Lineup
 from sigmavortex.results.report.options import ReportOptions
 from sigmavortex.results.report.table import Cell, Table
-from sigmavortex.results.run_folder import RunFolder
-from sigmavortex.results.statistics import ALL_DATASETS, POOLED, Estimate, Stratum, means, medians, paired_p_values
+from sigmavortex.results.run_folder import UNFINISHED, RunFolder
+from sigmavortex.results.statistics import POOLED, Estimate, Stratum, means
 
 # By data set and configuration.
 Cells = dict[tuple[str, str], Cell]
@@ -28,7 +30,7 @@ ConfigIds: TypeAlias = Sequence[str] | pd.Index | pd.Series
 
 PASSED = Column("passed", REAL, "The system did not refuse the question.", title="Passed", scale=PERCENT)
 _AREA = Column("area", REAL, "This is the area under a curve.", title="Area", digits=3)
-OVERALL_AREA_NOTE = "The area for all data sets is the mean of their own areas, weighted by questions."
+_MOST_NAMED = 8
 # How many values of metrics stay in memory.
 _CELLS_HELD = 40_000_000
 
@@ -46,48 +48,80 @@ class LabelledPassages(NamedTuple):
 class Analysis:
     """Its frames of configurations are those of `Lineup`. The options are as `ReportOptions.for_runs` gives them."""
 
-    def __init__(self, run: RunFolder, options: ReportOptions | None = None) -> None:
+    def __init__(self, run: RunFolder, options: ReportOptions | None = None, is_one_of_several: bool = False) -> None:
         self.run, self.options = run, options or ReportOptions()
         self.lineup = Lineup(run, self.options)
         self.grid = Grid(run, self.options.datasets)
         self.seeds_of = self.lineup.configurations.seeds_of
-        self.configs, self.systems = self.lineup.all.loc[run.configs.index], self.lineup.systems
-        # The same systems with only their first seed, for what cannot be averaged over seeds.
-        first_seeds = list(dict.fromkeys(self.seeds_of(config_id)[0] for config_id in self.systems.index))
-        self.featured = self.configs.loc[first_seeds].assign(baseline_id=None)
-        self.featured.update(self.systems[["shown"]])
+        # A configuration with several seeds is one row of these two, their mean.
+        self.configs, self.systems = self.lineup.all.loc[self.lineup.configurations.averaged.index], self.lineup.systems
         self.profiles = {key: profile_traits({"profile": name}) for key, name in self.setting("profile").items()}
         self.strata = self.grid.strata()
         self.datasets = [stratum.name for stratum in self.strata]
         # The name under which the estimates for the whole run stand.
         self.overall = POOLED if len(self.datasets) > 1 else "".join(self.datasets)
-        names = {POOLED: ALL_DATASETS, **self.options.names}
-        self.dataset_names = {name: names.get(name, name) for name in (POOLED, *self.grid.datasets)}
-        self._most_matrices = max(2, _CELLS_HELD // max(1, len(self.grid.questions) * len(self.configs)))
-        self._matrices = self.grid.load(self.grid.metrics) if self._most_matrices >= len(self.grid.metrics) else {}
-        if empty := [name for name in self.options.metrics if not self.has(name)]:
+        self.dataset_names = self._dataset_names()
+        self._most_loaded = max(2, _CELLS_HELD // max(1, len(self.grid.questions) * len(run.configs)))
+        self._loaded = self.grid.load(self.grid.metrics) if self._most_loaded >= len(self.grid.metrics) else {}
+        empty = [name for name in self.options.metrics if not self.has(name)]
+        if empty and not is_one_of_several:
             raise InputError(f"{run.location} has no value of `{empty[0]}`.")
+
+    def _dataset_names(self) -> dict[str, str]:
+        """A card's title stands for its data set, unless two share one."""
+        of_job = {entry["name"]: entry.get("title") for entry in self.run.record.job.get("datasets", [])}
+        titles = {name: of_job.get(name) or built_in_title(name) for name in self.grid.datasets}
+        names = {
+            name: title if title and [*titles.values()].count(title) == 1 else name for name, title in titles.items()
+        }
+        return {name: self.options.names.get(name, text) for name, text in (names | {POOLED: "Mean"}).items()}
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        """What every table and figure must say."""
+        rows = [row for variant in self.grid.variants for stratum in self.grid.strata(variant) for row in stratum.rows]
+        counts = pd.Series(self.grid.errors["any"][rows].sum(axis=0), self.run.configs["system"])
+        counts = counts[counts.index.isin(self.systems["system"]) & (counts > 0)].groupby(level=0, sort=False).sum()
+        shown = dict(self.systems[["system", "system_shown"]].values)
+        named = [f"{count:,} of {shown[system]}" for system, count in counts.items()]
+        listed = ", ".join(named[:_MOST_NAMED]) + (", and others" if len(named) > _MOST_NAMED else "")
+        errors = [f"Some rows failed or lack a measurement: {listed}."] if named else []
+        return errors if self.run.finished else [UNFINISHED, *errors]
 
     def metric(self, name: str) -> Column:
         return PASSED if name == PASSED.name else self.run.metrics[name]
 
+    def measured(self, name: str, config_ids: ConfigIds) -> Measurement:
+        """A metric with a column for each of these configurations. A null configuration has no values."""
+        if name not in self._loaded:
+            if len(self._loaded) >= self._most_loaded:
+                del self._loaded[next(iter(self._loaded))]
+            self._loaded |= self._passed() if name == PASSED.name else self.grid.load([name])
+        places = self._places
+        return self._loaded[name].averaged(
+            [[places[key] for key in self.seeds_of(each) if key in places] for each in config_ids]
+        )
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {config_id: place for place, config_id in enumerate(self.grid.config_ids)}
+
+    def _passed(self) -> dict[str, Measurement]:
+        abstained = self.grid.load(["abstained"])["abstained"]
+        values = np.where(self.grid.errors["failed"], np.nan, 1 - abstained.values)
+        return {PASSED.name: abstained._replace(metric=PASSED, values=values)}
+
     def values(self, name: str, config_ids: ConfigIds) -> np.ndarray:
-        """A metric as [questions, these configurations]. A null configuration's column is all NaN."""
-        if name == PASSED.name:
-            return np.where(self.values("failed", config_ids) == 1, np.nan, 1 - self.values("abstained", config_ids))
-        if name not in self._matrices:
-            if len(self._matrices) >= self._most_matrices:
-                del self._matrices[next(iter(self._matrices))]
-            self._matrices |= self.grid.load([self.metric(name).name])
-        columns = self.configs.index.get_indexer(config_ids)
-        values = np.where(columns >= 0, self._matrices[name][:, columns], np.nan)
-        for column, seeds in enumerate(map(self.seeds_of, config_ids)):
-            if len(seeds) > 1:
-                values[:, column] = column_means(self.values(name, seeds).T)
-        return values
+        """As [questions, these configurations]."""
+        return self.measured(name, config_ids).values
+
+    def mean_over_seeds(self, config_ids: ConfigIds, compute: Callable[[str], np.ndarray]) -> np.ndarray:
+        """For what must be computed before it is averaged. `compute` gives one seed's value for each question."""
+        columns = [column_means(np.array(list(map(compute, self.seeds_of(key))))) for key in config_ids]
+        return np.array(columns).reshape(len(columns), len(self.grid.questions)).T
 
     def has(self, name: str) -> bool:
-        return not np.isnan(self.values(name, self.configs.index)).all()
+        return name in self.run.metrics and bool(self.measured(name, []).is_expected.any())
 
     @cached_property
     def lead_metrics(self) -> list[str]:
@@ -103,10 +137,6 @@ class Analysis:
         judged = ["judged_correct"] if self.has("judged_correct") else []
         return list(dict.fromkeys([*leads, *judged, *self.options.metrics]))
 
-    def over_seeds(self, configs: pd.DataFrame) -> pd.DataFrame:
-        """One row, their mean, takes the place of those that differ only in a seed."""
-        return self.lineup.all.loc[configs.index.map(self.lineup.configurations.mean_id).unique()]
-
     def setting(self, parameter: str) -> pd.Series:
         """Null for every configuration where the run has no such parameter."""
         return self.lineup.all.reindex(columns=[parameter])[parameter]
@@ -119,7 +149,9 @@ class Analysis:
         """Named groups that agree in system and in every swept parameter but `along`."""
 
         def family_name(config: dict[str, Any]) -> str:
-            fixed = [f"{name}={setting_text(config.get(name))}" for name in config["swept"] if name != along]
+            fixed = [
+                f"{plainly_named(name)}={setting_text(config.get(name))}" for name in config["swept"] if name != along
+            ]
             step = [config["ablation_step"]] if along and pd.notna(config["ablation_step"]) else []
             return " ".join([config["system_shown"], *fixed, *step])
 
@@ -129,14 +161,14 @@ class Analysis:
     def scores(self, name: str, configs: pd.DataFrame, strata: Sequence[Stratum] | None = None) -> Cells:
         """The metric's statistic. A mean is tested against that of the configuration in `baseline_id`."""
         strata = self.strata if strata is None else strata
-        metric, values = self.metric(name), self.values(name, configs.index)
-        if np.isnan(values).all():
+        if not self.has(name) and name != PASSED.name:
             return {}
-        if metric.statistic == "median":
-            return as_cells(metric, medians(values, strata), configs.index)
-        differences = values - self.values(name, configs["baseline_id"])
-        differences[:, (configs["baseline_id"] == configs.index).to_numpy(bool)] = np.nan
-        return as_cells(metric, means(values, strata), configs.index, _tests(differences, strata))
+        measured = self.measured(name, configs.index)
+        cells = as_cells(measured.metric, measured.estimates(strata), configs.index)
+        if measured.metric.statistic == "mean":
+            for key, difference in self.differences(name, configs, strata).items():
+                cells[key] = replace(cells[key], p_value=difference.p_value, is_higher=difference.value > 0)
+        return cells
 
     def variant_scores(self, name: str, configs: pd.DataFrame, variant: str) -> Cells:
         return self.with_overall(self.scores(name, configs, self.grid.strata(variant)))
@@ -145,11 +177,19 @@ class Analysis:
         """What only one data set has, such as its own unanswerable questions, stands for the whole run too."""
         return {(self.overall, config_id): cell for (_, config_id), cell in cells.items()} | cells
 
-    def differences(self, name: str, configs: pd.DataFrame) -> Cells:
+    def differences(self, name: str, configs: pd.DataFrame, strata: Sequence[Stratum] | None = None) -> Cells:
         """Each configuration less its baseline, on the questions where both have a value."""
-        configs = configs[configs["baseline_id"] != configs.index]
-        differences = self.values(name, configs.index) - self.values(name, configs["baseline_id"])
-        return paired_cells(self.metric(name), differences, self.strata, configs.index)
+        configs = configs[configs["baseline_id"].notna() & (configs["baseline_id"] != configs.index)]
+        return self.paired(name, configs.index, configs["baseline_id"], configs.index, strata)
+
+    def paired(
+        self, name: str, first: ConfigIds, second: ConfigIds, keys: ConfigIds, strata: Sequence[Stratum] | None = None
+    ) -> Cells:
+        """Each of `first` less its partner in `second`, under the configurations in `keys`."""
+        if not (len(keys) and self.has(name)):
+            return {}
+        difference = self.measured(name, first).less(self.measured(name, second), strata or self.strata)
+        return as_cells(self.metric(name), difference.estimates, keys, difference.p_values)
 
     def areas(self, pseudo_values: np.ndarray, strata: Sequence[Stratum], configs: pd.DataFrame) -> Cells:
         """Areas under a curve, from `curves`' pseudo-values as [questions, these configurations]."""
@@ -160,7 +200,7 @@ class Analysis:
         }
 
     def score_columns(self, names: Sequence[str], configs: pd.DataFrame) -> dict[str, Cells]:
-        return {self.metric(name).heading: self.scores(name, configs) for name in names}
+        return {self.metric(name).heading: self.scores(name, configs) for name in filter(self.has, names)}
 
     def difference_columns(self, names: Sequence[str], configs: pd.DataFrame) -> dict[str, Cells]:
         return {self.metric(name).difference_heading: self.differences(name, configs) for name in names}
@@ -190,7 +230,7 @@ class Analysis:
         ]
 
     def datasets_title(self, datasets: Sequence[str]) -> str:
-        return " + ".join(self.dataset_names[name] for name in datasets)
+        return self.dataset_names[datasets[0]] if len(datasets) == 1 else f"mean of {len(datasets)} data sets"
 
     def gold_rows(self, config_id: str, columns: Sequence[str] = ()) -> Iterator[tuple[int, dict[str, Any]]]:
         """The grid row, and the gold and these columns of `queries`, of each original question that has gold."""
@@ -215,7 +255,7 @@ class Analysis:
         stored: set[str] = set()
         for batch in self.run.batches("exceedance", ["config_id"]):
             stored.update(batch["config_id"].unique().to_pylist())
-        configs = self.configs.assign(encoder=self.setting("encoder.name"))
+        configs = self.run.configs[[]].assign(encoder=self.setting("encoder.name"))
         chosen = configs[configs.index.isin(stored)].drop_duplicates("encoder")
         key_columns = ["dataset", "config_id", "variant"]
         totals: dict[Any, Exceedance] = {}
@@ -223,45 +263,21 @@ class Analysis:
             for key, rows in batch.select(key_columns).to_pandas().groupby(key_columns).indices.items():
                 of_batch = Exceedance.of(batch.take(rows))
                 totals[key] = totals[key].plus(of_batch) if key in totals else of_batch
-        in_job_order = sorted(totals, key=lambda key: self.configs.index.get_loc(key[1]))
+        in_job_order = sorted(totals, key=lambda key: self._places[key[1]])
         return {key: totals[key] for key in in_job_order if key[0] in self.grid.datasets}
 
 
-def column_means(values: np.ndarray) -> np.ndarray:
-    """The mean of each column's known values, or NaN where it has none."""
-    with np.errstate(invalid="ignore"):
-        return np.nansum(values, axis=0) / np.count_nonzero(~np.isnan(values), axis=0)
-
-
-def _tests(differences: np.ndarray, strata: Sequence[Stratum]) -> dict[str, list[tuple[float, bool]]]:
-    """By data set, for each column: the paired test's p, and whether the differences are positive on the whole."""
-    totals = {stratum.name: np.nansum(differences[stratum.rows], axis=0) for stratum in strata}
-    totals[POOLED] = sum(totals.values())
-    p_values = paired_p_values(differences, strata)
-    return {name: list(zip(p_values[name], totals[name] > 0, strict=True)) for name in p_values}
-
-
 def as_cells(
-    metric: Column,
-    estimates: dict[str, Estimate],
-    config_ids: ConfigIds,
-    tests: dict[str, list[tuple[float, bool]]] | None = None,
-    signed: bool = False,
+    metric: Column, estimates: dict[str, Estimate], config_ids: ConfigIds, p_values: dict[str, np.ndarray] | None = None
 ) -> Cells:
-    """`estimates` and `tests` are by data set, with an entry for each of the configurations."""
+    """Both mappings are by data set, with an entry for each configuration. With `p_values`, they are differences."""
     cells = {}
     for dataset, estimate in estimates.items():
-        outcomes = tests[dataset] if tests else [(np.nan, False)] * len(config_ids)
-        for config_id, value, low, high, n, (p_value, is_higher) in zip(config_ids, *estimate, outcomes, strict=True):
+        tests = p_values[dataset] if p_values else [np.nan] * len(config_ids)
+        for config_id, value, low, high, n, p_value in zip(config_ids, *estimate, tests, strict=True):
             if not np.isnan(value):
-                cells[dataset, config_id] = Cell(metric, value, low, high, int(n), p_value, signed, is_higher)
+                cells[dataset, config_id] = Cell(metric, value, low, high, int(n), p_value, bool(p_values), value > 0)
     return cells
-
-
-def paired_cells(metric: Column, differences: np.ndarray, strata: Sequence[Stratum], config_ids: ConfigIds) -> Cells:
-    if np.isnan(differences).all():
-        return {}
-    return as_cells(metric, means(differences, strata), config_ids, _tests(differences, strata), signed=True)
 
 
 def cells_of(cells: Cells, dataset: str, config_ids: ConfigIds) -> list[Cell | None]:

@@ -1,12 +1,13 @@
 """What a report holds, in order."""
 
-from collections.abc import Callable, Iterable
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator
 
+from sigmavortex.results.joined_runs import JoinedRuns
 from sigmavortex.results.report.analysis import Analysis
 from sigmavortex.results.report.chart import Chart
 from sigmavortex.results.report.sections import (
     ablations,
+    comparison,
     confidence,
     context_size,
     costs,
@@ -28,6 +29,7 @@ from sigmavortex.results.report.table import Table
 # By heading: the functions that make the section. Each yields only what the run's data supports.
 SECTIONS: dict[str, list[Callable[[Analysis], Iterable[Table | Chart]]]] = {
     "Overview": [main_table.tables, ours.tables, ours.charts],
+    "Published figures": [published.tables],
     "Systems": [headline.tables, systems.charts, systems.topic_tables, systems.per_dataset_tables],
     "Ablations": [ablations.tables, ablations.charts],
     "Sweeps": [sweeps.charts, sweeps.tables],
@@ -42,17 +44,13 @@ SECTIONS: dict[str, list[Callable[[Analysis], Iterable[Table | Chart]]]] = {
     "Confidence": [confidence.tables, confidence.charts],
     "Paired differences": [paired.tables],
     "Kinds of question": [question_kinds.tables],
-    "Published figures": [published.tables],
 }
 
 
-def contents(analysis: Analysis) -> dict[str, list[Table | Chart]]:
-    """The tables and figures by section, less the empty ones. Figures are drawn only when they are rendered."""
-    if not analysis.strata:
-        return {}
-    sections = {
-        heading: [item for make in makers for item in make(analysis) if item] for heading, makers in SECTIONS.items()
-    }
-    for item in chain.from_iterable(sections.values()):
-        item.dataset_names = analysis.dataset_names
-    return {heading: items for heading, items in sections.items() if items}
+def contents(analysis: Analysis) -> Iterator[tuple[str, Table | Chart]]:
+    """The tables and figures that are not empty, with their headings. Figures are drawn only when they are rendered."""
+    sections = {"Runs compared": [comparison.compare]} if isinstance(analysis.run, JoinedRuns) else SECTIONS
+    for heading, makers in sections.items() if analysis.strata else ():
+        for item in filter(None, (item for make in makers for item in make(analysis))):
+            item.dataset_names, item.warnings = analysis.dataset_names, analysis.warnings
+            yield heading, item

@@ -24,11 +24,11 @@ class QuestionGate(NamedTuple):
 
 
 def gated_configs(analysis: Analysis) -> pd.DataFrame:
-    """The featured configurations of systems that have a σ gate, whether this run has it on or off."""
-    featured = analysis.featured
-    is_on = analysis.setting("sigma.enabled").eq(True)[featured.index]
-    has_sigma = ~np.isnan(analysis.values("sigma", featured.index)).all(axis=0)
-    return featured[(is_on | featured["base"].isin(_SYSTEMS_WITH_A_GATE)) & has_sigma].drop_duplicates("system")
+    """The systems that have a σ gate, whether this run has it on or off."""
+    systems = analysis.systems
+    is_on = analysis.setting("sigma.enabled").eq(True)[systems.index]
+    has_sigma = ~np.isnan(analysis.values("sigma", systems.index)).all(axis=0)
+    return systems[(is_on | systems["base"].isin(_SYSTEMS_WITH_A_GATE)) & has_sigma].drop_duplicates("system")
 
 
 def loosest_question_gates(analysis: Analysis) -> Iterator[QuestionGate]:
@@ -43,7 +43,7 @@ def loosest_question_gates(analysis: Analysis) -> Iterator[QuestionGate]:
     for config_id, system in gated_configs(analysis)["system"].items():
         if analysis.profiles[config_id].gate_judges_questions:
             loosest = thresholds[[config_id, *threshold_sweep.index[threshold_sweep["system"] == system]]].idxmin()
-            yield QuestionGate(loosest, system, configs["system_shown"][loosest], thresholds[loosest])
+            yield QuestionGate(loosest, system, analysis.lineup.all["system_shown"][loosest], thresholds[loosest])
 
 
 def sigma_steps(sigma: np.ndarray, lowest: float = -np.inf) -> np.ndarray:

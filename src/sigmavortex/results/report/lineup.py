@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from sigmavortex.errors import InputError
-from sigmavortex.results.configurations import Configurations, is_outside
-from sigmavortex.results.report.options import ReportOptions, typed
+from sigmavortex.results.configurations import Configurations, is_outside, plainly_named, typed
+from sigmavortex.results.report.options import ReportOptions
 from sigmavortex.results.run_folder import RunFolder
 
 
@@ -50,7 +50,7 @@ class Lineup:
         system, label, shown = self.all.loc[config_id, ["system", "label", "shown"]]
         if typed(label) in self._names or not self.configurations.is_default(config_id):
             return shown
-        return shown.replace(label.removeprefix(system), "", 1)
+        return shown.replace(plainly_named(label).removeprefix(system), "", 1)
 
     def _usual_baseline(self, run: RunFolder) -> str | None:
         """The job's, or else `naive`, or else the first system, but never the user's own."""
@@ -76,7 +76,8 @@ class Lineup:
     def _described(self, rows: pd.DataFrame, job: Mapping[str, Any]) -> pd.DataFrame:
         bases = {entry["name"]: entry.get("base") for entry in job.get("systems", [])}
         configs = rows.reindex(columns=["system", "label", "prompted", "outside.path"]).to_dict("records")
-        return rows.assign(
+        # The copy joins the many columns into few blocks, without which pandas warns as more are added.
+        return rows.copy().assign(
             shown=list(map(self._shown, configs)),
             system_shown=[self._names.get(typed(system), system) for system in rows["system"]],
             base=[bases.get(system) or system for system in rows["system"]],
@@ -84,7 +85,7 @@ class Lineup:
         )
 
     def _shown(self, config: Mapping[Any, Any]) -> str:
-        system, label = config["system"], config["label"]
+        system, label = config["system"], plainly_named(config["label"])
         if typed(label) in self._names:
             return self._names[typed(label)]
         if typed(system) in self._names:

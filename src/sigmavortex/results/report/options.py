@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sigmavortex.errors import InputError, unknown
-from sigmavortex.results.configurations import Configurations
+from sigmavortex.results.configurations import Configurations, typed
 from sigmavortex.results.run_folder import RunFolder
 from sigmavortex.results.statistics import POOLED
 
@@ -73,7 +73,7 @@ def parse_names(pairs: Iterable[str], runs: Sequence[RunFolder]) -> dict[str, st
     for pair in pairs:
         first = _split(pair, "--name takes NAME=TEXT, such as 'naive=Standard RAG'")[0]
         name = max((name for name in known if typed(pair).startswith(f"{name}=")), key=len, default=first)
-        names[name] = pair[len(name) + 1 :].strip() or name
+        names[name] = pair.split("=", name.count("=") + 1)[-1].strip() or name
     return names
 
 
@@ -86,11 +86,6 @@ def parse_groups(pairs: Iterable[str], runs: Sequence[RunFolder]) -> dict[str, l
         listed = [members] if typed(members) in known else members.split(",")
         groups.setdefault(heading, []).extend(name.strip() for name in listed)
     return groups
-
-
-def typed(label: str) -> str:
-    """A label's minus sign is not on most keyboards."""
-    return label.replace("−", "-")
 
 
 class _Names:

@@ -39,11 +39,12 @@ def uncapped_lines(analysis: Analysis) -> Iterator[Line]:
 
 def sds_lines(analysis: Analysis) -> Iterator[Line]:
     """Every candidate whose SDS is at or over the threshold, for the systems that have SDC and stored candidates."""
-    configs = analysis.featured[analysis.setting("sdc.enabled").eq(True)[analysis.featured.index]]
+    configs = analysis.systems[analysis.setting("sdc.enabled").eq(True)[analysis.systems.index]]
     marks = {int(np.searchsorted(_SDS_STEPS, step)): f"SDS≥{step}" for step in _SDS_MARKED}
     for config_id, (label, system) in zip(configs.index, configs[["shown", "system"]].values, strict=True):
-        for dataset, counts in _sds_counts(analysis, config_id).items():
-            x, y = counts.recall_and_precision()
+        by_seed = list(filter(None, (_sds_counts(analysis, seed_id) for seed_id in analysis.seeds_of(config_id))))
+        for dataset in analysis.datasets if by_seed else ():
+            x, y = Counts._make(map(sum, zip(*(each[dataset] for each in by_seed), strict=True))).recall_and_precision()
             yield Line(dataset, f"{label} candidates", system, x, y, at=_SDS_STEPS, marks=marks)
 
 
@@ -69,7 +70,7 @@ def cosine_top_k_points(analysis: Analysis) -> list[Line]:
 
 
 def _ranked_by_cosine(analysis: Analysis) -> pd.Index:
-    configs = analysis.configs
+    configs = analysis.lineup.all.loc[analysis.run.configs.index]
     switches = [
         name
         for name in configs

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from sigmavortex.results.configurations import is_seed, setting_text
+from sigmavortex.results.configurations import is_seed, plainly_named, setting_text
 from sigmavortex.results.report.analysis import Analysis
 from sigmavortex.results.report.chart import DASHES, Line, evenly_spaced
 from sigmavortex.results.report.render.text import shortened
@@ -25,7 +25,7 @@ _WORDS = {
     "sdc.delta": "least SDS that SDC keeps",
     "sdc.tau": "SDC's drift temperature",
     "cpg.theta": "ESR at which CPG stops",
-    "rfg.top_m": "most passages in the context",
+    "top_k": "most passages in the context",
     "tve.pool": "number of candidates",
     "vrc.keep": "candidates that VRC keeps",
     "rerank.depth": "candidates that are reranked",
@@ -48,11 +48,12 @@ class SweepSeries(NamedTuple):
 
 def swept_parameters(analysis: Analysis) -> list[str]:
     names = dict.fromkeys(name for names in analysis.configs["swept"] for name in names)
-    return [name for name in names if name in analysis.configs]
+    return [name for name in names if name in analysis.configs and not is_seed(name)]
 
 
 def parameter_words(parameter: str) -> str:
     """What a parameter sets, and its name: `max hops (plugins.mine.max_hops)`."""
+    parameter = plainly_named(parameter)
     words = _WORDS.get(parameter) or parameter.rpartition(".")[2].replace("_", " ")
     return words if words == parameter else f"{words} ({parameter})"
 
@@ -62,7 +63,8 @@ def sweep_series(analysis: Analysis, parameter: str) -> tuple[list[SweepSeries],
     configs = analysis.configs[[parameter in names for names in analysis.configs["swept"]]]
     configs = configs[configs["system"].isin(analysis.systems["system"])]
     by_system = defaultdict(list)
-    for name, points in analysis.families(configs if is_seed(parameter) else analysis.over_seeds(configs), parameter):
+    for name, points in analysis.families(configs, parameter):
+        points = _with_default_point(analysis, points, parameter)
         if pd.api.types.is_numeric_dtype(points[parameter]):
             # Null is no threshold for the gate, and no limit for a count.
             points = points.sort_values(parameter, na_position="first" if parameter == "sigma.n" else "last")
@@ -77,10 +79,24 @@ def sweep_series(analysis: Analysis, parameter: str) -> tuple[list[SweepSeries],
     return drawn, note
 
 
+def _with_default_point(analysis: Analysis, points: pd.DataFrame, parameter: str) -> pd.DataFrame:
+    """A system that also ran at its defaults, outside this sweep, joins the curve if nothing else sets it apart."""
+    configurations, first = analysis.lineup.configurations, points.iloc[0]
+    default_id = configurations.default_of[first["system"]]
+    default = analysis.configs.loc[default_id]
+    is_whole = pd.isna(first["ablation_step"]) or first["ablation_step"] == default["ablation_step"]
+    agrees = all(
+        setting_text(first.get(key)) == setting_text(default.get(key)) for key in first["swept"] if key != parameter
+    )
+    is_new = setting_text(default[parameter]) not in map(setting_text, points[parameter])
+    joins = is_whole and agrees and is_new and configurations.is_default(default_id)
+    return analysis.configs.loc[[*points.index, default_id]] if joins else points
+
+
 def traced_lines(series: SweepSeries, parameter: str, measure: Measure) -> Iterator[Line]:
     """The series in each data set, with the parameter's values beside some points. Only numbers are joined."""
     values = series.points[parameter]
-    symbol = _SYMBOLS.get(parameter, parameter.rpartition(".")[2])
+    symbol = _SYMBOLS.get(parameter, plainly_named(parameter).rpartition(".")[2])
     is_number = values.dtype.kind in "iuf"
     texts = [f"{symbol}={text}" if is_number else shortened(text, 20) for text in map(setting_text, values)]
     # The ends come first, as a mark that finds no room is left out.

@@ -11,15 +11,15 @@ import numpy as np
 import pandas as pd
 
 from sigmavortex.results.column_type import Column
-from sigmavortex.results.statistics import holm
+from sigmavortex.results.statistics import POOLED, holm
 
 LEVEL = 0.05
 # The fields of a cell, and what each adds to the heading in a data frame.
 _FIELD_SUFFIXES = {
     **{"value": "", "ci_low": " ci_low", "ci_high": " ci_high", "n": " n", "p_value": " p_holm"},
-    "deviation": " seed_sd",
+    **{"deviation": " seed_sd", "missing": " missing"},
 }
-HIGHER, LOWER = "↑", "↓"
+HIGHER, LOWER, INCOMPLETE = "↑", "↓", "†"
 DATASET_HEADING = "Data set"
 
 
@@ -37,11 +37,14 @@ class Cell:
     # The standard deviation over seeds.
     deviation: float = nan
     is_best: bool = False
+    # For how many questions a value is unknown or absent, where the table says so.
+    missing: int | None = None
 
 
 class PrintedCell(NamedTuple):
     value: str
     mark: str = ""
+    deviation: str = ""
     interval: str = ""
     n: str = ""
     is_bold: bool = False
@@ -63,7 +66,8 @@ class Table:
     warnings: list[str] = field(default_factory=list)
     # What is printed for a data set, as a heading or under `DATASET_HEADING`. The data frame keeps the stored names.
     dataset_names: Mapping[str, str] = field(default_factory=dict)
-    # For a table laid out for a paper, which prints no intervals: by column, its data set and its heading under that.
+    # For a table laid out for a paper: by column, its data set and its heading under that. Such a table prints only
+    # the intervals of the mean over data sets.
     spans: dict[str, tuple[str, str]] = field(default_factory=dict)
     # By row, the heading of its group. A group whose heading is empty is only set off by a rule.
     groups: list[str | None] = field(default_factory=list)
@@ -86,14 +90,18 @@ class Table:
         """The caption, with the legend that the cells need."""
         cells = [cell for column in self.columns.values() for cell in column if cell]
         legend = []
-        if not self.spans and any(not isnan(cell.ci_low) for cell in cells):
-            legend.append("Brackets hold the 95% bootstrap interval.")
+        if any(cell and not isnan(cell.ci_low) for name in self._with_intervals for cell in self.columns[name]):
+            legend.append("Brackets hold the 95% confidence interval.")
         if any(not isnan(cell.p_value) for cell in cells):
             legend.append(
                 f"{HIGHER} marks a higher value and {LOWER} a lower one, at p < {LEVEL} in a paired test with Holm's "
                 "correction within the column."
             )
         return " ".join([*self.warnings, self.caption, *legend]).strip()
+
+    @cached_property
+    def _with_intervals(self) -> list[str]:
+        return [column for column in self.columns if not self.spans or self.spans[column][0] == POOLED]
 
     @cached_property
     def block_starts(self) -> dict[int, str]:
@@ -138,14 +146,14 @@ class Table:
                 row_n = _largest_n(cells)
                 row.append(PrintedCell(f"{row_n:,}" if row_n else "–"))
                 usual_ns = [row_n] * len(cells)
-            rows.append(row + list(map(self._printed_cell, cells, usual_ns)))
+            rows.append(row + list(map(self._printed_cell, cells, usual_ns, self.columns)))
         return headings, rows
 
     def to_frame(self) -> pd.DataFrame:
         """Unrounded, with shares as fractions, and a column each for the bounds, n and the adjusted p."""
         numbers = {
             heading.replace(" (%)", "") + suffix: pd.array(
-                [cell and getattr(cell, name) for cell in cells], "Int64" if name == "n" else "float64"
+                [cell and getattr(cell, name) for cell in cells], "Int64" if name in ("n", "missing") else "float64"
             )
             for heading, cells in self.columns.items()
             for name, suffix in _FIELD_SUFFIXES.items()
@@ -163,17 +171,17 @@ class Table:
         beside = [other for other in self.columns if self.spans[other][0] == self.spans[column][0]]
         return _largest_n([cell for other in beside for cell in self.columns[other]])
 
-    def _printed_cell(self, cell: Cell | None, usual_n: int | None) -> PrintedCell:
+    def _printed_cell(self, cell: Cell | None, usual_n: int | None, column: str) -> PrintedCell:
         if cell is None:
             return PrintedCell("–")
         metric, interval = cell.metric, ""
-        if not isnan(cell.deviation):
-            interval = f"±{metric.format(cell.deviation)}"
-        elif not (self.spans or isnan(cell.ci_low)):
+        if column in self._with_intervals and not isnan(cell.ci_low):
             interval = f"[{metric.format(cell.ci_low, cell.signed)}, {metric.format(cell.ci_high, cell.signed)}]"
+        deviation = "" if isnan(cell.deviation) else f"±{metric.format(cell.deviation)}"
         mark = (HIGHER if cell.is_higher else LOWER) if cell.p_value < LEVEL else ""
+        mark += INCOMPLETE if cell.missing else ""
         n = "" if cell.n == usual_n else _n_text(cell.n)
-        return PrintedCell(metric.format(cell.value, cell.signed), mark, interval, n, cell.is_best)
+        return PrintedCell(metric.format(cell.value, cell.signed), mark, deviation, interval, n, cell.is_best)
 
 
 def _holm_adjusted(cells: list[Cell | None]) -> list[Cell | None]:

@@ -1,21 +1,34 @@
 """Writing the page and the files beside it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
+from sigmavortex.errors import unknown
 from sigmavortex.results.derived_files import PAGE_FILE, replacing_files, write_file
 from sigmavortex.results.file_names import FileNames
+from sigmavortex.results.joined_runs import by_title, with_joined
 from sigmavortex.results.report.analysis import Analysis
 from sigmavortex.results.report.chart import Chart, Palette
 from sigmavortex.results.report.contents import contents
 from sigmavortex.results.report.options import ReportOptions
 from sigmavortex.results.report.render import csv, figures, html, latex, markdown
-from sigmavortex.results.report.sections.comparison import compare
 from sigmavortex.results.report.table import Table
-from sigmavortex.results.run_folder import RunFolder
+from sigmavortex.results.run_folder import UNFINISHED, RunFolder
 from sigmavortex.storage import Location
 
 # Takes a file's name within the report's folder, and its content.
 _WriteFile = Callable[[str, bytes], object]
+# With more data sets, each one's own copy of a table is only on the page, unless it is asked for by name.
+_MOST_DATASETS_WITH_FILES = 4
+
+
+class _Placed(NamedTuple):
+    """A table or a figure, with the part and the section of the page that it belongs to."""
+
+    title: str
+    analysis: Analysis
+    heading: str
+    item: Table | Chart
 
 
 def write_report(
@@ -25,67 +38,70 @@ def write_report(
 
     None of them holds a data set's text.
     """
-    analyses = analyse(runs, options or ReportOptions())
+    placed = list(_place(runs, options or ReportOptions()))
     if not files:
-        return write_file(out, PAGE_FILE, _make_page(analyses, None).encode())
+        return write_file(out, PAGE_FILE, _make_page(runs, placed, None).encode())
     with replacing_files(out, "report") as report_files:
-        return report_files.write(PAGE_FILE, _make_page(analyses, report_files.write).encode())
+        return report_files.write(PAGE_FILE, _make_page(runs, placed, report_files.write).encode())
 
 
-def analyse(runs: Sequence[RunFolder], options: ReportOptions) -> dict[str, Analysis]:
-    """By the folders' names, since two runs of one job have the same `name`. They are numbered where those agree."""
-    names = [run.location.name for run in runs]
-    titles = [f"{name} {number}" if names.count(name) > 1 else name for number, name in enumerate(names, 1)]
-    return dict(zip(titles, map(Analysis, runs, options.for_runs(runs)), strict=True))
+def write_only(
+    names: Sequence[str], runs: Sequence[RunFolder], out: Location, options: ReportOptions
+) -> list[Location]:
+    """Write the files of these tables and figures, and leave all others as they are."""
+    items: dict[str, Table | Chart] = {}
+    for each in _place(runs, options):
+        items[each.item.name] = each.item
+        if items.keys() >= set(names):
+            break
+    else:
+        raise unknown("table or figure", next(name for name in names if name not in items), items)
+    written: list[Location] = []
+    colours = _colours(runs)
+    with replacing_files(out, "report", covers=lambda name: False) as files:
+        for name in names:
+            _entry(items[name], colours, lambda file, content: written.append(files.write(file, content)))
+    return written
 
 
-def _make_page(analyses: dict[str, Analysis], write: _WriteFile | None) -> str:
-    systems = (system for analysis in analyses.values() for system in analysis.configs["system"])
-    renderer = _Renderer(write, figures.palette(systems))
-    if len(analyses) == 1:
-        [(title, analysis)] = analyses.items()
-        warnings = analysis.run.warnings
-        return html.page(analysis.run.name, [renderer.run_part(title, analysis, "", warnings)], warnings)
-    run_warnings = {
-        title: [f"{title}: {warning}" for warning in analysis.run.warnings] for title, analysis in analyses.items()
-    }
-    all_warnings = [warning for warnings in run_warnings.values() for warning in warnings]
-    compared = [renderer.entry(item, "", all_warnings) for item in compare(analyses) if item]
-    parts = [html.Part("Comparison", {"Runs compared": compared})]
-    for title, analysis in analyses.items():
-        parts.append(renderer.run_part(title, analysis, f"{title}_", run_warnings[title]))
-    return html.page(" and ".join(analyses), parts, all_warnings)
+def _place(runs: Sequence[RunFolder], options: ReportOptions) -> Iterator[_Placed]:
+    """Each under a distinct name. Nothing is computed before it is asked for."""
+    subjects, names = with_joined(runs), {Table: FileNames(), Chart: FileNames()}
+    titles = [""] * (len(runs) > 1) + list(by_title(runs))
+    for title, run, its_options in zip(titles, subjects, options.for_runs(subjects), strict=True):
+        is_one_of_several = run is not subjects[0]
+        analysis, prefix = Analysis(run, its_options, is_one_of_several), f"{title}_" if is_one_of_several else ""
+        for heading, item in contents(analysis):
+            item.name = names[type(item)].take(prefix + item.name)
+            yield _Placed(title, analysis, heading, item)
 
 
-class _Renderer:
-    """Gives each table and figure a distinct name, writes its files if it can `write`, and readies it for the page."""
+def _colours(runs: Sequence[RunFolder]) -> Palette:
+    return figures.palette(system for run in with_joined(runs) for system in run.configs["system"])
 
-    def __init__(self, write: _WriteFile | None, colours: Palette) -> None:
-        self._write, self._colours = write, colours
-        self._names = {Table: FileNames(), Chart: FileNames()}
 
-    def run_part(self, title: str, analysis: Analysis, prefix: str, warnings: list[str]) -> html.Part:
-        sections = {
-            heading: [self.entry(item, prefix, warnings) for item in items]
-            for heading, items in contents(analysis).items()
-        }
-        return html.Part(title, sections, analysis.run.record)
+def _make_page(runs: Sequence[RunFolder], placed: list[_Placed], write: _WriteFile | None) -> str:
+    colours, titled = _colours(runs), by_title(runs)
+    parts = {"": html.Part("Comparison", {})} if len(runs) > 1 else {}
+    parts |= {title: html.Part(title, {}, run.record) for title, run in titled.items()}
+    for title, analysis, heading, item in placed:
+        is_page_only = isinstance(item, Table) and item.detail and len(analysis.datasets) > _MOST_DATASETS_WITH_FILES
+        parts[title].sections.setdefault(heading, []).append(_entry(item, colours, None if is_page_only else write))
+    warnings = placed[0].analysis.warnings if placed else [UNFINISHED] * (not runs[0].finished)
+    return html.page(" and ".join(titled) if len(runs) > 1 else runs[0].name, list(parts.values()), warnings)
 
-    def entry(self, item: Table | Chart, prefix: str, warnings: list[str]) -> html.Entry:
-        item.name, item.warnings = self._names[type(item)].take(prefix + item.name), warnings
-        return self._table_entry(item) if isinstance(item, Table) else self._chart_entry(item)
 
-    def _table_entry(self, table: Table) -> html.Entry:
-        if self._write:
-            self._write(f"tables/{table.name}.md", markdown.render(table).encode())
-            self._write(f"tables/{table.name}.tex", latex.render(table).encode())
-            self._write(f"tables/{table.name}.csv", csv.render(table.to_frame(), table.warnings).encode())
-        return html.Entry(table=table)
-
-    def _chart_entry(self, chart: Chart) -> html.Entry:
-        images = figures.render(chart, self._colours, ("png", "pdf") if self._write else ("png",))
-        if self._write:
-            for suffix, image in images.items():
-                self._write(f"figures/{chart.name}.{suffix}", image)
-            self._write(f"figures/{chart.name}.csv", csv.render(chart.data, chart.warnings).encode())
-        return html.Entry(chart=chart, png=images["png"])
+def _entry(item: Table | Chart, colours: Palette, write: _WriteFile | None) -> html.Entry:
+    """Readies a table or a figure for the page, and writes its files if it can `write`."""
+    if isinstance(item, Table):
+        if write:
+            write(f"tables/{item.name}.md", markdown.render(item).encode())
+            write(f"tables/{item.name}.tex", latex.render(item).encode())
+            write(f"tables/{item.name}.csv", csv.render(item.to_frame(), item.warnings).encode())
+        return html.Entry(table=item)
+    images = figures.render(item, colours, ("png", "pdf") if write else ("png",))
+    if write:
+        for suffix, image in images.items():
+            write(f"figures/{item.name}.{suffix}", image)
+        write(f"figures/{item.name}.csv", csv.render(item.data, item.warnings).encode())
+    return html.Entry(chart=item, png=images["png"])

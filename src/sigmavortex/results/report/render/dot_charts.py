@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from sigmavortex.results.column_type import PERCENT
 from sigmavortex.results.report.chart import Chart, Dot, Palette
 from sigmavortex.results.report.render.figures import dataset_panels
-from sigmavortex.results.report.render.text import shortened
+from sigmavortex.results.report.render.text import figure_label
 
 
 def dot_chart(name: str, title: str, caption: str, dots: Sequence[Dot]) -> Iterator[Chart]:
@@ -24,7 +24,8 @@ def dot_chart(name: str, title: str, caption: str, dots: Sequence[Dot]) -> Itera
 def _draw(dots: Sequence[Dot], colours: Palette) -> Figure:
     labels = list(dict.fromkeys(dot.label for dot in dots))
     metric = dots[0].cell.metric
-    height = 0.2 * len(labels) + 0.6
+    texts = [figure_label(label, 30) for label in labels]
+    height = (0.2 + 0.1 * max(text.count("\n") for text in texts)) * len(labels) + 0.6
     is_difference = dots[0].cell.signed
     x_label = metric.heading
     if is_difference:
@@ -41,6 +42,6 @@ def _draw(dots: Sequence[Dot], colours: Palette) -> Figure:
         if is_difference:
             panel.axvline(0, color="#666666", linewidth=0.8, zorder=1)
     # The panels share this axis, so setting the last one's sets them all.
-    panel.set_yticks(range(len(labels)), [shortened(label, 36) for label in labels])
+    panel.set_yticks(range(len(labels)), texts)
     panel.set_ylim(len(labels) - 0.4, -0.6)
     return figure

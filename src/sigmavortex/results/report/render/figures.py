@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 
 from sigmavortex.results.report.chart import NO_SYSTEM, Chart, Palette
 from sigmavortex.results.report.render.marks import place_marks
-from sigmavortex.results.report.render.text import shortened
+from sigmavortex.results.report.render.text import figure_label, shortened
 
 STYLE: dict[Any, Any] = {
     "font.size": 8,
@@ -110,7 +110,7 @@ def dataset_panels(
 
 def add_legend(figure: Figure, handles: dict[str, Any]) -> None:
     """Under the panels, in as many columns as fit. The figure grows to make room for it."""
-    labels = [shortened(label, 60) for label in handles]
+    labels = [figure_label(label, 60) for label in handles]
     across = max(1, min(len(labels), int(figure.get_figwidth() * 16 / (max(map(len, labels)) + 9))))
     figure.set_figheight(figure.get_figheight() + 0.17 * (ceil(len(labels) / across) - 1))
     figure.legend(list(handles.values()), labels, loc="outside lower center", ncols=across, handlelength=2.6)

@@ -113,8 +113,9 @@ def _cell(cell: PrintedCell) -> str:
 
 def _number_and_suffix(cell: PrintedCell) -> str:
     value = rf"\textbf{{{_escape(cell.value)}}}" if cell.is_bold else _escape(cell.value)
-    deviation = cell.interval and rf"{{\scriptsize {_escape(cell.interval)}}}"
-    return f"{_stack([value, _small(cell.n)], 't')} & {deviation}{cell.mark and _superscript(cell.mark)}"
+    deviation = cell.deviation and rf"{{\scriptsize {_escape(cell.deviation)}}}"
+    interval = cell.interval and rf"\,{_small(cell.interval)}"
+    return f"{_stack([value, _small(cell.n)], 't')} & {deviation}{cell.mark and _superscript(cell.mark)}{interval}"
 
 
 def _superscript(mark: str) -> str:

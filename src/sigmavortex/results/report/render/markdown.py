@@ -33,7 +33,7 @@ def _row(cells: list[PrintedCell]) -> str:
 
 def _cell(cell: PrintedCell) -> str:
     value = f"**{_escape(cell.value)}**" if cell.is_bold else _escape(cell.value)
-    pieces = [value + cell.mark, cell.interval, f"({cell.n})" if cell.n else ""]
+    pieces = [value + cell.mark, cell.deviation, cell.interval, f"({cell.n})" if cell.n else ""]
     return " ".join(filter(None, pieces))
 
 

@@ -1,4 +1,4 @@
-"""Cumulative and leave-one-out ablations."""
+"""Cumulative and leave-one-out ablations of the stages, and the variants of a method that a job names."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -16,9 +16,10 @@ from sigmavortex.results.statistics import Stratum, means
 
 _METRICS = (
     *("em", "f1", "judged_correct", "first_faithfulness", "faithfulness"),
-    *("recall_at_5", "context_recall", "context_size"),
+    *("recall_at_5", "context_recall", "context_size", "searches"),
 )
 _MOST_DRAWN = 6
+_TITLES = {"cumulative": "Cumulative ablation", "leave_one_out": "Leave-one-out ablation", "named": "Ablation"}
 # These two compare the contexts of two configurations, so they are not stored in a row of `queries`.
 _DRIFT_REJECTED = Column(
     "drift_rejected",
@@ -56,14 +57,14 @@ class Ablation(NamedTuple):
 
     @property
     def title(self) -> str:
-        return f"{'Cumulative' if self.kind == 'cumulative' else 'Leave-one-out'} ablation of {self.family}"
+        return f"{_TITLES[self.kind]} of {self.family}"
 
 
 def find_ablations(analysis: Analysis) -> Iterator[Ablation]:
-    for kind, configs in analysis.over_seeds(analysis.configs).groupby("ablation", sort=False):
+    for kind, configs in analysis.configs.groupby("ablation", sort=False):
         for family, steps in analysis.families(configs):
             system, shown = steps[["system", "system_shown"]].iloc[0]
-            reference = steps["ablation_step"].isin(["baseline", "full"]).idxmax()
+            reference = steps["ablation_step"].eq("baseline" if kind == "cumulative" else "full").idxmax()
             yield Ablation(kind, system + family.removeprefix(shown), family, steps.assign(baseline_id=reference))
 
 
@@ -77,7 +78,7 @@ def tables(analysis: Analysis) -> Iterator[Table]:
             drift = drift_scores(analysis, steps, analysis.strata)
             columns |= {DRIFT_METRICS[name].heading: cells for name, cells in drift.items()}
             caption = f"{_CUMULATIVE_CAPTION} {caption}"
-        labels = steps["ablation_step"].to_frame("Stages")
+        labels = steps["ablation_step"].to_frame("Variant" if ablation.kind == "named" else "Stages")
         yield from analysis.tables(ablation.name, ablation.title, caption, labels, columns)
 
 
@@ -104,8 +105,8 @@ def drift_scores(analysis: Analysis, steps: pd.DataFrame, strata: Sequence[Strat
                 before[row, column], after[row, column] = len(drifted[row]), len(kept)
                 rejected[row, column] = len(drifted[row] - kept)
     return {
-        metric.name: as_cells(metric, means(passages, strata, over=before), later_steps)
-        for metric, passages in ((_DRIFT_REJECTED, rejected), (_NON_GOLD_CUT, before - after))
+        metric.name: as_cells(metric, means(passages, strata, before, limits), later_steps)
+        for metric, passages, limits in ((_DRIFT_REJECTED, rejected, (0, 1)), (_NON_GOLD_CUT, before - after, None))
     }
 
 

@@ -25,10 +25,17 @@ def charts(analysis: Analysis) -> Iterator[Chart]:
     all_series, left_out_note = sweep_series(analysis, "sigma.n")
     lines = [*_uncapped_lines(analysis), *_swept_points(analysis, all_series), *_question_gate_lines(analysis)]
     lines += _baseline_lines(analysis, lines)
-    lines = [line.positive_part() for line in lines]
-    caption = f"The mean over all questions, refused ones counting 0.{left_out_note}"
-    axes = Axis("Gate (σ)", words="The gate's threshold in σ"), Axis("Passages per question", log=True)
-    yield from line_chart("context_size", "Context size against σ", caption, lines, *axes)
+    # Only a curve over the whole corpus needs a logarithmic axis.
+    is_wide = any(line.system == NO_SYSTEM for line in lines)
+    lines = [line.positive_part() if is_wide else line for line in lines]
+    caption = "The mean number of passages that a question keeps at each threshold. A refused question counts as 0."
+    if is_wide:
+        caption += " An uncapped curve counts every passage of the corpus whose z reaches the threshold."
+    axes = (
+        Axis("Gate (σ)", words="The gate's threshold in σ"),
+        Axis("Passages per question", (None if is_wide else 0, None), is_wide),
+    )
+    yield from line_chart("context_size", "Context size against σ", caption + left_out_note, lines, *axes)
 
 
 def _uncapped_lines(analysis: Analysis) -> Iterator[Line]:
@@ -54,12 +61,13 @@ def _swept_points(analysis: Analysis, all_series: list[SweepSeries]) -> Iterator
 def _question_gate_lines(analysis: Analysis) -> Iterator[Line]:
     """Under such a gate a question keeps its whole context or none of it, so one configuration gives the curve."""
     for gate in loosest_question_gates(analysis):
-        sigma, sizes = (analysis.values(name, [gate.config_id])[:, 0] for name in ("sigma", "context_size"))
+        sigma, sizes = (analysis.values(name, analysis.seeds_of(gate.config_id)) for name in ("sigma", "context_size"))
         for variant in _VARIANTS_DRAWN:
             for stratum in analysis.grid.strata(variant):
-                rows = stratum.rows[~np.isnan(sizes[stratum.rows])]
-                steps = sigma_steps(sigma[rows], max(gate.threshold, 0))
-                mean_sizes = total_at_or_over(sigma[rows], steps, sizes[rows]) / max(len(rows), 1)
+                has_size = ~np.isnan(sizes[stratum.rows])
+                its_sigma, its_sizes = sigma[stratum.rows][has_size], sizes[stratum.rows][has_size]
+                steps = sigma_steps(its_sigma, max(gate.threshold, 0))
+                mean_sizes = total_at_or_over(its_sigma, steps, its_sizes) / max(len(its_sizes), 1)
                 label = f"{gate.name} context, {variant}"
                 yield Line(stratum.name, label, gate.system, steps, mean_sizes, variant_dashes(variant))
 

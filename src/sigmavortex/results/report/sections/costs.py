@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from sigmavortex.results.configurations import is_seed
-from sigmavortex.results.report.analysis import Analysis, column_means
+from sigmavortex.results.measurements import column_means
+from sigmavortex.results.report.analysis import Analysis
 from sigmavortex.results.report.chart import Axis, Chart
 from sigmavortex.results.report.render.line_charts import line_chart
 from sigmavortex.results.report.series import (
@@ -25,6 +25,7 @@ _WIDEST_LINEAR_RANGE = 100
 
 class _Cost(NamedTuple):
     name: str
+    title: str
     # The cost is their sum.
     columns: tuple[str, ...]
     words: str
@@ -33,13 +34,17 @@ class _Cost(NamedTuple):
 
 _TOKENS = _Cost(
     "tokens",
+    "the reader's tokens",
     ("total_prompt_tokens", "total_answer_tokens"),
     "Reader tokens per question",
     "Tokens are those of the prompts and replies of all the calls that a question needed, cached or not.",
 )
-_CALLS = _Cost("calls", ("reader_calls",), "Reader calls per question", "Cached calls count too.")
+_CALLS = _Cost("calls", "the reader's calls", ("reader_calls",), "Reader calls per question", "Cached calls count too.")
+_SEARCHES = _Cost("searches", "searches", ("searches",), "Searches per question", "")
+_PRICE = _Cost("usd", "cost", ("cost_usd",), "US dollars per question", "Calls cost the job's prices, cached or not.")
 _KEPT_TOKENS = _Cost(
     "tokens",
+    "the reader's tokens",
     ("prompt_tokens", "answer_tokens"),
     "Tokens of one call per answered question",
     "This run stored the tokens of only the call whose answer was kept, so a system that makes several costs more.",
@@ -47,13 +52,12 @@ _KEPT_TOKENS = _Cost(
 
 
 def charts(analysis: Analysis) -> Iterator[Chart]:
-    costs = [_TOKENS, _CALLS] if analysis.has("reader_calls") else [_KEPT_TOKENS]
+    costs = [_TOKENS, _CALLS, _SEARCHES, _PRICE] if analysis.has("reader_calls") else [_KEPT_TOKENS]
     qualities = [name for name in analysis.options.metrics if analysis.metric(name).higher_is_better is not False]
     qualities = qualities or [name for name in ("em", "judged_correct") if analysis.has(name)]
-    parameters = [name for name in swept_parameters(analysis) if not is_seed(name)]
     for cost in costs:
         if analysis.has(cost.columns[0]):
-            for parameter in (None, *parameters):
+            for parameter in (None, *swept_parameters(analysis)):
                 for quality in qualities:
                     yield from _chart(analysis, cost, quality, parameter)
 
@@ -61,8 +65,8 @@ def charts(analysis: Analysis) -> Iterator[Chart]:
 def _chart(analysis: Analysis, cost: _Cost, quality: str, parameter: str | None) -> Iterator[Chart]:
     """Without a parameter, every system is a point."""
     metric, measure = analysis.metric(quality), partial(_cost_and_quality, analysis, cost, quality)
-    name, title = f"cost_{cost.name}_{quality}", f"{metric.summary_title} against the reader's {cost.name}"
-    lines, caption = [], f"Each point is a mean over questions. {cost.note}"
+    name, title = f"cost_{cost.name}_{quality}", f"{metric.summary_title} against {cost.title}"
+    lines, caption = [], f"Each point is a configuration's mean over questions. {cost.note}".strip()
     if parameter:
         all_series, left_out_note = sweep_series(analysis, parameter)
         lines = [line for series in all_series for line in traced_lines(series, parameter, measure)]
@@ -82,11 +86,8 @@ def _chart(analysis: Analysis, cost: _Cost, quality: str, parameter: str | None)
 def _cost_and_quality(
     analysis: Analysis, cost: _Cost, quality: str, configs: pd.DataFrame
 ) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    spent = np.sum([analysis.values(name, configs.index) for name in cost.columns], axis=0)
-    rows = {stratum.name: stratum.rows for stratum in analysis.strata}
-    rows[analysis.overall] = np.concatenate(list(rows.values()))
-    metric, scores = analysis.metric(quality), pd.DataFrame(analysis.values(quality, configs.index))
-    return {
-        dataset: (column_means(spent[chosen]), scores.iloc[chosen].agg(metric.statistic).to_numpy() * metric.scale)
-        for dataset, chosen in rows.items()
-    }
+    by_question = np.sum([analysis.values(name, configs.index) for name in cost.columns], axis=0)
+    spent = {stratum.name: column_means(by_question[stratum.rows]) for stratum in analysis.strata}
+    spent[analysis.overall] = np.mean(list(spent.values()), axis=0)
+    scores = analysis.measured(quality, configs.index).estimates(analysis.strata)
+    return {dataset: (x, scores[dataset].value * analysis.metric(quality).scale) for dataset, x in spent.items()}

@@ -13,7 +13,7 @@ from sigmavortex.results.outcome import FATE_WORDS
 from sigmavortex.results.report.analysis import Analysis
 from sigmavortex.results.report.chart import Chart, Palette
 from sigmavortex.results.report.render.figures import add_legend, dataset_panels, spare_colours
-from sigmavortex.results.report.render.text import shortened
+from sigmavortex.results.report.render.text import figure_label
 
 # By the values of `gold_dropped_by`, in the order of the bars.
 _COLOURS = {
@@ -29,11 +29,11 @@ def charts(analysis: Analysis) -> Iterator[Chart]:
     fates = list(dict.fromkeys([*_COLOURS, *sorted({fate for *_, fate in counts if fate})]))
     data = pd.DataFrame(
         [
-            (dataset, label, fate, counts[dataset, config_id, fate])
+            (dataset, label, fate, count / len(analysis.seeds_of(config_id)))
             for dataset in analysis.datasets
-            for config_id, label in analysis.featured["shown"].items()
+            for config_id, label in analysis.systems["shown"].items()
             for fate in fates
-            if counts[dataset, config_id, fate]
+            if (count := sum(counts[dataset, seed_id, fate] for seed_id in analysis.seeds_of(config_id)))
         ],
         columns=["dataset", "label", "fate", "gold_passages"],
     )
@@ -46,7 +46,10 @@ def charts(analysis: Analysis) -> Iterator[Chart]:
 def _count_fates(analysis: Analysis) -> Counter[tuple[str, str, str]]:
     """The gold passages of the original questions, by data set, configuration and fate."""
     counts: Counter[tuple[str, str, str]] = Counter()
-    key, config_ids = ["dataset", "config_id"], analysis.featured.index.tolist()
+    key, config_ids = (
+        ["dataset", "config_id"],
+        [seed_id for key in analysis.systems.index for seed_id in analysis.seeds_of(key)],
+    )
     for batch in analysis.run.batches("queries", [*key, "gold_dropped_by"], config_id=config_ids, variant="original"):
         fates = batch["gold_dropped_by"].combine_chunks()
         gold_passages = batch.select(key).take(pc.list_parent_indices(fates)).append_column("fate", fates.flatten())
@@ -57,7 +60,8 @@ def _count_fates(analysis: Analysis) -> Counter[tuple[str, str, str]]:
 
 def _draw(data: pd.DataFrame, fates: list[str], _: Palette) -> Figure:
     labels = data["label"].unique().tolist()
-    height = 0.22 * len(labels) + 0.45
+    names = [figure_label(label, 30) for label in labels]
+    height = (0.22 + 0.1 * max(name.count("\n") for name in names)) * len(labels) + 0.45
     figure, panels = dataset_panels(data["dataset"], "Gold passages (%)", height=height, sharey=True)
     data = data.assign(end=data.groupby(["dataset", "label"])["share"].cumsum(), row=data["label"].map(labels.index))
     handles = {}
@@ -74,6 +78,6 @@ def _draw(data: pd.DataFrame, fates: list[str], _: Palette) -> Figure:
     for panel in panels.values():
         panel.set(xlim=(0, 100), ylim=(len(labels) - 0.4, -0.6))
         panel.grid(False)
-        panel.set_yticks(range(len(labels)), [shortened(label, 30) for label in labels])
+        panel.set_yticks(range(len(labels)), names)
     add_legend(figure, handles)
     return figure

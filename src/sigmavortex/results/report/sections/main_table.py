@@ -1,6 +1,6 @@
 """The table for a paper: systems by data sets and metrics."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import stdev
 
@@ -9,13 +9,31 @@ import pandas as pd
 
 from sigmavortex.results.column_type import PERCENT
 from sigmavortex.results.report.analysis import Analysis, Cells, cells_of, untested
-from sigmavortex.results.report.table import Cell, Table
+from sigmavortex.results.report.table import INCOMPLETE, Cell, Table
+from sigmavortex.results.statistics import POOLED, Stratum
 
 
-def tables(analysis: Analysis) -> Iterator[Table]:
-    rows = _rows(analysis)
+def tables(analysis: Analysis, strata: Sequence[Stratum] = (), remark: str = "") -> Iterator[Table]:
+    """`strata` are the questions that it covers, by default all. `remark` opens the caption."""
+    rows, strata = _rows(analysis), strata or analysis.strata
     is_ceiling = analysis.is_ceiling(rows)
-    by_metric = {name: _scores(analysis, name, rows) for name in _metrics(analysis)}
+    by_metric = {name: _scores(analysis, name, rows, strata) for name in _metrics(analysis) if analysis.has(name)}
+    sentences = [remark, *_missing_sentences(analysis, list(by_metric), rows, strata)]
+    # Refusals lower the scores, so their share stands beside the last ones.
+    abstained = {
+        key: cell
+        for key, cell in analysis.scores("abstained", untested(rows), strata).items()
+        if key[0] == analysis.overall
+    }
+    refusing = [
+        f"{rows['short'][key]} on {cell.metric.format(cell.value)}%"
+        for (_, key), cell in abstained.items()
+        if cell.value
+    ]
+    if refusing and not analysis.options.metrics:
+        by_metric["abstained"] = abstained
+    elif refusing and "abstained" not in by_metric:
+        sentences.append(f"Some systems abstained: {', '.join(refusing)} of the questions.")
     columns, spans = {}, {}
     for dataset in dict.fromkeys([*analysis.datasets, analysis.overall]):
         for name, cells in by_metric.items():
@@ -24,7 +42,7 @@ def tables(analysis: Analysis) -> Iterator[Table]:
             spans[f"{dataset} {title}"] = dataset, analysis.options.names.get(name, title)
     labels = {"System": rows["short"].tolist()}
     table = Table("main", "Main results", "", labels, columns, spans=spans, groups=rows["group"].tolist())
-    table.caption = _caption(analysis, table, rows)
+    table.caption = " ".join([*sentences, _legend(analysis, table, rows)]).strip()
     yield table
 
 
@@ -52,27 +70,55 @@ def _rows(analysis: Analysis) -> pd.DataFrame:
     )
 
 
-def _scores(analysis: Analysis, name: str, rows: pd.DataFrame) -> Cells:
-    cells = analysis.scores(name, rows)
-    with_values = {dataset for dataset, _ in cells}
-    for config_id in rows.index:
-        # A mean over fewer data sets could not be compared with the others in its column.
-        if any((dataset, config_id) not in cells for dataset in with_values):
-            cells.pop((analysis.overall, config_id), None)
-        if len(seeds := analysis.seeds_of(config_id)) > 1:
-            by_seed = analysis.scores(name, untested(analysis.configs.loc[seeds]))
-            for dataset in with_values:
-                values = [cell.value for cell in cells_of(by_seed, dataset, seeds) if cell]
-                if len(values) > 1 and (dataset, config_id) in cells:
-                    cells[dataset, config_id] = replace(cells[dataset, config_id], deviation=stdev(values))
+def _scores(analysis: Analysis, name: str, rows: pd.DataFrame, strata: Sequence[Stratum]) -> Cells:
+    cells, missing = analysis.scores(name, rows, strata), _is_missing(analysis, name, rows)
+    counts = {stratum.name: missing[stratum.rows].sum(axis=0) for stratum in strata}
+    counts[POOLED] = sum(counts.values())
+    for column, config_id in enumerate(rows.index):
+        seeds = analysis.seeds_of(config_id)
+        by_seed = analysis.scores(name, untested(analysis.lineup.all.loc[seeds]), strata) if len(seeds) > 1 else {}
+        for dataset, count in counts.items():
+            if cell := cells.get((dataset, config_id)):
+                values = [each.value for each in cells_of(by_seed, dataset, seeds) if each]
+                deviation = stdev(values) if len(values) > 1 else np.nan
+                cells[dataset, config_id] = replace(cell, deviation=deviation, missing=int(count[column]) or None)
     return cells
 
 
+def _is_missing(analysis: Analysis, name: str, rows: pd.DataFrame) -> np.ndarray:
+    """As [questions, rows]: where an error took a value away, or a system lacks one that another system has."""
+    measured = analysis.measured(name, rows.index)
+    is_null = np.isnan(measured.values)
+    return (measured.unknown > 0) | (is_null & ~is_null.all(axis=1, keepdims=True) & ~is_null.all(axis=0))
+
+
+def _missing_sentences(
+    analysis: Analysis, metrics: list[str], rows: pd.DataFrame, strata: Sequence[Stratum]
+) -> list[str]:
+    questions = np.concatenate([stratum.rows for stratum in strata])
+    # By system, count and treatment, the titles of the metrics that are missing.
+    titles: dict[tuple[str, int, str], list[str]] = {}
+    for name in metrics:
+        is_null = np.isnan(analysis.values(name, rows.index)[questions])
+        is_missing = _is_missing(analysis, name, rows)[questions]
+        for treatment, matrix in (("counted as 0", is_missing & ~is_null), ("left out", is_missing & is_null)):
+            for system, count in zip(rows["short"], matrix.sum(axis=0), strict=True):
+                if count:
+                    titles.setdefault((system, count, treatment), []).append(analysis.metric(name).summary_title)
+    gaps = [
+        f"{system} lacks {' and '.join(listed)} for {count:,} of {len(questions):,} questions ({treatment})"
+        for (system, count, treatment), listed in titles.items()
+    ]
+    return [f"{INCOMPLETE} marks missing values: {'; '.join(gaps)}."] if gaps else []
+
+
 def _with_best(cells: list[Cell | None], is_ceiling: list[bool]) -> list[Cell | None]:
-    """Values that are printed alike are all the best."""
+    """Values that are printed alike are all the best. A mean that leaves out missing values is never marked."""
     rivals = {row: cell for row, cell in enumerate(cells) if cell and not is_ceiling[row]}
     if len(rivals) < 2 or (metric := next(iter(rivals.values())).metric).higher_is_better is None:
         return cells
+    most = max(cell.n or 0 for cell in rivals.values())
+    rivals = {row: cell for row, cell in rivals.items() if cell.n == most}
     best = metric.format((max if metric.higher_is_better else min)(cell.value for cell in rivals.values()))
     return [
         replace(rivals[row], is_best=True) if row in rivals and metric.format(rivals[row].value) == best else cell
@@ -80,12 +126,12 @@ def _with_best(cells: list[Cell | None], is_ceiling: list[bool]) -> list[Cell | 
     ]
 
 
-def _caption(analysis: Analysis, table: Table, rows: pd.DataFrame) -> str:
+def _legend(analysis: Analysis, table: Table, rows: pd.DataFrame) -> str:
     cells = [cell for column in table.columns.values() for cell in column if cell]
     scales = {cell.metric.scale for cell in cells}
     sentences = [f"{'Scores' if scales == {PERCENT} else 'Shares'} are percentages."] if PERCENT in scales else []
     if len(analysis.datasets) > 1:
-        sentences.append("In the last columns, for all data sets, every question counts equally.")
+        sentences.append("The last columns are the mean of the data sets, each of which counts equally.")
     if any(cell.is_best for cell in cells):
         ceilings = rows["short"][analysis.is_ceiling(rows)].tolist()
         aside = f", leaving aside {' and '.join(ceilings)}, which is given the gold passages" if ceilings else ""

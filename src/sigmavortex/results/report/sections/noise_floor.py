@@ -28,9 +28,11 @@ def charts(analysis: Analysis) -> Iterator[Chart]:
         data = pd.concat(_densities(analysis, floor) for floor in floors.itertuples())
         name = f"noise_floor_{encoder.rpartition('/')[2]}" if all_floors["encoder"].nunique() > 1 else "noise_floor"
         caption = (
-            f"Cosines under {encoder}: between passages of different documents, with the Gaussian of their mean μ and "
-            "deviation s, and between questions and their gold passages. KS is the floor's distance from that Gaussian."
+            f"The cosines under {encoder} between passages of different documents, with the Gaussian of their mean μ "
+            "and deviation s. The dotted line is at μ + 2s, and KS is their distance from that Gaussian."
         )
+        if data["gold"].notna().any():
+            caption += " The second histogram is of the cosines between questions and their gold passages."
         yield Chart(name, "The noise floor", caption, partial(_draw, floors, data), data)
 
 

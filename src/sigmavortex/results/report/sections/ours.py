@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from sigmavortex.results.report.analysis import Analysis, Cells, paired_cells, row_labels
+from sigmavortex.results.report.analysis import Analysis, Cells, row_labels
 from sigmavortex.results.report.chart import DIFFERENCES_CAPTION, Chart, as_dots
 from sigmavortex.results.report.render.dot_charts import dot_chart
 from sigmavortex.results.report.sections.paired import paired_metrics
@@ -39,5 +39,4 @@ def _others(analysis: Analysis) -> pd.DataFrame:
 
 def _margins(analysis: Analysis, name: str) -> Cells:
     others = _others(analysis).index
-    differences = analysis.values(name, [str(analysis.lineup.ours)]) - analysis.values(name, others)
-    return paired_cells(analysis.metric(name), differences, analysis.strata, others)
+    return analysis.paired(name, [str(analysis.lineup.ours)] * len(others), others, others)

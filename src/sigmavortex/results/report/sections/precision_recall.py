@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from sigmavortex.results.configurations import is_seed
 from sigmavortex.results.curves import Counts, total_at_or_over
 from sigmavortex.results.report.analysis import Analysis, ConfigIds
 from sigmavortex.results.report.chart import Chart, Line, share_axis
@@ -23,7 +22,7 @@ from sigmavortex.results.report.series import (
 
 # What these parameters are called in the names of their figures.
 _SHORT_NAMES = {"sigma.n": "sigma", "sdc.delta": "delta", "cpg.theta": "theta"}
-_CAPTION = "Passages are counted over all the original questions together. A lone point is a system as it was run."
+_CAPTION = "Passages are counted over all of a data set's original questions together."
 _AXES = (
     share_axis("Recall", "Recall: share of the gold that is kept"),
     share_axis("Precision", "Precision: share of the kept passages that is gold"),
@@ -35,7 +34,10 @@ def charts(analysis: Analysis) -> Iterator[Chart]:
     for name, traced_by, note, lines in _curves(analysis):
         if lines := [line for line in lines if np.isfinite(line.x).any()]:
             top_k = cosine_top_k_points(analysis) if top_k is None else top_k
-            lines += [*top_k, *_system_points(analysis, lines)]
+            points = [point for point in _system_points(analysis, lines) if np.isfinite(point.x).any()]
+            note += " A lone point is a system as it was run." if points else ""
+            note += " The squares are the first k passages by cosine." if top_k else ""
+            lines += [*top_k, *points]
             lines.sort(key=lambda line: analysis.datasets.index(line.dataset))
             title = f"Precision against recall, traced by {traced_by}"
             yield from line_chart(f"precision_recall_{name}", title, _CAPTION + note, lines, *_AXES)
@@ -44,8 +46,6 @@ def charts(analysis: Analysis) -> Iterator[Chart]:
 def _curves(analysis: Analysis) -> Iterator[tuple[str, str, str, list[Line]]]:
     """For each figure: the end of its name, what traces it, the end of its caption, and its curves."""
     for parameter in dict.fromkeys(["sigma.n", *swept_parameters(analysis)]):
-        if is_seed(parameter):
-            continue
         lines, note = _swept_lines(analysis, parameter)
         if parameter == "sigma.n":
             if uncapped := list(uncapped_lines(analysis)):
@@ -59,11 +59,12 @@ def _curves(analysis: Analysis) -> Iterator[tuple[str, str, str, list[Line]]]:
 def _question_gate_lines(analysis: Analysis) -> Iterator[Line]:
     """Under such a gate a question keeps its whole context or none of it, so one configuration gives the curve."""
     for gate in loosest_question_gates(analysis):
-        counts, sigmas = _context_counts(analysis, [gate.config_id]), analysis.values("sigma", [gate.config_id])
+        seeds = analysis.seeds_of(gate.config_id)
+        counts, sigmas = _context_counts(analysis, seeds), analysis.values("sigma", seeds)
         for stratum in analysis.strata:
-            sigma = sigmas[stratum.rows, 0]
+            sigma = sigmas[stratum.rows].ravel()
             steps = sigma_steps(sigma, gate.threshold)
-            passing = Counts._make(total_at_or_over(sigma, steps, matrix[stratum.rows, 0]) for matrix in counts)
+            passing = Counts._make(total_at_or_over(sigma, steps, matrix[stratum.rows].ravel()) for matrix in counts)
             # The gold of a refused question is still wanted.
             x, y = passing._replace(gold_wanted=counts.gold_wanted[stratum.rows].sum()).recall_and_precision()
             yield Line(stratum.name, f"{gate.name} context", gate.system, x, y, at=steps, marks=sigma_marks(steps))

@@ -50,7 +50,7 @@ def _table(analysis: Analysis, source: dict[str, Any], metrics: list[Column]) ->
     measured: dict[tuple[tuple[str, ...], tuple[str, ...]], _Measured] = {}
     for published_name, published_datasets, systems, step, figures in source["rows"]:
         datasets = tuple(dataset for dataset in analysis.datasets if dataset in published_datasets)
-        if not datasets:
+        if not datasets or (source.get("needs_every_dataset") and len(datasets) < len(published_datasets)):
             continue
         ablated_systems = tuple(systems) if step else ()
         if (datasets, ablated_systems) not in measured:

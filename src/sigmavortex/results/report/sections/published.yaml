@@ -1,6 +1,33 @@
 # Figures as their authors published them, with shares as fractions. A row is: the published name, the data sets,
 # the systems here that stand beside it, the ablation step if any, and a figure for each of the table's metrics.
 # A table applies to a run that has one of the systems that it is `about`.
+- name: search_r1
+  about: [search_r1, search_agent]
+  title: Exact match, beside Search-R1's published figures
+  setup: >-
+    Search-R1 (Jin et al., 2025), quoted at second hand and not checked against the paper: Qwen2.5-7B, with the top 3
+    of e5-base-v2 over the Wikipedia of 2018. Its Search-R1 row is a model that was trained to search.
+  metrics: [em]
+  # The mean of seven data sets never stands beside a mean of fewer.
+  needs_every_dataset: true
+  rows:
+    - [RAG, [nq], [naive], null, [0.349]]
+    - [Search-R1, [nq], [search_r1], null, [0.480]]
+    - [RAG, [triviaqa], [naive], null, [0.585]]
+    - [Search-R1, [triviaqa], [search_r1], null, [0.638]]
+    - [RAG, [popqa], [naive], null, [0.392]]
+    - [Search-R1, [popqa], [search_r1], null, [0.457]]
+    - [RAG, [hotpotqa], [naive], null, [0.299]]
+    - [Search-R1, [hotpotqa], [search_r1], null, [0.433]]
+    - [RAG, [2wiki], [naive], null, [0.235]]
+    - [Search-R1, [2wiki], [search_r1], null, [0.382]]
+    - [RAG, [musique], [naive], null, [0.058]]
+    - [Search-R1, [musique], [search_r1], null, [0.196]]
+    - [RAG, [bamboogle], [naive], null, [0.208]]
+    - [Search-R1, [bamboogle], [search_r1], null, [0.432]]
+    - [RAG, [nq, triviaqa, popqa, hotpotqa, 2wiki, musique, bamboogle], [naive], null, [0.304]]
+    - [Search-R1, [nq, triviaqa, popqa, hotpotqa, 2wiki, musique, bamboogle], [search_r1], null, [0.431]]
+
 - name: systems
   about: [vortex, paper]
   title: Systems, beside VORTEXRAG's published table

@@ -1,6 +1,7 @@
 """How well systems refuse unanswerable questions, and whether the σ gate has its nominal false-alarm rate."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,6 @@ from scipy.special import ndtr
 
 from sigmavortex.results.curves import auroc_terms, total_at_or_over
 from sigmavortex.results.report.analysis import (
-    OVERALL_AREA_NOTE,
     PASSED,
     Analysis,
     Cells,
@@ -58,7 +58,7 @@ class _QuestionSigmas(NamedTuple):
 def abstention_tables(analysis: Analysis) -> Iterator[Table]:
     if not (unanswerable := _unanswerable_variants(analysis)):
         return
-    configs = untested(analysis.featured)
+    configs = untested(analysis.systems)
     columns = {
         _passed_heading(variant): analysis.variant_scores(PASSED.name, configs, variant)
         for variant in analysis.grid.variants
@@ -67,7 +67,7 @@ def abstention_tables(analysis: Analysis) -> Iterator[Table]:
         columns[f"σ AUROC, {variant_words(variant)}"] = _sigma_auroc(analysis, configs, variant)
     caption = (
         "Passed is the share of questions that the system did not refuse. The AUROC is of σ, for original questions "
-        f"against each unanswerable kind. {OVERALL_AREA_NOTE}{_foreign_note(analysis)}"
+        f"against each unanswerable kind.{_foreign_note(analysis)}"
     )
     yield from analysis.tables("abstention", "Abstention", caption, row_labels(configs), columns)
 
@@ -76,10 +76,14 @@ def false_alarm_tables(analysis: Analysis) -> Iterator[Table]:
     configs = gated_configs(analysis)
     if configs.empty or not _unanswerable_variants(analysis):
         return
-    sigmas = analysis.values("sigma", configs.index)
+
+    def passes(threshold: int, seed_id: str) -> np.ndarray:
+        sigma = analysis.values("sigma", [seed_id])[:, 0]
+        return np.where(np.isnan(sigma), np.nan, sigma >= threshold)
+
     # The table has a row, and this matrix a column, for each configuration at each threshold.
-    passed = np.column_stack(
-        [np.where(np.isnan(sigma), np.nan, sigma >= n) for sigma in sigmas.T for n in _TABULATED_THRESHOLDS]
+    passed = np.hstack(
+        [analysis.mean_over_seeds([key], partial(passes, n)) for key in configs.index for n in _TABULATED_THRESHOLDS]
     )
     labels = pd.DataFrame(
         [
@@ -92,7 +96,7 @@ def false_alarm_tables(analysis: Analysis) -> Iterator[Table]:
     )
     columns = {}
     for variant in analysis.grid.variants:
-        shares = means(passed, analysis.grid.strata(variant))
+        shares = means(passed, analysis.grid.strata(variant), limits=(0, 1))
         columns[_passed_heading(variant)] = analysis.with_overall(as_cells(PASSED, shares, labels.index))
     caption = "The share of questions whose σ reaches the gate, beside the nominal false-alarm rate Φ(−n)."
     caption += _sigma_note(analysis) + _foreign_note(analysis)
@@ -127,12 +131,14 @@ def false_alarm_charts(analysis: Analysis) -> Iterator[Chart]:
         for variant in sigmas.by_variant
         if variant != "original"
     ]
-    lines = [line.positive_part() for line in (*per_question, *_false_alarms_per_passage(analysis, steps))]
+    per_passage = list(_false_alarms_per_passage(analysis, steps))
+    lines = [line.positive_part() for line in (*per_question, *per_passage)]
     lines.sort(key=lambda line: analysis.grid.datasets.index(line.dataset))
+    kinds = {"unanswerable questions": per_question, "non-gold passages of the original questions": per_passage}
     caption = (
-        "Per unanswerable question, and per non-gold passage of the original questions. A gate that means what it "
-        "says lies on or under the diagonal. A line ends where no false alarm is left in the sample."
-    ) + _sigma_note(analysis)
+        f"The share of {', and of '.join(kind for kind, drawn in kinds.items() if drawn)} that passes the gate. A gate "
+        "that means what it says lies on or under the diagonal. A line ends where no false alarm is left in the sample."
+    ) + (_sigma_note(analysis) if per_question else "")
     ticks = {ndtr(-n): f"{ndtr(-n):.2g}\n{n}σ" for n in (1, 2, 3, 4)}
     x = Axis("Nominal false-alarm rate, Φ(−n)", (2e-5, 0.6), log=True, ticks=ticks)
     y = Axis("Measured rate", (2e-5, 1.5), log=True)
@@ -150,7 +156,7 @@ def _sigma_note(analysis: Analysis) -> str:
 
 
 def _foreign_note(analysis: Analysis) -> str:
-    note = " Over all data sets a foreign question counts once, with its mean over the corpora that were asked it."
+    note = " Foreign questions are pooled, and each counts once with its mean over the corpora that were asked it."
     return note if len(analysis.grid.strata("foreign")) > 1 else ""
 
 
@@ -160,39 +166,40 @@ def _passed_heading(variant: str) -> str:
 
 def _sigma_auroc(analysis: Analysis, configs: pd.DataFrame, variant: str) -> Cells:
     """How well σ tells the original questions from those of this variant."""
-    sigmas = analysis.values("sigma", configs.index)
-    pseudo_values = np.full(sigmas.shape, np.nan)
     original_rows = {stratum.name: stratum.rows for stratum in analysis.strata}
     strata = []
     for dataset, variant_rows, _, identities in analysis.grid.strata(variant):
         if dataset not in original_rows:
             continue
         rows = np.concatenate([original_rows[dataset], variant_rows])
-        is_original = np.arange(len(rows)) < len(original_rows[dataset])
         # A question and its gold-removed copy share their gold, and so a cluster.
         clusters = gold_clusters(analysis.grid.questions["gold_ids"][rows].tolist())
         if identities is not None:  # each original question is in one data set only
             identities = np.concatenate([-1 - original_rows[dataset], identities])
         strata.append(Stratum(dataset, rows, clusters, identities))
-        for column in range(len(configs)):
-            pseudo_values[rows, column] = auroc_terms(sigmas[rows, column], is_original)
-    return analysis.areas(pseudo_values, strata, configs)
+    is_original = (analysis.grid.questions["variant"] == "original").to_numpy()
+
+    def pseudo_values(seed_id: str) -> np.ndarray:
+        sigma, values = analysis.values("sigma", [seed_id])[:, 0], np.full(len(is_original), np.nan)
+        for stratum in strata:
+            values[stratum.rows] = auroc_terms(sigma[stratum.rows], is_original[stratum.rows])
+        return values
+
+    return analysis.areas(analysis.mean_over_seeds(configs.index, pseudo_values), strata, configs)
 
 
 def _question_sigmas(analysis: Analysis) -> Iterator[_QuestionSigmas]:
+    """The values of a system's seeds stand together, so a share of them is the mean of the seeds' shares."""
     grid, configs = analysis.grid, gated_configs(analysis)
-    sigmas = analysis.values("sigma", configs.index)
     strata = [(variant, stratum) for variant in grid.variants for stratum in grid.strata(variant)]
     for dataset in grid.datasets:
-        for sigma, (config_id, config) in zip(sigmas.T, configs.iterrows(), strict=True):
-            by_variant = {}
-            for variant, stratum in strata:
-                known_rows = stratum.rows[~np.isnan(sigma[stratum.rows])]
-                if stratum.name == dataset and len(known_rows):
-                    by_variant[variant] = sigma[known_rows]
-            if by_variant:
+        for config_id, config in configs.iterrows():
+            sigma = analysis.values("sigma", analysis.seeds_of(config_id))
+            values = {variant: sigma[stratum.rows] for variant, stratum in strata if stratum.name == dataset}
+            known = {variant: each[~np.isnan(each)] for variant, each in values.items() if not np.isnan(each).all()}
+            if known:
                 label = f"{config['system_shown']} ({sigma_meaning(analysis, config_id)} σ)"
-                yield _QuestionSigmas(dataset, config["system"], label, by_variant)
+                yield _QuestionSigmas(dataset, config["system"], label, known)
 
 
 def _false_alarms_per_passage(analysis: Analysis, steps: np.ndarray) -> Iterator[Line]:

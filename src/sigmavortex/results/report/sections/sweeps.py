@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from sigmavortex.results.configurations import setting_text
+from sigmavortex.results.configurations import plainly_named, setting_text
 from sigmavortex.results.report.analysis import Analysis, cells_of, row_labels
 from sigmavortex.results.report.chart import INTERVALS_CAPTION, Axis, Chart, Line, as_dots
 from sigmavortex.results.report.gates import variant_words
@@ -17,7 +17,7 @@ from sigmavortex.results.report.table import Table
 
 _METRICS = (
     *("em", "f1", "accuracy", "judged_correct", "recall_at_5", "context_precision", "context_recall", "context_size"),
-    *("abstained", "reader_calls", "total_prompt_tokens", "total_answer_tokens"),
+    *("abstained", "searches", "reader_calls", "total_prompt_tokens", "total_answer_tokens", "cost_usd"),
 )
 _MOST_POINTS_WITH_MARKERS = 15
 
@@ -27,7 +27,10 @@ def charts(analysis: Analysis) -> Iterator[Chart]:
         all_series, left_out_note = sweep_series(analysis, parameter)
         caption, words = INTERVALS_CAPTION + left_out_note, parameter_words(parameter)
         for metric in map(analysis.metric, analysis.drawn_metrics if all_series else ()):
-            name, title = f"sweep_{parameter}_{metric.name}", f"{metric.summary_title} against {parameter}"
+            name, title = (
+                f"sweep_{parameter}_{metric.name}",
+                f"{metric.summary_title} against {plainly_named(parameter)}",
+            )
             if analysis.configs[parameter].dtype.kind in "iuf":
                 lines = [line for series in all_series for line in _lines(analysis, metric.name, parameter, series)]
                 x = Axis(shortened(parameter), words=shortened(words[0].upper() + words[1:], 80))
