@@ -12,12 +12,13 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from sigmavortex.datasets.cards import find_card
+from sigmavortex.datasets.cards import built_in_cards
 from sigmavortex.datasets.files import read_file
 from sigmavortex.datasets.loading import load_dataset
 from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.errors import InputError
 from sigmavortex.hashing import fingerprint
+from sigmavortex.yaml_files import read_mapping
 
 SAMPLES = Path(__file__).with_name("samples")
 
@@ -41,7 +42,10 @@ def draw(split: str, name: str, official: Path, folder: Path) -> str:
         raise InputError(
             f"{official} lacks {len(lacking)} of the sample's questions. They are from {sample['source']}."
         )
-    records, target = [by_id[key] for key in sample["ids"]], folder / split / find_card(name).file
+    records, target = (
+        [by_id[key] for key in sample["ids"]],
+        folder / split / read_mapping(built_in_cards()[name])["file"],
+    )
     target.parent.mkdir(parents=True, exist_ok=True)
     with target.open("x") as file:
         file.write(json.dumps(records) if target.suffix == ".json" else "\n".join(map(json.dumps, records)))
