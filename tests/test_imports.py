@@ -61,8 +61,6 @@ def test_imports_point_one_way():
                 is_fine = rest[0] in ALLOWED.get(package, ())
             elif root == "ray":
                 is_fine = place.parts[:2] == ("executors", "ray")
-            elif place.parts == ("index", "products.py"):  # it borrows ONNX Runtime's matrix product
-                is_fine = True
             else:
                 is_fine = root != "bm25s" and (root not in MODEL_LIBRARIES or package == "models")
             if not is_fine:

@@ -21,25 +21,39 @@ def test_batches_hold_each_input_once_within_the_budget(lengths, budget, layout)
         assert layout != "equal" or len(set(widths)) == 1
 
 
-def with_memory_for(most, sizes):
+def with_memory_for(most, sizes, error=torch.OutOfMemoryError):
+    """`most` gives the inputs that fit, from the number of batches so far."""
+
     def run(batch):
         sizes.append(len(batch))
-        if len(batch) > most:
-            raise torch.OutOfMemoryError
+        if len(batch) > most(len(sizes)):
+            raise error
 
     return run
 
 
-def test_a_batch_is_halved_when_memory_runs_out_and_stays_so():
-    sizes, batches = [], Batches(EncoderSpec(), "padded")
-    for _ in range(2):
-        assert [index for batch, _ in batches.run(with_memory_for(3, sizes), [5] * 8) for index in batch] == [*range(8)]
-    assert sizes == [8, 4, *[2] * 8]
+@pytest.mark.parametrize(
+    "error",
+    [
+        torch.OutOfMemoryError(),
+        torch.AcceleratorError("CUDA error: out of memory"),
+        RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"),
+    ],
+)
+def test_batches_shrink_while_memory_is_short_and_then_grow_back(error, monkeypatch):
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
+    sizes, batches = [], Batches(EncoderSpec(batch_tokens=40), "padded")
+    short_at_first = with_memory_for(lambda tried: 8 if tried > 5 else 0, sizes, error)
+    assert [index for batch, _ in batches.run(short_at_first, [5] * 400) for index in batch] == [*range(400)]
+    assert (sizes[:6], sizes[-20:-1]) == ([8, 4, 2, 1, 1, 1], [8] * 19)
 
 
-def test_one_input_that_does_not_fit_is_a_plain_error():
+def test_one_input_that_never_fits_is_a_plain_error_and_other_errors_are_not_retried(monkeypatch):
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
     with pytest.raises(InputError, match="no room"):
-        list(Batches(EncoderSpec(), "padded").run(with_memory_for(0, []), [5] * 2))
+        list(Batches(EncoderSpec(), "padded").run(with_memory_for(lambda _: 0, []), [5] * 2))
+    with pytest.raises(RuntimeError, match="shape"):
+        list(Batches(EncoderSpec(), "padded").run(with_memory_for(lambda _: 1, [], RuntimeError("shape")), [5] * 2))
 
 
 @given(st.lists(st.text("ab", min_size=1, max_size=30), min_size=1), st.text("q", max_size=30), st.integers(1, 80))

@@ -111,7 +111,10 @@ def test_dprs_two_towers_give_what_transformers_does(run, minilm, tmp_path):
         tower = getattr(transformers, kind)(config).eval()
         tower.save_pretrained(tmp_path / f"dpr-{side}_encoder")
         tokenizer.save_pretrained(tmp_path / f"dpr-{side}_encoder")
-        expected[side] = tower(**tokenizer(TEXTS[:3], return_tensors="pt", padding=True)).pooler_output.detach().numpy()
+        # DPR's own code gives a title and its text as a pair, all of token type 0.
+        texts = [tuple(TEXTS[0].split("\n")) if side == "ctx" else TEXTS[0], *TEXTS[1:3]]
+        ids = [torch.tensor([tokenizer.backend_tokenizer.encode(*np.atleast_1d(text).tolist()).ids]) for text in texts]
+        expected[side] = torch.cat([tower(one).pooler_output for one in ids]).detach().numpy()
     spec = EncoderSpec(name=str(tmp_path / "dpr-ctx_encoder"), precision="fp32")
     np.testing.assert_allclose(matrix(run(spec, "encode_passages", TEXTS[:3])), expected["ctx"], atol=1e-4)
     np.testing.assert_allclose(matrix(run(spec, "encode_queries", TEXTS[:3])), expected["question"], atol=1e-4)

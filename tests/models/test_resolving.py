@@ -81,9 +81,9 @@ def test_a_decoders_prompt_leaves_room_for_the_answer(tmp_path):
 def test_a_failed_conversion_is_announced_and_names_the_way_out(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("SIGMAVORTEX_HOME", str(tmp_path / "home"))
     monkeypatch.setattr("sys.executable", "false")
-    with pytest.raises(InputError, match=r"encoder\.precision to fp32"):
+    with pytest.raises(InputError, match=r"encoder\.precision=fp32"):
         resolving.prepare(resolving.resolve(EncoderSpec(), on_gpu=False))
-    assert "Converting the encoder" in capsys.readouterr().err
+    assert "Converting and checking the encoder" in capsys.readouterr().err
     assert not list((tmp_path / "home").glob("models/encoder*"))
 
 
@@ -128,7 +128,7 @@ def test_weights_that_another_program_cached_get_their_pooling_files(tmp_path, m
 
 def test_a_killed_conversions_scratch_folder_goes_with_the_next(tmp_path, monkeypatch):
     monkeypatch.setenv("SIGMAVORTEX_HOME", str(tmp_path))
-    (tmp_path / "models" / ".scratch" / "killed").mkdir(parents=True)
+    (tmp_path / "models" / ".model.scratch" / "killed").mkdir(parents=True)
     made_once("model", lambda target: None)
     assert [folder.name for folder in (tmp_path / "models").iterdir() if folder.is_dir()] == ["model"]
 

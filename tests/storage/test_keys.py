@@ -23,7 +23,7 @@ from sigmavortex.stages.block import read_request
 
 # Spelt out here, so that no field can be declared harmless unnoticed.
 HARMLESS = {"role", "batch_tokens", "replicas", "gpus", "threads", "allow_cut", "api_key_env", "concurrency", "timeout"}
-HARMLESS |= {"retries", "max_wait", "input_price", "output_price"}
+HARMLESS |= {"retries", "max_wait", "input_price", "output_price", "device"}
 _OTHERS = {
     "plugins": (Plugin(name="own", stage="own:run"),),
     "as_of": date(2020, 1, 1),
@@ -81,7 +81,7 @@ def test_an_index_is_bound_to_every_field_that_shapes_a_passages_vector():
     encoder = EncoderSpec(revision="main")
     accepted = {name for name, other in variations(encoder) if Stored.of(other).is_meant_for(encoder)}
     of_questions = {"query_prefix", "query_encoder", "query_revision"}
-    compared_on_a_sample = {"precision", "code", "base_url", "description", "extra_body", "dimension"}
+    compared_on_a_sample = {"precision", "engine", "code", "base_url", "description", "extra_body", "dimension"}
     assert accepted == HARMLESS - {"allow_cut"} | of_questions | compared_on_a_sample
 
 
@@ -163,7 +163,7 @@ def test_a_models_key_follows_the_code_that_runs_it_and_no_other(edit):
 
     first = key()
     edit("models/int8/linear.py", "\n# A comment.\n")
-    edit("models/torch/t5.py", "\nUNRELATED = 1\n")
+    edit("models/torch/generator.py", "\nUNRELATED = 1\n")
     assert key() == first
     edit("models/int8/linear.py", "\n_LIMIT = 63\n")
     assert key() != first

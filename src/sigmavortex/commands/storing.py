@@ -57,14 +57,14 @@ def fetch(job: JobName, overrides: Overrides = None) -> None:
     """Download a job's models and data sets, so that it can run on machines without internet."""
     plan = planned(job, overrides).resolve_models(ask_servers=False)
 
-    from sigmavortex.models import resolving
+    from sigmavortex.models import engines, resolving
 
     for dataset in plan.datasets:
         typer.echo(plain(f"data set {dataset.name}: {len(dataset.questions):,} questions"))
     for model in plan.models:
         if model.is_loaded_here:
             # The int8 form needs no download, and a machine with a GPU has no use for it.
-            resolving.prepare(model.model_copy(update={"precision": "fp32"}))
+            resolving.prepare(engines.in_stock_library(model))
             typer.echo(plain(f"{model.label}: revision {model.revision}"))
     typer.echo("Machines that share $HF_HOME and $SIGMAVORTEX_HOME with this one can run it with HF_HUB_OFFLINE=1.")
 

@@ -23,6 +23,8 @@ class Resources(NamedTuple):
     nodes: int
     cores: int
     gpus: int
+    # In bytes, over all nodes.
+    memory: int
 
 
 class Executor(ABC):
@@ -75,6 +77,10 @@ class Executor(ABC):
         finally:
             for abandoned in running:
                 abandoned.cancel()
+
+    def call_beside_models(self, on_gpu: bool, function: Callable[..., Result], *arguments: Any) -> Result:
+        """Calls a plain function on a machine like those that will run the models."""
+        return function(*arguments)
 
     def expect(self, models: Sequence[ModelSpec]) -> None:
         """Lets these load ahead of their first call, unless the cache may hold all that they will be asked."""

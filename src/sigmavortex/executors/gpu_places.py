@@ -70,8 +70,8 @@ def gpu_places(models: Sequence[ModelSpec], gpus: int, can_grow: bool, for_searc
                 "Lower their `gpus` or `replicas`; `gpus: 0` runs a model on the CPU."
             )
         place(model, fitting[0])
-    for model in wanting:
-        for gpu in [] if model.replicas else with_room(model, apart=True):
+    for model in [model for model in wanting if not model.replicas] * len(free):  # they take turns
+        for gpu in with_room(model, apart=True)[:1]:
             place(model, gpu)
     return places
 

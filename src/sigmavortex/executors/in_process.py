@@ -12,8 +12,8 @@ from sigmavortex.executors.queues import Queues
 from sigmavortex.executors.replicas import LocalModel, Replica
 from sigmavortex.executors.services import Services
 from sigmavortex.index.host import ShardHost
-from sigmavortex.machine import usable_cores
-from sigmavortex.models.host import usable_gpus
+from sigmavortex.machine import usable_cores, usable_memory
+from sigmavortex.models.gpus import usable_gpus
 from sigmavortex.settings.models import ModelSpec
 from sigmavortex.storage import Location
 from sigmavortex.waiting import LoopThread
@@ -30,6 +30,8 @@ class InProcess(Executor):
 
     def __init__(self, cache: Location, cores: int | None = None) -> None:
         self._cores, self._search = cores or usable_cores(), SearchShare()
+        # By model key, the GPU of its one replica.
+        self._devices: dict[str, str] = {}
         self._worker, self._queues_thread = LoopThread(), LoopThread()
         self._threads = ThreadPoolExecutor(_MOST_THREADS)
         self._queues = Queues(cache, lambda model: [self._start_replica(model)])
@@ -41,7 +43,8 @@ class InProcess(Executor):
         return asyncio.wrap_future(self._threads.submit(function, *arguments))
 
     async def _start_replica(self, model: ModelSpec) -> Replica:
-        host = LocalModel(model.model_copy(update={"threads": model.threads or self._cores}))
+        place = {"threads": model.threads or self._cores, "device": self._devices.get(model.key)}
+        host = LocalModel(model.model_copy(update=place))
         return Replica(await self._on_thread(host.start), partial(self._on_thread, host.run))
 
     def _shard_host(self, on_gpu: bool) -> Callable[..., asyncio.Future[Any]]:
@@ -49,14 +52,15 @@ class InProcess(Executor):
         return lambda method, *arguments: self._on_thread(getattr(host, method), *arguments)
 
     def resources(self) -> Resources:
-        return Resources(1, self._cores, usable_gpus())
+        return Resources(1, self._cores, len(usable_gpus()), usable_memory())
 
     def workers(self) -> int:
         return 1
 
     def use_models(self, models: Sequence[ModelSpec], search: SearchShare = SearchShare()) -> None:  # noqa: B008
         alone = [model.model_copy(update={"replicas": 1}) for model in models]
-        gpu_places(alone, self.resources().gpus, can_grow=False, for_search=search.share)
+        places = gpu_places(alone, len(usable_gpus()), can_grow=False, for_search=search.share)
+        self._devices |= {key: usable_gpus()[number].device for key, (number,) in places.items()}
         self._search = search
 
     def use_shards(self, shards: int, passages: int) -> None:

@@ -6,7 +6,7 @@ none within the scan's rounding error of the cut is missed. So the hits do not d
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from functools import cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -17,7 +17,6 @@ from sigmavortex.index.ranking import Hits, View
 _SPARE_CANDIDATES = 16
 # A tile's scores stay in the processor's cache. The first tile is small, as all of its scores must be ranked.
 _TILE_ROWS, _FIRST_TILE_ROWS = 8192, 1024
-_FEWEST_TILES_WORTH_AN_IMPORT = 6
 _QUERIES_SCANNED_AT_ONCE = 512
 _VECTORS_RESCORED_AT_ONCE = 4096
 
@@ -115,20 +114,14 @@ class CpuScan:
             for start in range(0, len(span.vectors), _TILE_ROWS)
         ]
         self._shares = [tiles[number::threads] for number in range(min(threads, len(tiles)))]
-        self._map, self._scan = map_, partial(_scan, np.inner)
-        if len(tiles) >= _FEWEST_TILES_WORTH_AN_IMPORT:
-            from sigmavortex.index.products import inner_products
-
-            self._scan = partial(_scan, inner_products)
+        self._map = map_
 
     def nearest(self, queries: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
         results = []
         with self._turn, _blas().limit(limits=1, user_api="blas"):
             for chunk in np.split(queries, range(_QUERIES_SCANNED_AT_ONCE, len(queries), _QUERIES_SCANNED_AT_ONCE)):
                 count = len(self._shares)
-                results.append(
-                    best_of(list(self._map(self._scan, self._shares, [chunk] * count, [depth] * count)), depth)
-                )
+                results.append(best_of(list(self._map(_scan, self._shares, [chunk] * count, [depth] * count)), depth))
         scores, rows = zip(*results, strict=True)
         return np.concatenate(scores), np.concatenate(rows)
 
@@ -138,15 +131,13 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _scan(
-    products: Callable[..., np.ndarray], tiles: list[Span], queries: np.ndarray, depth: int
-) -> tuple[np.ndarray, np.ndarray]:
+def _scan(tiles: list[Span], queries: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
     """Only the few scores of a tile that beat a query's lowest so far are ranked."""
     (start, vectors), *others = tiles
     head, rest = Span(start, vectors[:_FIRST_TILE_ROWS]), Span(start + _FIRST_TILE_ROWS, vectors[_FIRST_TILE_ROWS:])
     best = np.full((len(queries), depth), -np.inf, np.float32), np.full((len(queries), depth), -1)
     for start, vectors in (head, rest, *others):
-        scores = products(queries, vectors)
+        scores = np.inner(queries, vectors)
         cells = np.flatnonzero(scores > best[0].min(axis=1, keepdims=True))
         if not len(cells):
             continue

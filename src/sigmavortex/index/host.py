@@ -63,7 +63,11 @@ class ShardHost:
             with self._turn:
                 spans, scan = self._exact(folder, tuple(shards), space.vectors.name)
             with PROCESSOR.measuring(self._threads) as usage:
-                hits = dense.search(spans, scan, queries, k, views, self._map)
+                try:
+                    hits = dense.search(spans, scan, queries, k, views, self._map)
+                except MemoryError:  # another program has filled the GPU. The CPU finds the same hits
+                    on_cpu = dense.CpuScan(spans, self._threads, self._map)
+                    hits = dense.search(spans, on_cpu, queries, k, views, self._map)
         return hits, usage.seconds
 
     def _open_exact(self, folder: IndexFolder, shards: Sequence[int], part: str) -> tuple[list[dense.Span], dense.Scan]:

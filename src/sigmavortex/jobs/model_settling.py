@@ -14,14 +14,14 @@ _SERVERS_ASKED_AT_ONCE = 8
 def settle_models(recipes: Sequence[Recipe], gpus: int, for_search: float, ask_servers: bool) -> list[Settings]:
     """Where there are GPUs, every network gets an equal share of each, unless its `gpus` says otherwise."""
     wanted = list(dict.fromkeys(role_and_spec for recipe in recipes for role_and_spec in recipe.models.items()))
-    networks = {spec.key: spec for _, spec in wanted if _can_use_gpu(spec)}.values()
+    networks = {spec.key: spec for _, spec in wanted if can_use_gpu(spec)}.values()
     room = min(gpus * (1 - for_search) - sum(spec.gpus or 0 for spec in networks), 1 - for_search)
     sharers = sum(spec.gpus is None for spec in networks)
     # Rounded down, so that the shares fit.
     equal_share = room * GPU_STEPS // sharers / GPU_STEPS if sharers and room > 0 else None
 
     def settled(role: str, spec: ModelSpec) -> ModelSpec:
-        share = (equal_share if spec.gpus is None else spec.gpus) if _can_use_gpu(spec) else None
+        share = (equal_share if spec.gpus is None else spec.gpus) if can_use_gpu(spec) else None
         return resolving.resolve(spec.model_copy(update={"gpus": share, "role": role}), bool(share), ask_servers)
 
     # Servers are slow to answer, so they are asked side by side.
@@ -35,5 +35,6 @@ def settle_models(recipes: Sequence[Recipe], gpus: int, for_search: float, ask_s
     ]
 
 
-def _can_use_gpu(spec: ModelSpec) -> bool:
-    return spec.is_loaded_here and not isinstance(spec, ParserSpec)
+def can_use_gpu(spec: ModelSpec) -> bool:
+    is_for_cpu = isinstance(spec, ParserSpec) or (spec.precision == "int8" and not spec.gpus)
+    return spec.is_loaded_here and not is_for_cpu

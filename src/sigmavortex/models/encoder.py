@@ -79,6 +79,8 @@ def _query_tower(spec: EncoderSpec) -> EncoderSpec:
 class Encoder:
     def __init__(self, spec: EncoderSpec, threads: int) -> None:
         self._spec = spec
+        # DPR was trained with its separator between a passage's title and its text.
+        self._after_title = " [SEP] " if files.architecture(spec) == "DPRContextEncoder" else "\n"
 
         @cache
         def network(tower: EncoderSpec) -> engines.Network:
@@ -98,7 +100,8 @@ class Encoder:
 
     def passage_vectors(self, texts: Sequence[str]) -> np.ndarray:
         """[texts, dimensions], in float32."""
-        return self._vectors(self._for_passages, self._spec.passage_prefix or "", texts)
+        joined = [text.strip().replace("\n", self._after_title, 1) for text in texts]
+        return self._vectors(self._for_passages, self._spec.passage_prefix or "", joined)
 
     def are_too_long(self, texts: Sequence[str]) -> list[bool]:
         """Whether each passage is cut off before it is encoded."""

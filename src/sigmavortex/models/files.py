@@ -22,9 +22,26 @@ def pinned(spec: ModelSpec) -> dict[str, str]:
     config = small_file(spec, "config.json")
     if config is None:
         raise InputError(f"The {spec.called} {spec.name!r} has no config.json, so it is not a transformers model.")
+    _refuse_remote_code(spec)
     if Path(spec.name).is_dir():
         return {"name": str(config.parent.absolute()), "revision": _content_hash(config.parent)}
     return {"name": spec.name, "revision": config.parent.name}
+
+
+def _refuse_remote_code(spec: ModelSpec) -> None:
+    """transformers would load such a model as another of its `model_type`, and give meaningless outputs in silence.
+
+    A model that has since been ported still names its old code, whose class of configuration transformers then has.
+    """
+    config = read_json(spec)
+    if own_classes := config.get("auto_map"):
+        from transformers.models.auto.configuration_auto import CONFIG_MAPPING_NAMES  # slow to import
+
+        if str(own_classes.get("AutoConfig")).rpartition(".")[2] != CONFIG_MAPPING_NAMES.get(config.get("model_type")):
+            raise InputError(
+                f"The {spec.called} {spec.name!r} needs code from its own repository, which is never run here. "
+                "Choose another model, or put an encoder or a reader behind a server and give its base_url."
+            )
 
 
 def read_json(spec: ModelSpec, filename: str = "config.json") -> Any:
@@ -59,13 +76,36 @@ def fetch(spec: ModelSpec) -> Path:
     try:
         has_tokenizer = any(isinstance(_cached(spec, name), str) for name in _TOKENIZER_FILES)
         if not (has_tokenizer and any(_has_weights(spec, name) for name in _WEIGHT_FILES)):
-            safe = any(name.endswith(".safetensors") for name in _file_names(spec))
             # The weights come last, so that their presence means a whole download.
-            for patterns in (_SMALL_FILES, ["*.safetensors" if safe else "*pytorch_model*.bin"]):
+            for patterns in (_SMALL_FILES, _weights_patterns(_file_names(spec))):
                 snapshot_download(spec.name, revision=spec.revision, allow_patterns=patterns)
         return Path(hf_hub_download(spec.name, "config.json", revision=spec.revision)).parent
     except OSError as error:
         raise _unavailable(spec, error) from error
+
+
+def weight_bytes(spec: ModelSpec, precision: str) -> int:
+    """What its weights take in this precision. It downloads none of them."""
+    config_file, config = small_file(spec, "config.json"), read_json(spec)
+    assert config_file
+    if Path(spec.name).is_dir() or any(_has_weights(spec, name) for name in _WEIGHT_FILES):
+        patterns = _weights_patterns([path.name for path in config_file.parent.iterdir()])
+        stored = sum(path.stat().st_size for pattern in patterns for path in config_file.parent.glob(pattern))
+    else:
+        patterns = _weights_patterns(_file_names(spec))
+        try:
+            listed = snapshot_download(spec.name, revision=spec.revision, allow_patterns=patterns, dry_run=True)
+        except OSError as error:
+            raise _unavailable(spec, error) from error
+        stored = sum(file.file_size or 0 for file in listed)
+    is_stored_in_half = (config.get("dtype") or config.get("torch_dtype")) in ("float16", "bfloat16")
+    return stored // (2 if is_stored_in_half else 4) * (4 if precision == "fp32" else 2)
+
+
+def _weights_patterns(names: list[str]) -> list[str]:
+    """Mistral's repositories hold the weights a second time, as `consolidated.safetensors`."""
+    is_safe = any(name.endswith(".safetensors") for name in names)
+    return ["model*.safetensors", "*/*.safetensors"] if is_safe else ["*pytorch_model*.bin"]
 
 
 def _cached(spec: ModelSpec, filename: str) -> object:

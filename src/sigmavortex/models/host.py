@@ -7,7 +7,7 @@ from typing import Any
 
 import msgpack
 
-from sigmavortex.machine import has_nvidia_driver, usable_cores
+from sigmavortex.machine import usable_cores
 from sigmavortex.metering import PROCESSOR, Meter
 from sigmavortex.model_io import Served
 from sigmavortex.models import resolving
@@ -15,15 +15,6 @@ from sigmavortex.settings.models import ModelSpec, ParserSpec
 
 # One batch is tokenised and another copied back while a third runs.
 _GPU_LANES = 3
-
-
-def usable_gpus() -> int:
-    """Those that torch can use, which may be fewer than the system or Ray lists."""
-    if not has_nvidia_driver():
-        return 0
-    import torch
-
-    return int(torch.cuda.device_count()) if torch.cuda.is_available() else 0
 
 
 class ModelHost:

@@ -8,11 +8,11 @@ from sigmavortex.executors.gpu_places import gpu_places
 from sigmavortex.executors.opening import Where
 from sigmavortex.indexing.estimate import estimate
 from sigmavortex.indexing.named_index import encoders_of, index_path, open_named, vectors_meant_for
-from sigmavortex.indexing.placing import search_share
+from sigmavortex.indexing.placing import fitted_to_gpus, search_share
 from sigmavortex.jobs.outside_outputs import NO_CORPUS
 from sigmavortex.jobs.plan import Plan
 from sigmavortex.model_io import BYTES_PER_TOKEN
-from sigmavortex.models.host import usable_gpus
+from sigmavortex.models.gpus import fullest_gpu, usable_gpus
 from sigmavortex.running.reader_costs import describe_costs
 
 _MOST_LABELS = 40
@@ -43,8 +43,9 @@ class CorpusSize(NamedTuple):
 
 def resolve_without_calls(plan: Plan, where: Where) -> Plan:
     """Raises if the models could not be placed. A cluster's GPUs are not known until it is joined."""
-    gpus = 0 if where.address else usable_gpus()
+    gpus = 0 if where.address else len(usable_gpus())
     search = search_share(plan, gpus)
+    plan = fitted_to_gpus(plan, fullest_gpu() if gpus else None, gpus, search)
     plan = plan.resolve_models(gpus, search.share, ask_servers=False)
     models = [model.model_copy(update={"replicas": 1}) for model in plan.models] if where.in_process else plan.models
     gpu_places(models, gpus, can_grow=bool(where.address), for_search=search.share)

@@ -14,7 +14,7 @@ from sigmavortex.settings.base import Count, Fraction, Group, Weight
 GPU_STEPS = 10_000
 # Fields that cannot change a result. Every other field is part of the cache key, so a new one misses by default.
 HARMLESS = frozenset(
-    {"role", "batch_tokens", "replicas", "gpus", "threads", "allow_cut"}
+    {"role", "batch_tokens", "replicas", "gpus", "device", "threads", "allow_cut"}
     | {"api_key_env", "concurrency", "timeout", "retries", "max_wait", "input_price", "output_price"}
 )
 
@@ -28,6 +28,8 @@ class ModelSpec(Group):
     name: Annotated[str, Field(min_length=1)]
     revision: str | None = None
     precision: Literal["auto", "int8", "fp32", "fp16", "bf16"] = "auto"
+    # `stock` runs it in transformers or sentence-transformers, also where we have a faster engine.
+    engine: Literal["fast", "stock"] = "fast"
     batch_tokens: Count | None = None
     replicas: Count | None = None
     gpus: Weight | None = None
@@ -35,6 +37,8 @@ class ModelSpec(Group):
     # Both are filled in when the model is resolved: the key of the code that runs it, and what messages call it.
     code: str | None = None
     role: str | None = None
+    # Filled in where one process drives several GPUs: torch's name for this model's.
+    device: str | None = None
 
     @model_validator(mode="before")
     @classmethod

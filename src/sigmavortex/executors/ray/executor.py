@@ -18,7 +18,9 @@ from sigmavortex.errors import InputError
 from sigmavortex.executors.executor import SECONDS_BETWEEN_LOOKS, Executor, Resources, Result
 from sigmavortex.executors.gpu_places import SearchShare, gpu_places
 from sigmavortex.executors.ray.actors import QueuesActor, ShardActor, WorkerActor, root_cause, sees, share_of
-from sigmavortex.settings.models import ModelSpec
+from sigmavortex.executors.ray.startup import restore_home
+from sigmavortex.machine import usable_memory
+from sigmavortex.settings.models import GPU_STEPS, ModelSpec
 from sigmavortex.storage import Location
 
 _CORES_PER_SHARD_ACTOR = 4
@@ -62,7 +64,14 @@ class RayExecutor(Executor):
     def resources(self) -> Resources:
         nodes = self._nodes()
         cores, gpus = (int(sum(node["Resources"].get(name, 0) for node in nodes)) for name in ("CPU", "GPU"))
-        return Resources(len(nodes), cores, gpus)
+        memory = sum(node["Resources"].get(name, 0) for node in nodes for name in ("memory", "object_store_memory"))
+        return Resources(len(nodes), cores, gpus, usable_memory() if self.is_local else int(memory))
+
+    def call_beside_models(self, on_gpu: bool, function: Callable[..., Result], *arguments: Any) -> Result:
+        if self.is_local:
+            return function(*arguments)
+        task = ray.remote(num_cpus=0, num_gpus=1 / GPU_STEPS if on_gpu else 0)(_at_home)
+        return cast(Result, _as_future(task.remote(function, *arguments)).result())
 
     def workers(self) -> int:
         return self._most_workers or max(self.resources().cores, 1)
@@ -149,6 +158,11 @@ class RayExecutor(Executor):
         for gpu in self._gpus:
             remove_placement_group(gpu)
         self._started_queues, self._gpus, self._shard_actors, self._workers = None, [], [], []
+
+
+def _at_home(function: Callable[..., Result], *arguments: Any) -> Result:
+    restore_home()
+    return function(*arguments)
 
 
 def _on_node(node: str) -> dict[str, Any]:

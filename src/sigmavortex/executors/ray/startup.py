@@ -23,7 +23,7 @@ from urllib.parse import urlsplit
 from sigmavortex.errors import InputError
 from sigmavortex.locations import PACKAGE
 from sigmavortex.machine import usable_cores
-from sigmavortex.models.host import usable_gpus
+from sigmavortex.models.gpus import usable_gpus
 
 _USER_HOME = "SIGMAVORTEX_USER_HOME"
 _JANITOR = Path(__file__).with_name("janitor.py")
@@ -81,8 +81,10 @@ class Loopback(NamedTuple):
 
     def starting(self) -> AbstractContextManager[None]:
         """Daemons must be started within this."""
-        # Python looks for what `pip install --user` put there below the home folder, unless it is told the place.
-        return _environment(**{_USER_HOME: str(Path.home())}, HOME=self.folder, PYTHONUSERBASE=site.getuserbase())
+        # Libraries find these places below the home folder as they are imported, which is before `restore_home`.
+        caches = os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache")
+        places = {_USER_HOME: str(Path.home()), "PYTHONUSERBASE": site.getuserbase(), "XDG_CACHE_HOME": caches}
+        return _environment(**places, HOME=self.folder)
 
 
 @contextmanager
@@ -120,17 +122,25 @@ def _own_folder() -> Iterator[str]:
         janitor.communicate(b".")
 
 
+def _visible_gpus() -> dict[str, str]:
+    """Ray deals out the first cards that it sees, so it may see only the usable ones."""
+    numbers = [int(gpu.device.partition(":")[2]) for gpu in usable_gpus() if gpu.device.startswith("cuda")]
+    given = os.environ.get("CUDA_VISIBLE_DEVICES")
+    names = [given.split(",")[number] if given else str(number) for number in numbers]
+    return {"CUDA_VISIBLE_DEVICES": ",".join(names)} if names else {}
+
+
 @contextmanager
 def _private(cores: int) -> Iterator[None]:
     import ray
 
     with loopback() as private:
         try:
-            with private.starting():
+            with _environment(**_visible_gpus()), private.starting():
                 ray.init(
                     address="local",
                     num_cpus=cores,
-                    num_gpus=usable_gpus(),
+                    num_gpus=len(usable_gpus()),
                     object_store_memory=min(max(cores, 2), 16) * _OBJECT_STORE_BYTES_PER_CORE,
                     include_dashboard=False,
                     _temp_dir=private.folder,

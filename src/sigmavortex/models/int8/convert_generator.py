@@ -1,17 +1,20 @@
-"""Turning a reader into its int8 form: `python -m ... SOURCE TARGET`."""
+"""Turning a reader into its int8 form."""
 
-import sys
 from pathlib import Path
 from typing import Any
 
 from ctranslate2.converters import TransformersConverter
 from transformers import AutoTokenizer, MT5ForConditionalGeneration, T5ForConditionalGeneration
 
+from sigmavortex.models import files
 from sigmavortex.models.int8.smoothing import smooth
 from sigmavortex.models.torch.loading import prompt_format
+from sigmavortex.settings.models import ModelSpec
 
 
-def convert(source: Path, target: Path) -> None:
+def convert(spec: ModelSpec, target: Path) -> None:
+    source = files.fetch(spec)
+
     class Converter(TransformersConverter):
         def load_model(self, *args: Any, **kwargs: Any) -> Any:
             model = super().load_model(*args, **kwargs)
@@ -20,7 +23,3 @@ def convert(source: Path, target: Path) -> None:
 
     Converter(str(source)).convert(str(target), quantization="int8", force=True)
     prompt_format(source).save(target)
-
-
-if __name__ == "__main__":
-    convert(Path(sys.argv[1]), Path(sys.argv[2]))

@@ -1,6 +1,5 @@
-"""Turning an encoder or a cross-encoder into its int8 form: `python -m ... SOURCE TARGET KIND POOLING`."""
+"""Turning an encoder or a cross-encoder into its int8 form."""
 
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +9,14 @@ from tokenizers import Encoding
 from sigmavortex.models.int8.bert import with_exportable_layers
 from sigmavortex.models.int8.deberta import ExportableLayer
 from sigmavortex.models.int8.linear import quantize_linears
-from sigmavortex.models.int8.smoothing import SAMPLES
+from sigmavortex.models.samples import SAMPLES
 from sigmavortex.models.torch.deberta import Deberta, is_deberta_v3
 from sigmavortex.models.torch.text_modules import Classifier, load_text_module
+from sigmavortex.settings.models import ModelSpec
 
 
-def convert(source: Path, target: Path, kind: str, pooling: str | None) -> None:
-    module: Any = load_text_module(kind, source, torch.float32, pooling)
+def convert(spec: ModelSpec, target: Path) -> None:
+    module: Any = load_text_module(spec, torch.float32)
     tokenizer, path = module.tokenizer, target / "model.onnx"
     tokenizer.save(str(target / "tokenizer.json"))
     example = _as_batch(tokenizer.encode("Any text will do.", "So will this."))
@@ -27,7 +27,7 @@ def convert(source: Path, target: Path, kind: str, pooling: str | None) -> None:
     else:
         layers = with_exportable_layers(module.backbone)
     if layers:
-        samples = [tokenizer.encode(*pair[: 1 if kind == "encoder" else 2]) for pair in SAMPLES]
+        samples = [tokenizer.encode(*pair[: 1 if spec.kind == "encoder" else 2]) for pair in SAMPLES]
         # BERT has outliers before its attention too: rotating them away cuts MiniLM's error to a fifth.
         quantize_linears(layers, lambda: [module(*_as_batch(sample)) for sample in samples], not is_deberta)
     _export(module, example, path)
@@ -55,7 +55,3 @@ def _quantize_blockwise(path: Path) -> None:
     quantizer = MatMulNBitsQuantizer(onnx.load(path), bits=8, block_size=128, is_symmetric=True, accuracy_level=4)
     quantizer.process()
     onnx.save(quantizer.model.model, path)
-
-
-if __name__ == "__main__":
-    convert(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3], sys.argv[4] or None)

@@ -11,7 +11,11 @@ from typing import Any
 import torch
 from scipy.linalg import hadamard
 
+from sigmavortex.machine import int8_sums_can_overflow
+
 _LIMIT = 127
+# Two products of 255 and 64 still fit 16 bits. ONNX Runtime's own guard keeps all 8 bits, at two thirds of the speed.
+_WEIGHT_LIMIT = 64 if int8_sums_can_overflow() else _LIMIT
 _BLOCK = 32
 _ROTATION = torch.tensor(hadamard(_BLOCK) / _BLOCK**0.5, dtype=torch.float32)
 
@@ -49,7 +53,7 @@ class Int8Linear(torch.nn.Module):
         # A layer that narrows follows the activation function, whose outliers move from token to token.
         self.rotates = (rotate or layer.in_features > layer.out_features) and layer.in_features % _BLOCK == 0
         weight = self._rotated(layer.weight / smoothing)
-        steps = _peaks(weight) / _LIMIT
+        steps = _peaks(weight) / _WEIGHT_LIMIT
         self.register_buffer("smoothing", smoothing)
         self.register_buffer("levels", (weight / steps).round().to(torch.int8).T.contiguous())
         self.register_buffer("steps", steps.flatten())

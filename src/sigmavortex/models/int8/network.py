@@ -8,7 +8,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import onnxruntime
-from numpy._core._multiarray_umath import __cpu_features__
 from tokenizers import Encoding, Tokenizer
 
 from sigmavortex.models.int8.store import converted
@@ -23,9 +22,6 @@ class Int8Network:
         folder = converted(spec)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        if not __cpu_features__.get("AVX512VNNI"):
-            # Without it int8 sums could saturate. With it they cannot, and this guard would halve the speed.
-            options.add_session_config_entry("session.x64quantprecision", "1")
         self._session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
         self._inputs = [node.name for node in self._session.get_inputs()]
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))

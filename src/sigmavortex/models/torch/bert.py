@@ -41,7 +41,8 @@ def _attend_packed(packed: Packed, query: Any, key: Any, value: Any, heads: int)
     if query.is_cuda:
         by_head = (states[0].unflatten(-1, (heads, -1)) for states in (query, key, value))
         longest = max(packed.lengths)
-        return varlen_attn(*by_head, packed.starts, packed.starts, longest, longest).flatten(1)[None]
+        # With `num_splits` set, torch keeps to flash attention and never takes cuDNN's.
+        return varlen_attn(*by_head, packed.starts, packed.starts, longest, longest, num_splits=1).flatten(1)[None]
     by_text = [states.split(packed.lengths, 1) for states in (query, key, value)]
     return torch.cat(list(map(partial(attend, heads=heads), *by_text)), 1)
 

@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from tokenizers import Encoding
 
-from sigmavortex.models import files
 from sigmavortex.models.torch.batching import Batches, Layout
 from sigmavortex.models.torch.bert import Packed, PackedBert, is_plain_bert
 from sigmavortex.models.torch.deberta import Deberta, is_deberta_v3
@@ -25,14 +24,14 @@ class TorchNetwork:
     def __init__(self, spec: ModelSpec, threads: int, layout: Layout | None = None) -> None:
         """The layout is the best for the model and the device, unless one is given."""
         self._device = device_for(spec)
-        pooling = getattr(spec, "pooling", None)
-        self._module = module = load_text_module(spec.kind, files.fetch(spec), DTYPES[spec.precision], pooling)
+        self._module = module = load_text_module(spec, DTYPES[spec.precision])
         self.tokenizer = module.tokenizer
-        can_pack = module.can_pack and is_plain_bert(module.backbone) and self._has_packed_attention(spec)
+        is_fast = spec.engine == "fast"
+        can_pack = is_fast and module.can_pack and is_plain_bert(module.backbone) and self._has_packed_attention(spec)
         self._layout: Layout = layout or ("packed" if can_pack else "padded" if spec.gpus else "equal")
         if self._layout == "packed":
             self._forward = PackedBert(module.backbone)
-        elif isinstance(module, Classifier) and is_deberta_v3(module.model.config):
+        elif is_fast and isinstance(module, Classifier) and is_deberta_v3(module.model.config):
             self._forward = Deberta(module.model)
         else:
             self._forward = module
@@ -40,8 +39,14 @@ class TorchNetwork:
         self._batches, self._turn = Batches(spec, self._layout), threading.Lock()
 
     def _has_packed_attention(self, spec: ModelSpec) -> bool:
-        """On a GPU that is flash attention, which needs half precision and Ampere or later."""
-        return self._device == "cpu" or (spec.precision != "fp32" and torch.cuda.get_device_capability() >= (8, 0))
+        """On a GPU that is flash attention. It needs half precision, Ampere or later, and aligned heads."""
+        if not self._device.startswith("cuda"):
+            return self._device == "cpu"
+        config = self._module.backbone.config
+        has_fitting_heads = config.hidden_size % (_ALIGNMENT * config.num_attention_heads) == 0
+        return (
+            has_fitting_heads and spec.precision != "fp32" and torch.cuda.get_device_capability(self._device) >= (8, 0)
+        )
 
     def __call__(self, encodings: Sequence[Encoding], prefix_tokens: int = 0) -> np.ndarray:
         def run(batch: list[int]) -> Any:

@@ -7,6 +7,8 @@ import numpy as np
 import torch
 
 from sigmavortex.errors import InputError
+from sigmavortex.models.gpus import usable_gpus
+from sigmavortex.models.torch.loading import is_memory_shortage
 
 # These bound the scores that are held at once to 1 GB.
 _QUERIES_AT_ONCE, _ROWS_AT_ONCE = 1024, 500_000
@@ -19,14 +21,16 @@ Span = tuple[int, np.ndarray]
 
 def on_gpu(spans: Sequence[Span], is_demanded: bool) -> "HalfScan | None":
     """None where the vectors do not fit, or where Ray has booked a GPU that torch cannot use. The hits are the same."""
-    if not torch.cuda.is_available():
+    if not (devices := [gpu.device for gpu in usable_gpus() if gpu.device.startswith("cuda")]):
         return None
-    free, _ = torch.cuda.mem_get_info()
-    if 2 * sum(vectors.size for _, vectors in spans) < free * (_DEMANDED_SHARE if is_demanded else _DEFAULT_SHARE):
-        try:
-            return HalfScan(spans, "cuda")
-        except torch.OutOfMemoryError:
-            torch.cuda.empty_cache()
+    try:
+        free, _ = torch.cuda.mem_get_info(devices[-1])
+        if 2 * sum(vectors.size for _, vectors in spans) < free * (_DEMANDED_SHARE if is_demanded else _DEFAULT_SHARE):
+            return HalfScan(spans, devices[-1])
+    except RuntimeError as error:
+        if not is_memory_shortage(error):
+            raise
+    torch.cuda.empty_cache()
     if is_demanded:
         raise InputError("The index does not fit in the GPUs' memory. Add GPUs, or leave out index.gpus.")
     return None
@@ -46,6 +50,13 @@ class HalfScan:
                 target.copy_(torch.from_numpy(vectors).to(device))
 
     def nearest(self, queries: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
+        """Raises `MemoryError` if the GPU has no room for the scores just now."""
+        try:
+            return self._nearest(queries, depth)
+        except RuntimeError as error:
+            raise (MemoryError() if is_memory_shortage(error) else error) from None
+
+    def _nearest(self, queries: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
         chunks = self._vectors.new_tensor(queries).split(_QUERIES_AT_ONCE)
         scores, places = (
             torch.cat(tensors) for tensors in zip(*(self._top(chunk, depth) for chunk in chunks), strict=True)

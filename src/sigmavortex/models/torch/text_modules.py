@@ -6,7 +6,9 @@ from typing import Any
 import torch
 import transformers
 
-from sigmavortex.models.torch.loading import plain_tokenizer
+from sigmavortex.models import files
+from sigmavortex.models.torch.loading import plain_tokenizer, pretrained
+from sigmavortex.settings.models import ModelSpec
 
 
 class TextModule(torch.nn.Module):
@@ -37,7 +39,7 @@ class SentenceEncoder(TextModule):
 
         config = transformers.AutoConfig.from_pretrained(folder)
         if config.model_type == "dpr":  # AutoModel would take a passage tower for a question tower
-            tower = getattr(transformers, config.architectures[0]).from_pretrained(folder, dtype=dtype)
+            tower = pretrained(getattr(transformers, config.architectures[0]), folder, dtype)
             dpr = getattr(tower, "ctx_encoder", None) or tower.question_encoder
             tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
             super().__init__(dpr.bert_model, tokenizer, config.max_position_embeddings)
@@ -45,6 +47,8 @@ class SentenceEncoder(TextModule):
         else:
             model = SentenceTransformer(str(folder), device="cpu", model_kwargs={"dtype": dtype})
             first, *after = model
+            # sentence-transformers does not pass on which weights it found.
+            pretrained(type(first.auto_model), first.auto_model.name_or_path, "auto", unused=("pooler.",))
             super().__init__(first.auto_model, model.tokenizer, model.max_seq_length)
         self.after = torch.nn.ModuleList(after).to(dtype)
         self.pools_prefix = True
@@ -70,7 +74,7 @@ class SentenceEncoder(TextModule):
 
 class Classifier(TextModule):
     def __init__(self, folder: Path, dtype: Any) -> None:
-        model = transformers.AutoModelForSequenceClassification.from_pretrained(folder, dtype=dtype)
+        model = pretrained(transformers.AutoModelForSequenceClassification, folder, dtype)
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
         super().__init__(
             model.base_model, tokenizer, min(tokenizer.model_max_length, model.config.max_position_embeddings)
@@ -85,6 +89,6 @@ class Classifier(TextModule):
         return self.model.classifier(pooler(first_tokens) if pooler else first_tokens)
 
 
-def load_text_module(kind: str, folder: Path, dtype: Any, pooling: str | None) -> TextModule:
-    module = SentenceEncoder(folder, dtype, pooling) if kind == "encoder" else Classifier(folder, dtype)
-    return module.eval()
+def load_text_module(spec: ModelSpec, dtype: Any) -> TextModule:
+    folder, pooling = files.fetch(spec), getattr(spec, "pooling", None)
+    return (SentenceEncoder(folder, dtype, pooling) if spec.kind == "encoder" else Classifier(folder, dtype)).eval()
