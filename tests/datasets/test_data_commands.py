@@ -14,7 +14,7 @@ def run(*arguments):
 
 
 def test_score_prints_fractions(write):
-    path = write("p.jsonl", [{"question": "q", "answer": ["a b c"], "prediction": text} for text in ("B c", "x")])
+    path = write("p.jsonl", [{"question": text, "answer": ["a b c"], "prediction": text} for text in ("B c", "x")])
     found = json.loads(run("score", path, "--dataset", "nq", "--json"))
     assert (found["n"], found["em"], found["f1"]) == (2, 0.5, 0.5)
 

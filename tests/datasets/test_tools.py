@@ -202,7 +202,7 @@ def test_one_index_among_the_answers_makes_them_all_indices(write):
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
-        ({"answer": "Veyra", "reference": "Atlas, p. 4"}, "could be 'answer' or 'reference'"),
+        ({"answer": "Veyra", "reference": "Atlas, p. 4"}, "could be 'reference' or 'answer'"),
         ({"ground_truth": "Veyra", "expected_output": "Orm"}, "could be 'ground_truth' or 'expected_output'"),
         ({"answer": 2, "choices": ["Orm", "Veyra"]}, "Positions count from 0"),
         ({"answer": {"lake": "Veyra"}}, "It has: lake"),

@@ -123,7 +123,7 @@ def test_an_exported_ranking_gives_the_stages_the_same_context(scripted, base):
     ("records", "options", "message"),
     [
         ([{"id": "z", "prediction": "x"}], {}, "neither the id nor the text"),
-        ([{"id": "a", "prediction": "x"}], {"base": "naive"}, "no rankings to feed it"),
+        ([{"id": "a", "prediction": "x"}], {"base": "naive"}, "no rankings to feed"),
         ([{"id": "a", "reply": "x"}], {}, "no `prediction` field"),
         (["a Q0 d1 1 1 t"], {"base": "calibrated"}, "its own searching"),
         (["a Q0 d1 1 1 t"], {"base": "ircot"}, "its own searching"),

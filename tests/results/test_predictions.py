@@ -56,7 +56,7 @@ def test_squad_rewards_an_empty_answer_to_an_unanswerable_question(files):
 @pytest.mark.parametrize(
     ("predictions", "cause"),
     [
-        ([{"id": "z", "prediction": "x"}], "No prediction has the id"),
+        ([{"id": "z", "prediction": "x"}], "neither the id nor the text"),
         ([{"id": "a", "answer": "x"}], "no `prediction` field"),
         ([], "holds no predictions"),
     ],

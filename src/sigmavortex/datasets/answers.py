@@ -1,12 +1,13 @@
 """Which column holds a record's gold answers, and the texts that they stand for."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice, product
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
-from sigmavortex.datasets.fields import GOLD_ANSWER_COLUMNS, Record
+from sigmavortex.datasets.fields import GOLD_ANSWER_COLUMNS, Record, column_key
 from sigmavortex.datasets.scorers import SCORERS, answer_tokens
+from sigmavortex.datasets.survey import overlap
 from sigmavortex.datasets.values import as_list, as_text, as_texts, decoded, flattened
 
 _SPELLINGS = {True: ("yes", "true"), False: ("no", "false")}
@@ -43,12 +44,25 @@ def answer_key(record: Record) -> str | None:
     for rival in rivals[1:]:
         are_one_name = rival.rstrip("s") == rivals[0].rstrip("s")
         if not are_one_name and set(answers_in(record.peek(rival))).isdisjoint(answers_in(record.peek(rivals[0]))):
-            first, second = record.column(rivals[0]), record.column(rival)
-            raise ValueError(
-                f"the gold answer could be {first!r} or {second!r}. Choose with `columns: {{answers: {first}}}`, "
-                f"or `--column answers={first}`"
-            )
+            likelier_first = sorted((rivals[0], rival), key=lambda key: key == "answer")
+            raise ValueError(_in_doubt(*map(record.column, likelier_first)))
     return rivals[0] if rivals else None
+
+
+def check_gold_is_sure(record: Record, column: str, answers: Collection[str], rivals: Iterable[str]) -> None:
+    """A plain `answer` may be a system's. `rivals` are the file's columns whose names say more, such as `truth`."""
+    if column_key(column) in ("answer", "answers") and "answers" not in record.mapped:
+        for rival in rivals:
+            claimed = answers_in(record.at(rival))
+            if claimed and not overlap(rival, column) and set(claimed).isdisjoint(answers):
+                raise ValueError(_in_doubt(rival, column))
+
+
+def _in_doubt(first: str, second: str) -> str:
+    return (
+        f"the gold answer could be {first!r} or {second!r}. Choose with `columns: {{answers: {first}}}` in the data "
+        f"set's entry, or `--column answers={first}`"
+    )
 
 
 def answers_in(value: Any) -> tuple[str, ...]:

@@ -46,12 +46,15 @@ class Example:
     steps: dict[str, Label | None] = field(default_factory=dict)
     # 2Wiki: the key into its alias file.
     answer_id: str = ""
+    # The column that `answers` were read from.
+    answer_column: str = ""
 
     @classmethod
     def of(cls, format: str, record: Record, answers: Any = None) -> "Example":
         """The fields that all layouts share. A layout that keeps its `answers` in a place of its own passes them."""
+        column = ""
         if (answers is None or "answers" in record.mapped) and (key := answer_key(record)):
-            answers = record[key]
+            answers, column = record[key], record.column(key)
         texts = answers_in(answers) + answers_in(record.get("answer_aliases"))
         # SQuAD on the hub marks an unanswerable question by an empty list of texts.
         is_marked = isinstance(members := decoded(answers), dict) and members.get("text") == []
@@ -68,6 +71,7 @@ class Example:
             type=as_text(record.pick("type")) or None,
             hops=int(hops) if hops else hops_in_id(record),
             choices=choices_in(record.pick("choices"), answers),
+            answer_column=column,
         )
 
     def add(self, title: Any, text: Any, gold: bool, source_id: str = "") -> Label | None:

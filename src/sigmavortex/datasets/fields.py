@@ -97,6 +97,10 @@ class Record(Mapping[str, Any]):
         """The value, without counting its column as used."""
         return self._values.get(key)
 
+    def at(self, path: str) -> Any:
+        """The value of any column of the file, or at a dotted path."""
+        return None if (value := _value_at(self._source, path)) is _ABSENT else value
+
     def filled(self, keys: Iterable[str]) -> list[str]:
         """Those of the keys that have a value. An empty column says nothing about what a file is."""
         return [key for key in keys if key in self._values and not is_blank(self._values[key])]
@@ -141,12 +145,21 @@ def has_column(source: Any, columns: Iterable[str]) -> bool:
     return isinstance(source, dict) and any(_value_at(source, column) is not _ABSENT for column in columns)
 
 
+def is_numbered(value: Any) -> bool:
+    """Whether it is a list of objects that is stored as an object, under `0`, `1` and so on."""
+    if not isinstance(value, dict) or not value:
+        return False
+    return all(str(key).isdecimal() and isinstance(item, dict) for key, item in value.items())
+
+
 def _value_at(value: Any, path: str) -> Any:
     """Follows a column's name or a dotted path. In a list, a number is a position, and a name applies to each item."""
     value = decoded(value)
     step, _, rest = path.partition(".")
-    if isinstance(value, list) and step.isdecimal():
-        member = value[int(step)] if int(step) < len(value) else _ABSENT
+    if is_numbered(value) and step not in value:
+        value = list(value.values())
+    if isinstance(value, list) and step.removeprefix("-").isdecimal():
+        member = value[int(step)] if -len(value) <= int(step) < len(value) else _ABSENT
     elif isinstance(value, list):
         members = [member for item in value if (member := _value_at(item, path)) is not _ABSENT]
         return members if members or not value else _ABSENT
@@ -179,6 +192,10 @@ class ColumnUse:
             if column in record.used_columns and not all(map(is_blank, flattened(record.peek(field)))):
                 self._filled_fields.add(field)
 
+    def gave(self, field: str) -> bool:
+        """Whether the column that is mapped to this field had any value."""
+        return field in self._filled_fields
+
     @property
     def used(self) -> list[str]:
         return [name for name in self._used if name]
@@ -196,7 +213,7 @@ class ColumnUse:
     def check_mapping(self, name: object, columns: Mapping[str, str], empty_fields: Collection[str] = ()) -> None:
         """Refuses a mapping that gave nothing in the whole file. The caller may know of more `empty_fields`."""
         for field, column in columns.items():
-            if field not in self._filled_fields or field in empty_fields:
+            if not self.gave(field) or field in empty_fields:
                 raise InputError(
                     f"{name} has no column {column!r} that gives any `{field}`. It has: "
                     f"{', '.join(list(self._seen)[:30])}. Name a nested value with dots, as in `evidence.text`."

@@ -142,6 +142,7 @@ def _ircot(record: Record) -> Example:
 def _kilt(record: Record) -> Example:
     outputs = [output if isinstance(output, dict) else {"answer": output} for output in record["output"]]
     example = Example.of("kilt", record, [output.get("answer") for output in outputs])
+    example.answer_column = example.answer_column or record.column("output")
     titles = [page.get("title") for output in outputs for page in output.get("provenance") or []]
     example.gold = [Label(title) for title in as_texts(titles)]
     return example

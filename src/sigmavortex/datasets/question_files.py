@@ -7,6 +7,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from sigmavortex.datasets.aliases import add_aliases, alias_caveat
+from sigmavortex.datasets.answers import check_gold_is_sure
 from sigmavortex.datasets.containers.batch import Placed
 from sigmavortex.datasets.containers.hub import read_hub
 from sigmavortex.datasets.examples import Example, Label
@@ -16,6 +17,7 @@ from sigmavortex.datasets.judgments import read_judgments
 from sigmavortex.datasets.layouts import PLAIN, examples_of, holds_questions, is_id_and_text, shared_paragraphs
 from sigmavortex.datasets.limits import check_question_count
 from sigmavortex.datasets.spec import DatasetSpec
+from sigmavortex.datasets.survey import RECORDS_SURVEYED, named_as_gold, survey
 from sigmavortex.datasets.values import id_spellings
 from sigmavortex.errors import InputError
 from sigmavortex.hashing import fingerprint
@@ -152,13 +154,14 @@ def _read_examples(
     column_use: ColumnUse,
     notes: Counter[str],
 ) -> list[Example]:
-    head = list(islice(records, 1))
+    head = list(islice(records, RECORDS_SURVEYED))
     if not head:
         raise InputError(f"{spec.path or spec.hub} holds no questions.")
     first_place, first = next(with_fields(head, mapping))
     query_format = _query_format(first, first_place, is_judged=bool(spec.qrels))
     if query_format:
         mapping = mapping | {"question": first.column("text")}
+    rivals = named_as_gold(survey(source for _, source in head))
     examples: list[Example] = []
     for place, record in with_fields(chain(head, records), mapping):
         with blame(place):
@@ -166,6 +169,8 @@ def _read_examples(
             given = examples_of(record)
             if not holds_questions(record) and not record.key_of("question"):
                 raise ValueError("it has no question")
+            for example in given if rivals else ():
+                check_gold_is_sure(record, example.answer_column, example.answers, rivals)
         pool.add(shared.values(), shared)
         for example in given:
             example.format = query_format or example.format

@@ -44,7 +44,7 @@ class SystemEntry(Variation):
     base: str | None = None
     # The output of a system that was run elsewhere: one file, or one for each data set. Then its columns.
     source: Annotated[str | dict[str, str] | None, Field(alias="from")] = None
-    columns: dict[str, str] = {}
+    columns: dict[str, str | None] = {}
 
     @model_validator(mode="before")
     @classmethod

@@ -2,19 +2,20 @@
 
 from pathlib import Path
 
-from sigmavortex.datasets.rankings import DEEPEST, holds_rankings
+from sigmavortex.datasets.outputs.rankings import DEEPEST
+from sigmavortex.datasets.outputs.reading import OUTPUT_FIELDS, OutputFile
 from sigmavortex.datasets.spec import locate
 from sigmavortex.errors import InputError, unknown
 from sigmavortex.hashing import content_hash, fingerprint
 from sigmavortex.jobs.job import Job, SystemEntry
-from sigmavortex.results.predictions import holds_predictions
+from sigmavortex.settings.base import flatten
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.settings.outside import Outside
 from sigmavortex.settings.stages import Tve
 
-_MAPPABLE = ("id", "question", "prediction", "ranking")
 # All that a job's settings can change in a system whose answers are given: how they are measured.
 _MEASURING = ("faithfulness", "nli", "judge", "grader")
+_MEASURING_PROMPTS = ("prompt.extract", "prompt.grading")
 
 
 def files_of(job: Job, entry: SystemEntry) -> dict[str, Path]:
@@ -29,8 +30,8 @@ def files_of(job: Job, entry: SystemEntry) -> dict[str, Path]:
 
 def describe(job: Job, entry: SystemEntry) -> Outside:
     """A system takes the file's answers if it has any, unless a `base` says what is to read its rankings."""
-    if misspelt := [field for field in entry.columns if field not in _MAPPABLE]:
-        raise unknown("field", misspelt[0], _MAPPABLE)
+    if misspelt := [field for field in entry.columns if field not in OUTPUT_FIELDS]:
+        raise unknown("field", misspelt[0], OUTPUT_FIELDS)
     if job.variants or job.foreign:
         raise InputError(f"System {entry.name!r} was run elsewhere, on the original questions only. Set variants=[].")
     files = files_of(job, entry)
@@ -38,15 +39,25 @@ def describe(job: Job, entry: SystemEntry) -> Outside:
     if len(kinds) > 1:
         raise InputError(f"The files of system {entry.name!r} must all hold the same: answers, rankings or both.")
     [(has_rankings, has_answers)] = kinds
-    if entry.base and not has_rankings:
-        raise InputError(f"System {entry.name!r} has a `base`, but its file has no rankings to feed it. Remove `base`.")
+    if has_answers and not entry.base:
+        _check_only_measures(entry)
     given = entry.source.values() if isinstance(entry.source, dict) else [str(entry.source)]
     return Outside(
         path=", ".join(given),
         digest=fingerprint(list(map(content_hash, files.values())), entry.columns),
-        takes_rankings=has_rankings,
+        takes_rankings=has_rankings or bool(entry.base),
         takes_answers=has_answers and not entry.base,
     )
+
+
+def _check_only_measures(entry: SystemEntry) -> None:
+    for layer in (entry.set, *(entry.sweep or ())):
+        for name in flatten(layer):
+            if not any(f"{name}.".startswith(f"{kept}.") for kept in (*_MEASURING, *_MEASURING_PROMPTS, "plugins")):
+                raise InputError(
+                    f"The answers of system {entry.name!r} are given, so `{name}` cannot change them. Remove it. "
+                    "`prompt.extract`, the grader, `faithfulness` and metrics apply."
+                )
 
 
 def with_outside(settings: Settings, outside: Outside) -> Settings:
@@ -54,16 +65,15 @@ def with_outside(settings: Settings, outside: Outside) -> Settings:
         return settings.model_copy(update={"outside": outside})
     plain = Settings(reader=None, retriever="dense" if outside.takes_rankings else "none", tve=Tve(pool=DEEPEST))
     kept = {name: getattr(settings, name) for name in _MEASURING}
-    prompt = plain.prompt.model_copy(update={"grading": settings.prompt.grading})
+    # Given answers are scored as they are, unless the job names a rule.
+    extract = settings.prompt.extract if "extract" in settings.prompt.model_fields_set else None
+    prompt = plain.prompt.model_copy(update={"grading": settings.prompt.grading, "extract": extract})
     return plain.model_copy(update=kept | {"prompt": prompt, "plugins": settings.metric_plugins, "outside": outside})
 
 
-def _kind(path: Path, columns: dict[str, str]) -> tuple[bool, bool]:
+def _kind(path: Path, columns: dict[str, str | None]) -> tuple[bool, bool]:
     """Whether the file holds rankings, and whether it holds answers."""
     if not path.is_file():
         raise InputError(f"`from` takes a file, and {path} is a folder. FlashRAG's is intermediate_data.json.")
-    has_rankings = holds_rankings(path, columns)
-    if "ranking" in columns and not has_rankings:
-        raise InputError(f"{path} has no column {columns['ranking']!r} that lists any passage.")
-    # Any other file is read as answers, by the reader that can say what it lacks.
-    return has_rankings, not has_rankings or holds_predictions(path, columns)
+    file = OutputFile(path, columns)
+    return file.has_rankings, file.has_answers

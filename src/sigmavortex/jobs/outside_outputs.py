@@ -3,6 +3,7 @@
 Their passages make a small corpus of their own, so each keeps its rank even if the data set's corpus lacks it.
 """
 
+import filecmp
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,14 +12,15 @@ from typing import NamedTuple
 from sigmavortex.datasets.corpus import Corpus
 from sigmavortex.datasets.examples import Example
 from sigmavortex.datasets.loading import Dataset
+from sigmavortex.datasets.outputs.advice import Columns
+from sigmavortex.datasets.outputs.matching import check_own_gold, match_to_questions
+from sigmavortex.datasets.outputs.passages import RankedPassages
+from sigmavortex.datasets.outputs.reading import OutputFile, Prediction
 from sigmavortex.datasets.question_files import read_question_file
-from sigmavortex.datasets.ranked_passages import RankedPassages
-from sigmavortex.datasets.rankings import Ranking, read_rankings, spellings_of
 from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.errors import InputError
 from sigmavortex.pipeline.outside import Output
 from sigmavortex.records import Passage, Question
-from sigmavortex.results.predictions import Prediction, match_to_questions, read_predictions
 from sigmavortex.settings.outside import NOT_IN_FILE, Outside
 
 # An index needs a passage, also where nothing is ever looked up in it.
@@ -28,7 +30,8 @@ NO_CORPUS = Corpus([Passage.of("", "This data set has no corpus.")])
 class Source(NamedTuple):
     outside: Outside
     path: Path
-    columns: Mapping[str, str]
+    columns: Columns
+    has_base: bool
     # Whether any model is to see the texts of its passages.
     is_read: bool
 
@@ -45,71 +48,84 @@ class OutsideOutputs:
 def match_outputs(spec: DatasetSpec, dataset: Dataset, sources: Mapping[str, Source]) -> OutsideOutputs:
     """`sources` is by system. A file is matched to the whole question file, of which the job may take a sample."""
     examples, notes = read_question_file(spec).examples, []
-    rankings: dict[str, dict[str, Ranking]] = {}
-    answers: dict[str, dict[str, Prediction]] = {}
-    for system, (outside, path, columns, _) in sources.items():
-        if outside.takes_rankings:
-            ranked = _rankings(path, columns, examples)
-            rankings[outside.digest] = match_to_questions(examples, ranked)
-            listed, matched = len(ranked), set(rankings[outside.digest])
-        if outside.takes_answers:
-            mapping = {field: column for field, column in columns.items() if field != "ranking"}
-            predictions = read_predictions(path, mapping, with_gold=False)
-            answers[outside.digest] = match_to_questions(examples, predictions)
-            listed, matched = len(predictions), set(answers[outside.digest])
-        notes += _gaps(dataset, system, path, listed, matched)
-
-    asked = [
-        (question, by_id[question.id])
-        for by_id in rankings.values()
+    matched: dict[str, dict[str, Prediction]] = {}
+    for system, source in sources.items():
+        matched[system], oddities = _matched(spec, dataset, examples, source)
+        notes += [f"{dataset.name}: the file of {system} {oddity}." for oddity in oddities]
+    rankings = [
+        (question, by_id[question.id].passages)
+        for by_id in matched.values()
         for question in dataset.questions
         if question.id in by_id
     ]
-    passages = RankedPassages(dataset, [(question, ranking.passages) for question, ranking in asked])
+    passages = RankedPassages(dataset, rankings)
     if passages.lacks_texts and any(source.is_read for source in sources.values()):
         raise InputError(
             f"Data set {dataset.name!r} has no corpus, and the rankings hold only ids, so no stage or reader can use "
             "them. Give it its `corpus`, or set reader=null to score the rankings alone."
         )
     notes += [f"{dataset.name}: {note}" for note in passages.notes()]
-    by_id = {example.id: example for example in examples}
-    outputs: dict[str, dict[str, Output]] = {source.outside.digest: {} for source in sources.values()}
-    for digest, by_question in outputs.items():
-        for question in dataset.questions:
-            ranking = rankings.get(digest, {}).get(question.id)
-            output = Output(passages.ids_of(question, ranking.passages) if ranking else ())
-            if digest in answers:
-                output = _with_answer(output, answers[digest].get(question.id), by_id[question.id], dataset.scorer)
-            by_question[question.id] = output
     questions: list[Question] = list(map(passages.with_their_gold, dataset.questions))
+    example_of = {example.id: example for example in examples}
+    outputs: dict[str, dict[str, Output]] = {}
+    for system, source in sources.items():
+        outputs[source.outside.digest] = by_question = {}
+        for question in questions:
+            given = matched[system].get(question.id)
+            output = Output(passages.ids_of(question, given.passages) if given else ())
+            if source.outside.takes_answers:
+                output = _with_answer(output, given, example_of[question.id], dataset.scorer)
+            by_question[question.id] = output
+        if note := _never_judged(questions, matched[system], by_question):
+            notes.append(f"{dataset.name}: the file of {system} {note}.")
     over_ranked = replace(
         dataset, corpus=passages.corpus() or NO_CORPUS, questions=questions, per_question=False, notes={}
     )
     return OutsideOutputs(over_ranked, outputs, notes)
 
 
-def _gaps(dataset: Dataset, system: str, path: Path, listed: int, matched: set[str]) -> list[str]:
-    """The file lists so many questions, of which these were matched."""
-    missing = sum(question.id not in matched for question in dataset.questions)
+def _matched(
+    spec: DatasetSpec, dataset: Dataset, examples: list[Example], source: Source
+) -> tuple[dict[str, Prediction], list[str]]:
+    """The file's outputs by question, and what is odd about it."""
+    file, outside = OutputFile(source.path, source.columns), source.outside
+    predictions = file.read(examples, outside.takes_answers, outside.takes_rankings)
+    if not (outside.takes_answers or source.has_base):
+        file.check_lacks_answers(examples)
+    if spec.path and spec.path.is_file() and filecmp.cmp(source.path, spec.path, shallow=False):
+        check_own_gold(file, predictions, examples)
+    matched = match_to_questions(file, predictions, examples, f"data set {dataset.name!r}")
+    present = {name for name, given in matched.items() if given.spellings or not outside.takes_answers}
+    missing, surplus = (
+        sum(question.id not in present for question in dataset.questions),
+        len(predictions) - len(matched),
+    )
     if missing == len(dataset.questions):
-        raise InputError(f"{path} has neither the id nor the text of any question of data set {dataset.name!r}.")
+        raise InputError(f"{source.path} has none of the questions that the job takes from data set {dataset.name!r}.")
     gaps = {
         f"lacks {missing:,} of the {len(dataset.questions):,} questions, which score 0": missing,
-        f"has {listed - len(matched):,} question(s) that the data set lacks": listed - len(matched),
+        f"has {surplus:,} question(s) that the data set lacks": surplus,
     }
-    return [f"{dataset.name}: the file of {system} {gap}." for gap, count in gaps.items() if count]
+    return matched, [gap for gap, count in gaps.items() if count] + file.notes
 
 
-def _rankings(path: Path, columns: Mapping[str, str], examples: list[Example]) -> list[Ranking]:
-    known = {example.id for example in examples}
-    return [
-        ranking._replace(id=next(filter(known.__contains__, spellings_of(ranking.id)), ranking.id))
-        for ranking in read_rankings(path, columns)
-    ]
+def _never_judged(
+    questions: list[Question], matched: Mapping[str, Prediction], outputs: Mapping[str, Output]
+) -> str | None:
+    """Recall 0 on every question more often comes from two kinds of id than from a retriever."""
+    judged = [question for question in questions if question.gold and outputs[question.id].ranking]
+    gold = {key for question in judged for judgment in question.gold for key in judgment.passage_ids}
+    if not judged or any(not gold.isdisjoint(outputs[question.id].ranking) for question in judged):
+        return None
+    ranked = matched[judged[0].id].passages[0]
+    return (
+        f"ranks no passage that is judged relevant. It names passages as {(ranked.source_id or ranked.text)[:40]!r}, "
+        f"and the judgments as {judged[0].gold[0].name!r}. Check that both name the same units, such as chunks or pages"
+    )
 
 
 def _with_answer(output: Output, prediction: Prediction | None, example: Example, scorer: str) -> Output:
-    if prediction is None:
+    if prediction is None or not prediction.spellings:
         # No answer is the right one to an unanswerable question, and a gap in the file must not earn that.
         return output if example.answerable else output._replace(failure=NOT_IN_FILE)
     if prediction.answerable is False and not example.answerable:

@@ -192,6 +192,6 @@ def _outside_outputs(job: Job, configs: list[Config], datasets: list[Dataset]) -
         if its_configs and (outside := its_configs[0].settings.outside):
             is_read = any(config.recipe.models.keys() - {"grader"} for config in its_configs)
             for name, path in files_of(job, entry).items():
-                sources[name][entry.name] = Source(outside, path, entry.columns, is_read)
+                sources[name][entry.name] = Source(outside, path, entry.columns, bool(entry.base), is_read)
     pairs = zip(job.datasets, datasets, strict=True)
     return {data.name: match_outputs(spec, data, sources[data.name]) for spec, data in pairs if sources[data.name]}

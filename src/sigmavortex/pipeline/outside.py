@@ -45,9 +45,11 @@ def take_rankings(block: Block, _: Pool, settings: StepSettings) -> Pool:
     return Pool.of(rows).scored(retrieval=np.where(rows < 0, np.nan, 1 / np.arange(1, rows.shape[1] + 1)))
 
 
-@step("read", ["outside"])
+@step("read", ["outside", "prompt"])
 def take_answers(block: Block, pool: Pool, settings: StepSettings) -> Pool:
     outputs = _outputs(block, settings.outside)
     if reasons := {number: output.failure for number, output in enumerate(outputs) if output.failure}:
         raise QuestionsFailed(reasons)
-    return pool.noted_for(np.arange(len(block)), answer=[output.answer for output in outputs])
+    replies = [output.answer for output in outputs]
+    answers = [reply and settings.prompt.answer_in(reply) for reply in replies]
+    return pool.noted_for(np.arange(len(block)), reply=replies, answer=answers)

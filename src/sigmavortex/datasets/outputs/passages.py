@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sigmavortex.datasets.corpus import Corpus
 from sigmavortex.datasets.loading import Dataset
-from sigmavortex.datasets.rankings import Ranked, spellings_of
+from sigmavortex.datasets.outputs.rankings import Ranked, spellings_of
 from sigmavortex.errors import InputError
 from sigmavortex.records import Judgment, Passage, Question
 from sigmavortex.text import words
@@ -83,21 +83,21 @@ class RankedPassages:
 
     def with_their_gold(self, question: Question) -> Question:
         """A ranked passage also meets a judgment that names its id or, if the corpus lacks it, its title."""
-        judgments: list[Judgment] = []
-        for judgment in question.gold + question.marginal:
-            titles = {self._by_name[key][0].title for key in judgment.passage_ids if key in self._by_name} - {""}
-            if self._dataset.gold_match == "document":
-                titles.add(judgment.name)
-            elif not self._dataset.has_corpus and len(question.gold_titles) == len(question.gold):
-                titles.update(question.gold_titles[len(judgments) :][:1])
-            also = [
-                self._passages[entry][0].id
-                for entry in self._entries_of[question.id]
-                if self._meets(entry, judgment.name, titles)
-            ]
-            judgments.append(judgment._replace(passage_ids=tuple(dict.fromkeys([*judgment.passage_ids, *also]))))
-        gold, marginal = tuple(judgments[: len(question.gold)]), tuple(judgments[len(question.gold) :])
+        has_titles = not self._dataset.has_corpus and len(question.gold_titles) == len(question.gold)
+        titles = question.gold_titles if has_titles else [""] * len(question.gold)
+        gold = tuple(self._widened(question, *titled) for titled in zip(question.gold, titles, strict=True))
+        marginal = tuple(self._widened(question, judgment, "") for judgment in question.marginal)
         return replace(question, judgments=question.judgments if gold == question.gold else gold, marginal=marginal)
+
+    def _widened(self, question: Question, judgment: Judgment, title: str) -> Judgment:
+        titles = {self._by_name[key][0].title for key in judgment.passage_ids if key in self._by_name}
+        titles = (titles | {judgment.name if self._dataset.gold_match == "document" else title}) - {""}
+        also = [
+            self._passages[entry][0].id
+            for entry in self._entries_of[question.id]
+            if self._meets(entry, judgment.name, titles)
+        ]
+        return judgment._replace(passage_ids=tuple(dict.fromkeys([*judgment.passage_ids, *also])))
 
     def _meets(self, entry: Ranked, name: str, titles: set[str]) -> bool:
         passage, source_id = self._passages[entry]

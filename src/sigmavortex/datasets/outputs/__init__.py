@@ -1,0 +1,1 @@
+"""The files that other tools wrote: their answers and their rankings."""
