@@ -25,6 +25,12 @@ def sentences(text: str) -> list[str]:
     return [piece for piece in pieces if piece]
 
 
+def as_sentence(text: str) -> str:
+    """With a full stop, unless it ends in a mark already."""
+    text = text.strip()
+    return text if text.rstrip("\"'”’)]").endswith(tuple(".!?:;,。！？")) else f"{text}."
+
+
 def words(text: str) -> list[str]:
     """In lower case and in order. Each character of a script without spaces counts as a word."""
     return _WORD.findall(spaced_out(text.lower()))

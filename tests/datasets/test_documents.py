@@ -1,4 +1,6 @@
+import inspect
 from collections import Counter
+from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
@@ -6,10 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
+from tokenizers import Tokenizer
 
+from sigmavortex.datasets.chunks import Block, cut
 from sigmavortex.datasets.documents import read_documents
 from sigmavortex.errors import InputError
 from sigmavortex.records import Passage
+from sigmavortex.settings.models import EncoderSpec
 
 
 def chunks(text, **options):
@@ -47,9 +52,9 @@ def test_a_folder_gives_prose_under_titles_that_name_the_file(write, tmp_path):
     figure.savefig(tmp_path / "pellam.pdf")
     notes = Counter()
     assert {passage.title: passage.text for passage in read_documents(tmp_path, notes=notes)} == {
-        "Lake Veyra (a/index.md)": "Lake Veyra It is deep.",
-        "Lake Veyra (b/index.md)": "Lake Veyra It is cold.",
-        "json module (json.rst.txt)": "json module Call dumps or load.",
+        "Lake Veyra (a/index.md)": "It is deep.",
+        "Lake Veyra (b/index.md)": "It is cold.",
+        "json module (json.rst.txt)": "Call dumps or load.",
         "river anselm (river_anselm.TXT)": "It is long.",
         "pellam (pellam.pdf)": "Pellam has a pier.",
     }
@@ -96,3 +101,49 @@ def test_bad_sources_name_the_cause(write, tmp_path):
         read_documents(write("broken.pdf", "%PDF-1.4"))
     with pytest.raises(InputError, match=r"old\.txt is not UTF-8"):
         read_documents(write("old.txt", "Café".encode("cp1252")))
+
+
+def test_all_unreadable_files_are_named_at_once(write, tmp_path):
+    for name, content in {
+        "a.md": b"Fine.",
+        "b.txt": b"Caf\xe9",
+        "c.pdf": b"%PDF",
+        "d.docx": b"PK",
+        "~$d.docx": b"",
+    }.items():
+        write(name, content)
+    with pytest.raises(
+        InputError, match=r"(?s)^3 files.*b\.txt is not UTF-8.*c\.pdf.*d\.docx cannot be read as a Word"
+    ):
+        read_documents(tmp_path)
+
+
+def test_chunks_stay_within_a_section_and_name_it():
+    text = "Hello.\n\n## Fees\n### Refunds\nOne is due. Two is due.\n```\n## code\n```\n"
+    text += "## Why?\nBecause.\n## Empty\n## End\nBye."
+    assert chunks(text, chunk_words=12, overlap_sentences=0) == [
+        "Hello.",
+        "Fees > Refunds:\nOne is due.",
+        "Fees > Refunds:\nTwo is due. ``` ## code ```",
+        "Why?\nBecause.",
+        "Empty",
+        "End:\nBye.",
+    ]
+
+
+@given(st.lists(st.tuples(st.integers(0, 4), st.integers(1, 12)), min_size=1, max_size=10), st.integers(1, 40))
+def test_no_word_of_a_heading_is_lost_and_headings_count_towards_the_size(shapes, chunk_words):
+    blocks = [Block(" ".join(f"w{at}x{n}" for n in range(size)), level) for at, (level, size) in enumerate(shapes)]
+    found = [chunk.split() for chunk in cut("", blocks, chunk_words, 1)]
+    assert max(map(len, found)) <= chunk_words
+    words = {word.rstrip(":") for chunk in found for word in chunk} - {">"}
+    assert words == {word for block in blocks for word in block.text.split()}
+
+
+def test_default_chunks_of_code_and_numbers_fit_the_default_encoder():
+    tokenizer = Tokenizer.from_pretrained(EncoderSpec().name)
+    tokenizer.no_truncation()
+    code = Path(inspect.getfile(cut)).read_text()
+    numbers = " ".join(f"{number * 7919 / 13:.3f} 0x{number * 104729:X}" for number in range(400))
+    passages = read_documents({"A long title (manuals/reference/part_2/chunks.txt)": code + numbers})
+    assert 200 < max(len(tokenizer.encode(passage.content)) for passage in passages) <= 256

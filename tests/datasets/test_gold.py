@@ -83,7 +83,13 @@ def test_gold_text_is_found_in_a_folder_of_documents(write):
     write("docs/mill.txt", OTHER)
     folder = write("docs/river.md", f"# Anselm\n\n{FIRST} **{SECOND}**\n").parent
     questions = write("q.jsonl", [{"question": "Q?", "answer": "a", "title": "Anselm", "context": SECOND}])
-    assert gold_texts(load_dataset(DatasetSpec(path=questions, corpus=folder))) == [[f"Anselm {FIRST} {SECOND}"]]
+    assert gold_texts(load_dataset(DatasetSpec(path=questions, corpus=folder))) == [[f"{FIRST} {SECOND}"]]
+
+
+def test_a_gold_text_is_found_in_chunks_that_open_with_headings(load):
+    corpus = [{"text": f"## The river\n{FIRST} {SECOND} {THIRD} {OTHER}"}]
+    dataset = load([{"context": f"{SECOND} {THIRD}"}], corpus, chunk_words=16)
+    assert gold_texts(dataset) == [[f"The river:\n{SECOND}", f"The river:\n{THIRD}"]]
 
 
 def test_untitled_gold_that_cannot_be_matched_is_null_and_not_missed(load):

@@ -131,7 +131,7 @@ def test_a_folder_of_documents_is_a_corpus_and_its_files_can_be_gold(write):
     )
     (question,) = dataset.questions
     assert (dataset.gold_match, question.gold_titles) == ("document", ("Lake Veyra (lakes/veyra (old).md)",))
-    assert texts(dataset, question.gold_ids) == ["Lake Veyra It is deep."]
+    assert texts(dataset, question.gold_ids) == ["It is deep."]
 
 
 def test_without_titles_gold_follows_its_passage():

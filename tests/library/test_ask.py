@@ -73,12 +73,17 @@ def test_an_answer_has_room_for_prose_unless_a_budget_is_given(ask, scripted, op
 
 def test_an_html_page_gives_its_prose_in_the_encoding_that_it_declares(tmp_path):
     (path := tmp_path / "settings.html").write_bytes(PAGE.encode("windows-1252"))
-    [passage] = read_documents(path)
-    assert passage.title == "Café settings (settings.html)"
-    assert passage.text == (
-        "The server & its clients talk. Two lines hold 10^3 words. port: It is 5432. Types. There are two. "
-        "Name: int, Size: 4 bytes. Name: bool, Size: 1 byte."
-    )
+    passages = read_documents(path)
+    assert {passage.title for passage in passages} == {"Café settings (settings.html)"}
+    assert [passage.text for passage in passages] == [
+        "The server & its clients talk. Two lines hold 10^3 words. port: It is 5432.",
+        "Types:\nThere are two. Name: int, Size: 4 bytes. Name: bool, Size: 1 byte.",
+    ]
+
+
+def test_ask_takes_the_size_of_chunks(ask, scripted):
+    ask("Hull", "chunk_words=5", "overlap_sentences=0")
+    assert "He liked chess. He was born" not in str(scripted.inputs("read")) and "Ned" in str(scripted.inputs("read"))
 
 
 def test_a_page_that_declares_no_encoding_must_be_utf_8(tmp_path):

@@ -19,7 +19,7 @@ def ask(
     question: Annotated[str, typer.Argument(metavar="QUESTION")],
     corpus: Annotated[
         list[Path],
-        typer.Option(metavar="PATH", help="A folder, a text, Markdown, HTML or PDF file, or a table. May be repeated."),
+        typer.Option(metavar="PATH", help="A folder, a document such as a PDF, or a table. May be repeated."),
     ],
     settings: Annotated[
         list[str] | None,
@@ -42,7 +42,9 @@ def ask(
     from sigmavortex.library.pipeline import Pipeline, check_question
 
     check_question(question)
-    with Pipeline(corpus, system, domain, settings=parse_overrides(settings or []), cache=cache) as pipeline:
+    changes = parse_overrides(settings or [])
+    chunking = {key: changes.pop(key) for key in ("chunk_words", "overlap_sentences") if key in changes}
+    with Pipeline(corpus, system, domain, settings=changes, cache=cache, **chunking) as pipeline:
         result = pipeline.query(question)
     for note in pipeline.notes:
         typer.echo(plain(note), err=True)

@@ -70,7 +70,7 @@ class Corpus:
         """What is indexed for a row: its chunks, or nothing if it is blank. A title alone is a passage."""
         if not text and not (title and self.titles):
             return []
-        chunks = cut_if_long(text, self.chunk_words) if self.chunk_words else [text]
+        chunks = cut_if_long(title, text, self.chunk_words) if self.chunk_words else [text]
         return [self.passage(title, chunk) for chunk in chunks]
 
     def batches(self, notes: Counter[str]) -> Iterator[PassageBatch]:
@@ -120,7 +120,7 @@ class Corpus:
         if not self.titles:
             rules.discard("title_only")
         if self.chunk_words:
-            rules.add(f"chunk_words={self.chunk_words}")
+            rules.add(f"chunk_words={self.chunk_words}, by section")
         held_ids = [passage.id for passage in self.held]
         content = content_hash(self.file) if self.file else content_hash()
         return fingerprint(content, mapping, held_ids, self.titles, *sorted(rules))

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from sigmavortex.datasets.chunks import without_headings
 from sigmavortex.datasets.corpus import Corpus
 from sigmavortex.datasets.documents import file_of
 from sigmavortex.datasets.examples import Label
@@ -31,6 +32,11 @@ def _title_key(title: str) -> str:
 def _squeezed(text: str) -> str:
     """Corpora differ in how they join a paragraph's sentences and encode its accents."""
     return unicodedata.normalize("NFC", "".join(text.split()))
+
+
+def _fit(gold: bytes, text: str) -> Overlap:
+    """A chunk's headings would hide that it goes on where a gold text left off."""
+    return max(overlap(gold, letters(each)) for each in {text, without_headings(text)})
 
 
 @dataclass(slots=True)
@@ -160,7 +166,7 @@ class GoldFinder:
         if self._is_recut:
             candidates = (self._search_of_all if any_label else self._search_of_untitled).candidates(passages)
         for position, passage in enumerate(passages):
-            golds = [gold for gold in candidates.get(position, ()) if gold != passage and overlap(gold, passage)]
+            golds = [gold for gold in candidates.get(position, ()) if gold != passage and _fit(gold, rows[position][1])]
             if passage in self._by_letters:
                 golds.append(passage)
             for gold in golds:
@@ -186,7 +192,7 @@ class GoldFinder:
         elif self._is_recut and not has_same:
             gold = letters(label.text)
             for passage in self._corpus.passages_of(title, text):
-                fit = overlap(gold, letters(passage.text))
+                fit = _fit(gold, passage.text)
                 if fit > (best.fit if best else Overlap.NONE):
                     best = self._matches[label] = _Match(title, fit)
                 if best and fit == best.fit:

@@ -5,8 +5,9 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from sigmavortex.datasets.chunks import DEFAULT_CHUNK_WORDS
 from sigmavortex.datasets.corpus import Corpus
-from sigmavortex.datasets.documents import DEFAULT_CHUNK_WORDS, is_document_source, read_documents
+from sigmavortex.datasets.documents import is_document_source, read_documents
 from sigmavortex.datasets.fields import QUESTION_FIELDS, ColumnUse, Record
 from sigmavortex.datasets.files import first_records
 from sigmavortex.datasets.judgments import holds_judgments, read_judgments

@@ -1,7 +1,8 @@
 """Limits on what is read. The largest published records, in DPR's training files, hold about 120,000 characters."""
 
+import zipfile
 from collections.abc import Iterable
-from typing import Any
+from typing import IO, Any
 
 from sigmavortex.errors import InputError
 
@@ -30,6 +31,12 @@ def check_expansion(name: str, packed_bytes: int, unpacked_bytes: int, allowance
             f"{name} unpacks to over the limit of {MAX_EXPANSION} times its size. "
             "If you trust it, save it as uncompressed JSON Lines or CSV."
         )
+
+
+def check_archive(file: IO[bytes], name: str) -> None:
+    """For Word's and Excel's files, which are zip archives."""
+    members = zipfile.ZipFile(file).infolist()
+    check_expansion(name, sum(member.compress_size for member in members), sum(member.file_size for member in members))
 
 
 def check_question_count(count: int, place: str) -> None:

@@ -7,8 +7,9 @@ from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from sigmavortex.datasets.chunks import DEFAULT_CHUNK_WORDS
 from sigmavortex.datasets.corpus import Corpus
-from sigmavortex.datasets.documents import DEFAULT_CHUNK_WORDS, is_document_source, read_documents
+from sigmavortex.datasets.documents import is_document_source, read_documents
 from sigmavortex.datasets.examples import Example
 from sigmavortex.datasets.fields import FIELDS, PASSAGE_FIELDS
 from sigmavortex.datasets.files import first_records

@@ -71,7 +71,7 @@ def _long_passage_note(services: Services, index: ShardedIndex, encoder: Encoder
     count = f"{stored.output:,}" if len(rows) == index.size else f"About {stored.output / len(rows) * index.size:,.0f}"
     return (
         f"{count} of {index.size:,} passages are over the limit of the {encoder.label}, which sees only their start. "
-        "The data set's `chunk_words` cuts them into chunks."
+        "Set `chunk_words`, or a smaller one, to cut them into chunks that fit."
     )
 
 
