@@ -43,7 +43,7 @@ def test_an_index_a_cache_and_a_run_live_on_s3(bucket, run_job):
     part.write_bytes(part.read_bytes()[:100])
     sigmavortex(*command)
     assert_same_tables(out, run_job(systems=["hybrid"], block_size=8))
-    assert RunFolder(out).info["resumed_rows"] == 8
+    assert RunFolder(out).info["resumed_rows"] == 0
     assert (out / "report.html").exists()
     with pytest.raises(InputError, match="another job"):
         sigmavortex(*command, "limit=3")

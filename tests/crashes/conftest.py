@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from drivers import assert_same_tables, drivers
@@ -40,7 +41,9 @@ class Victim:
         return self._start("run", self._job, "--out", self.out, "--cache", self.cache, *options, **how)
 
     def blocks(self):
-        return {part.name: part.stat().st_mtime_ns for part in self.out.glob("queries/*.parquet")}
+        """The numbers of those that are done, whether they have been merged or not."""
+        spans = [re.findall(r"\d+", part.name) for part in self.out.glob("queries/*.parquet")]
+        return {number for span in spans for number in range(int(span[0]), int(span[-1]) + 1)}
 
     def index_parts(self):
         return list(self.cache.glob("indices/*/*/*.arrow"))
@@ -48,8 +51,9 @@ class Victim:
     def resume(self, *options):
         """Nothing that was finished is done again."""
         done = self.blocks()
+        latencies = set(RunFolder(self.out).read("queries")["latency_ms"]) if done else set()
         self.start(*options).end()
-        assert done.items() <= self.blocks().items()
+        assert latencies <= set(RunFolder(self.out).read("queries")["latency_ms"])
         assert RunFolder(self.out).info["resumed_rows"] == len(done) * len(JOB["systems"])
         self.check()
 

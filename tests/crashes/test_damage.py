@@ -89,9 +89,9 @@ def test_a_damaged_file_of_the_cache_alone_is_made_again(whole, tmp_path, files,
 @pytest.mark.parametrize(
     ("table", "damage", "redone"),
     [
-        ("queries", cut_short, 4),
-        ("candidates", cut_short, 4),
-        ("candidates", os.remove, 4),
+        ("queries", cut_short, 16),
+        ("candidates", with_a_byte_changed, 16),
+        ("candidates", os.remove, 16),
         ("passages", cut_short, 0),
         ("summary", cut_short, 0),
     ],

@@ -114,7 +114,7 @@ def test_a_failed_question_is_counted_and_tried_again(sigmavortex, run_job, tmp_
     info = RunFolder(tmp_path).info
     assert (info["failed"], info["resumed_rows"], [calls["computed"] for calls in info["calls"].values()]) == (
         0,
-        12,
+        15,
         [1],
     )
     assert_same_tables(tmp_path, run_job(systems=["naive"], block_size=4, set={"encoder.max_tokens": 99}))

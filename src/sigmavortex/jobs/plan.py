@@ -26,9 +26,8 @@ _CONFIGS_PER_TASK = 256
 
 
 class Work(NamedTuple):
-    """One task's work, and the name of the part that it writes."""
+    """One task's work."""
 
-    name: str
     dataset: Dataset
     variant: str
     questions: list[Question]
@@ -131,16 +130,15 @@ class Plan:
         batches = [
             group[at : at + _CONFIGS_PER_TASK] for group in groups for at in range(0, len(group), _CONFIGS_PER_TASK)
         ]
-        for number, dataset in enumerate(self.datasets):
+        for dataset in self.datasets:
             by_variant = self.questions[dataset.name]
             outside = self.outside.get(dataset.name)
             outside_questions = variants.by_variant(outside.dataset, (), {}) if outside else {}
             for variant in by_variant:
                 for start in range(0, len(by_variant[variant]), self.block_size):
-                    for place, configs in enumerate(batches):
-                        name = f"{number:02}-{variant}-{start:07}-{place * _CONFIGS_PER_TASK:05}.parquet"
+                    for configs in batches:
                         questions = (outside_questions if configs[0].settings.outside else by_variant)[variant]
-                        yield Work(name, dataset, variant, questions[start : start + self.block_size], configs)
+                        yield Work(dataset, variant, questions[start : start + self.block_size], configs)
 
     def with_index_path(self, path: str) -> "Plan":
         index = self.job.index.model_copy(update={"path": path})

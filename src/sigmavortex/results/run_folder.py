@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from sigmavortex.errors import InputError, unknown
 from sigmavortex.results import schemas
 from sigmavortex.results.column_type import Column, is_numeric
 from sigmavortex.results.columns import TABLES, declared, declared_metrics, user_metric
+from sigmavortex.results.parts import listed, opened_or_recovered
 from sigmavortex.results.run_record import RunRecord
 from sigmavortex.storage import Location
 from sigmavortex.terminal import plain
@@ -128,7 +128,7 @@ class RunFolder:
     def parts(self, table: str) -> list[Location]:
         """Listed once, so that every pass over a run that is still being written sees the same rows."""
         if not self._parts.get(table):
-            self._parts[table] = [part for part in (self.location / table).children() if part.name.endswith(".parquet")]
+            self._parts[table] = listed(self.location / table)
         return self._parts[table]
 
     def count_parts(self) -> dict[str, int]:
@@ -149,10 +149,9 @@ class RunFolder:
         types = declared_types if columns is None else {name: declared_types.get(name, pa.null()) for name in columns}
         waiting: list[pa.Table] = []
         waiting_rows = 0
-        for part in self.parts(table):
-            if (rows := _read_part(part, columns, equal)) is not None:
-                waiting.append(_with_columns(rows, types))
-                waiting_rows += len(rows)
+        for rows in (rows for part in self.parts(table) for rows in _read_part(part, columns, equal)):
+            waiting.append(_with_columns(rows, types))
+            waiting_rows += len(rows)
             if waiting_rows >= _BATCH_ROWS:
                 yield pa.concat_tables(waiting, promote_options="permissive")
                 waiting, waiting_rows = [], 0
@@ -177,8 +176,7 @@ class RunFolder:
         if table not in self._footers:
             schema, rows = pa.schema([]), 0
             for part in parts:
-                with _naming_damage(part), part.fs.open(part.url, "rb") as file:
-                    parquet = pq.ParquetFile(file)
+                with _naming_damage(part), opened_or_recovered(part) as parquet:
                     schema = pa.unify_schemas([schema, parquet.schema_arrow], promote_options="permissive")
                     rows += parquet.metadata.num_rows
             self._footers[table] = _Footers(schema, rows)
@@ -208,21 +206,25 @@ class RunFolder:
         return counts
 
 
-def _read_part(part: Location, columns: Sequence[str] | None, equal: dict[str, Any]) -> pa.Table | None:
-    """None where no row has the values asked for."""
+def _read_part(part: Location, columns: Sequence[str] | None, equal: dict[str, Any]) -> Iterator[pa.Table]:
+    """The rows with the values asked for, a row group at a time."""
     accepted = {
         name: pa.array([values] if isinstance(values, str) else values, pa.string())
         for name, values in equal.items()
         if values is not None
     }
     names = None if columns is None else list(columns)
-    with _naming_damage(part):
-        if not accepted:
-            return part.read_table(names)
-        keys = _with_columns(part.read_table(list(accepted)), dict.fromkeys(accepted, pa.string()))
-        mask = reduce(pc.and_, (pc.is_in(keys[name], values) for name, values in accepted.items()))
-        # Most parts hold none of the rows asked for, and their other columns need not be read.
-        return part.read_table(names).filter(mask) if pc.any(mask).as_py() else None
+    with _naming_damage(part), opened_or_recovered(part) as parquet:
+        for number in range(parquet.num_row_groups):
+            read = partial(parquet.read_row_group, number, use_threads=False)
+            if not accepted:
+                yield read(names)
+                continue
+            keys = _with_columns(read(list(accepted)), dict.fromkeys(accepted, pa.string()))
+            mask = reduce(pc.and_, (pc.is_in(keys[name], values) for name, values in accepted.items()))
+            # Most groups hold none of the rows asked for, and their other columns need not be read.
+            if pc.any(mask).as_py():
+                yield read(names).filter(mask)
 
 
 def _with_columns(rows: pa.Table, types: dict[str, pa.DataType]) -> pa.Table:

@@ -4,7 +4,7 @@ import pyarrow as pa
 
 from sigmavortex.results import columns
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 # `unanswerable` holds the questions that the data set itself marks as such.
 VARIANTS = ("original", "gold_removed", "foreign", "unanswerable")

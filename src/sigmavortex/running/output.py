@@ -2,7 +2,7 @@
 
 import platform
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib import metadata
@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
 from sigmavortex import __version__
@@ -22,12 +21,12 @@ from sigmavortex.index.folder import IndexFolder
 from sigmavortex.jobs.configs import configs_table
 from sigmavortex.jobs.outside_outputs import NO_CORPUS
 from sigmavortex.jobs.plan import Plan
-from sigmavortex.results import columns, schemas
-from sigmavortex.results.derived_files import refuse_links, remove_derived_files
+from sigmavortex.results import columns, parts, schemas
+from sigmavortex.results.derived_files import refuse_links
 from sigmavortex.results.run_record import CallCounts, DatasetRecord, RunRecord
 from sigmavortex.running.calibration import Measurements
-from sigmavortex.running.health import Health, count_rows
-from sigmavortex.running.tasks import BLOCK_TABLES, BlockTask
+from sigmavortex.running.health import Health
+from sigmavortex.running.tasks import BLOCK_TABLES
 from sigmavortex.stages.paper.sigma import floor_key
 from sigmavortex.storage import PARTIAL, Location
 
@@ -146,30 +145,10 @@ class Output:
             calls, self.record.timings = self._earlier.calls, dict(self._earlier.timings)
         self.record.calls = calls
 
-    def unfinished(self, tasks: Iterable[BlockTask], health: Health) -> list[BlockTask]:
-        """The tasks with a part that is absent or damaged, or with a row to try again. What they wrote is removed."""
-        written = {part for table in BLOCK_TABLES for part in (self.location / table).children()}
-        waiting, counts = [], []
-        for task in tasks:
-            parts = [self.location / table / task.part for table in task.tables]
-            tables = [_read_if_sound(part) if part in written else None for part in parts]
-            queries = tables[-1]
-            if queries is None or any(table is None for table in tables) or queries["error"].null_count < task.rows:
-                waiting.append(task)
-                for part in written.intersection(parts):
-                    part.remove()
-            else:
-                counts.append(count_rows(queries))
-        self.record.resumed_rows = self._plan.rows - sum(task.rows for task in waiting)
-        if waiting:
-            remove_derived_files(self.location)
-        for by_config in counts:
-            health.add(by_config)
-        return waiting
-
     def _first_failure(self) -> str:
-        parts = (part.read_table(["status", "error"]) for part in (self.location / "queries").children())
-        return next(str(row["error"]) for rows in parts for row in rows.to_pylist() if row["status"] == "failed")
+        queries = parts.listed(self.location / "queries")
+        groups = (rows for part in queries for rows in parts.row_groups(part, ["status", "error"]))
+        return next(str(row["error"]) for rows in groups for row in rows.to_pylist() if row["status"] == "failed")
 
     def _write_noise(self, measured: Mapping[str, Measurements]) -> None:
         rows = []
@@ -181,14 +160,6 @@ class Output:
                     about = {"dataset": dataset, "config_id": config.id, "cosines": unwritten.pop(key, None)}
                     rows.append(about | floor._asdict())
         (self.location / "noise" / "part-0.parquet").write_table(pa.Table.from_pylist(rows, schemas.NOISE))
-
-
-def _read_if_sound(part: Location) -> pa.Table | None:
-    data = part.read_bytes()  # apart, so that a store's hiccup is never taken for damage
-    try:
-        return pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True).read(use_threads=False)
-    except (OSError, pa.ArrowException):
-        return None
 
 
 def earlier_record(location: Location) -> dict[str, Any] | None:

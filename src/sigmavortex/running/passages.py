@@ -10,11 +10,15 @@ import pyarrow.compute as pc
 from sigmavortex.executors.services import Services
 from sigmavortex.index.folder import IndexFolder
 from sigmavortex.index.parts import PASSAGES
-from sigmavortex.results import schemas
+from sigmavortex.results import parts, schemas
 from sigmavortex.storage import Location
 
 _PASSAGES_PER_PART = 100_000
-_LISTS = {"queries": ["ranked_ids", "context_ids", "overflow_ids", "gold_ids"], "traces": ["passage_ids"]}
+_NAMING_COLUMNS = {
+    "queries": ["ranked_ids", "context_ids", "overflow_ids", "gold_ids"],
+    "traces": ["passage_ids"],
+    "candidates": ["passage_id"],
+}
 
 
 class Source(NamedTuple):
@@ -47,9 +51,9 @@ def write_passages(services: Services, out: Location, sources: list[Source]) -> 
 
 def _named_in(out: Location) -> set[str]:
     named: set[str] = set()
-    for table, columns in _LISTS.items():
-        for part in (out / table).children():
-            named.update(key for ids in part.read_table(columns) for key in pc.list_flatten(ids).unique().to_pylist())
-    for part in (out / "candidates").children():
-        named.update(part.read_table(["passage_id"])[0].unique().to_pylist())
+    for table, columns in _NAMING_COLUMNS.items():
+        for part in parts.listed(out / table):
+            for rows in parts.row_groups(part, columns):
+                for ids in rows:
+                    named.update((pc.list_flatten(ids) if pa.types.is_list(ids.type) else ids).unique().to_pylist())
     return named

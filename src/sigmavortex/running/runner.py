@@ -20,12 +20,14 @@ from sigmavortex.indexing.building import Built, build_indices
 from sigmavortex.indexing.placing import prepare_plan
 from sigmavortex.jobs.plan import Plan, Work
 from sigmavortex.pipeline.outside import outputs_key
+from sigmavortex.results.derived_files import remove_derived_files
 from sigmavortex.running.calibration import Measurements, calibrate
 from sigmavortex.running.health import Health
 from sigmavortex.running.output import Output, claimed, earlier_record
 from sigmavortex.running.passages import Source, write_passages
+from sigmavortex.running.resuming import Blocks
 from sigmavortex.running.rows import Origin
-from sigmavortex.running.tasks import BlockTask, align_candidates, run_block
+from sigmavortex.running.tasks import BlockTask, run_block
 from sigmavortex.settings.models import ServableSpec
 from sigmavortex.stages.calibrations import Calibrations
 from sigmavortex.stages.paper.sigma import floor_key
@@ -80,13 +82,20 @@ def _evaluate(plan: Plan, executor: Executor, cache: Location, output: Output, c
     output.describe_corpora(folders, measured, built.notes)
 
     health, tally = Health(plan.configs), built.tally
-    blocks = output.unfinished(_block_tasks(plan, output.location, built, measured), health)
+    blocks = Blocks(output.location, list(_block_tasks(plan, output.location, built, measured)), executor)
+    record.resumed_rows = plan.rows - sum(task.rows for task in blocks.waiting)
+    if blocks.waiting:
+        remove_derived_files(output.location)
+    for counts in blocks.counts:
+        health.add(counts)
     with output.timed("questions"), bar(console, "Evaluating", plan.rows, record.resumed_rows, executor) as advance:
-        for done in executor.map(run_block, ((task,) for task in blocks), _blocks_in_flight(plan, executor)):
+        for done in executor.map(run_block, ((task,) for task in blocks.waiting), _blocks_in_flight(plan, executor)):
             advance(done.rows)
             tally.add(done.tally)
             health.add(done.counts)
-    executor.flush()
+            blocks.note_done(done.block)
+        executor.flush()
+        blocks.finish()
     output.describe_outcome(health, tally)
     with output.timed("passages"):
         sources = [Source(data.name, folders[data.name], data.corpus.held_source_ids) for data in plan.datasets]
@@ -95,8 +104,6 @@ def _evaluate(plan: Plan, executor: Executor, cache: Location, output: Output, c
             for name, outside in plan.outside.items()
         ]
         executor.submit(write_passages, output.location, sources).result()
-        if plan.writes_candidates and any(config.settings.plugins for config in plan.configs):
-            executor.submit(align_candidates, output.location).result()
 
 
 def _blocks_in_flight(plan: Plan, executor: Executor) -> int:
@@ -125,7 +132,7 @@ def _block_tasks(plan: Plan, out: Location, built: Built, measured: dict[str, Me
         if config.settings.sigma.enabled and config.recipe.profile.gates_passages and not config.settings.outside
     ]
     curves = {(config.system, floor_key(config.settings)): config.id for config in reversed(gated) if plan.job.curves}
-    for work in plan.work():
+    for number, work in enumerate(plan.work()):
         dataset, calibrations = work.dataset, measured[work.dataset.name].calibrations
         ids = frozenset(config.id for config in work.configs)
         optional = {
@@ -137,7 +144,7 @@ def _block_tasks(plan: Plan, out: Location, built: Built, measured: dict[str, Me
         corpus = built.folders[dataset.name], dataset.per_question, calibrations
         if work.configs[0].settings.outside:
             corpus = built.outside_folders[dataset.name], False, _with_outputs(calibrations, plan, work)
-        yield BlockTask(out, work.name, origin, *corpus, work.questions, work.configs, optional)
+        yield BlockTask(out, number, origin, *corpus, work.questions, work.configs, optional)
 
 
 def _with_outputs(calibrations: Calibrations, plan: Plan, work: Work) -> Calibrations:

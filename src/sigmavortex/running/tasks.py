@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
+import pyarrow.compute as pc
 
 from sigmavortex.executors.services import Services
 from sigmavortex.executors.tally import Tally
@@ -14,7 +15,7 @@ from sigmavortex.index.folder import IndexFolder
 from sigmavortex.jobs.configs import Config
 from sigmavortex.pipeline.evaluation import Outcome, choose_context, evaluate
 from sigmavortex.records import Question
-from sigmavortex.results import schemas
+from sigmavortex.results import parts, schemas
 from sigmavortex.running import health
 from sigmavortex.running.rows import Origin, RowWriter
 from sigmavortex.stages import ledger
@@ -32,7 +33,7 @@ _CONFIGS_AT_ONCE = 16
 
 class BlockTask(NamedTuple):
     out: Location
-    part: str
+    number: int
     origin: Origin
     folder: IndexFolder
     per_question: bool
@@ -41,6 +42,15 @@ class BlockTask(NamedTuple):
     configs: list[Config]
     # For each table but `queries`, the ids of the configurations that get rows in it.
     optional: dict[str, frozenset[str]]
+    # For a block that has been written: the configuration and question ids of the only rows to evaluate.
+    retried: frozenset[tuple[str, str]] = frozenset()
+
+    @property
+    def part(self) -> str:
+        return parts.block_name(self.number)
+
+    def questions_of(self, config: Config) -> list[Question]:
+        return [each for each in self.questions if not self.retried or (config.id, each.id) in self.retried]
 
     @property
     def tables(self) -> list[str]:
@@ -49,10 +59,11 @@ class BlockTask(NamedTuple):
 
     @property
     def rows(self) -> int:
-        return len(self.questions) * len(self.configs)
+        return len(self.retried) or len(self.questions) * len(self.configs)
 
 
 class Done(NamedTuple):
+    block: int
     rows: int
     counts: health.Counts
     tally: Tally
@@ -63,20 +74,24 @@ def run_block(services: Services, task: BlockTask) -> Done:
     corpus = IndexedCorpus(services.index(task.folder), services, task.per_question, task.calibrations)
     tally = Tally()
 
-    @cache
-    def block_and_writer(gold_only: bool) -> tuple[Block, RowWriter]:
-        block = corpus.block(task.questions, gold_only)
-        block.computed = tally.computed
-        return block, RowWriter(block, task.questions, task.origin)
+    blocks: dict[tuple[bool, tuple[str, ...]], tuple[Block, RowWriter]] = {}
 
-    def tables_of(config: Config) -> list[tuple[str, pa.Table]]:
-        block, whole = block_and_writer(config.settings.retriever == "oracle")
+    def block_and_writer(config: Config) -> tuple[Block, RowWriter]:
+        gold_only, questions = config.settings.retriever == "oracle", task.questions_of(config)
+        if (key := (gold_only, tuple(question.id for question in questions))) not in blocks:
+            block = corpus.block(questions, gold_only)
+            block.computed = tally.computed
+            blocks[key] = block, RowWriter(block, questions, task.origin)
+        return blocks[key]
+
+    def tables_of(config: Config, block: Block, whole: RowWriter) -> list[tuple[str, pa.Table]]:
+        questions = task.questions_of(config)
         tables: list[tuple[str, pa.Table]] = []
         for numbers, outcome in block.without_failures(partial(evaluate, recipe=config.recipe, asked=tally.asked)):
             part, writer = block, whole
             if len(numbers) < len(block):
                 part = block.subset(numbers)
-                writer = RowWriter(part, [task.questions[number] for number in numbers], task.origin)
+                writer = RowWriter(part, [questions[number] for number in numbers], task.origin)
             if isinstance(outcome, Outcome):
                 tables += _tables(task, corpus, config, writer, outcome, tally.asked)
             else:
@@ -84,14 +99,35 @@ def run_block(services: Services, task: BlockTask) -> Done:
                 tables.append(("queries", writer.failed(config, outcome, chosen)))
         return tables
 
-    for config in task.configs:  # made before the strands start, so that no two make the same one
-        block_and_writer(config.settings.retriever == "oracle")
-    made = concurrently((partial(tables_of, config) for config in task.configs), _CONFIGS_AT_ONCE)
+    # The blocks are made before the strands start, so that no two make the same one.
+    work = [partial(tables_of, each, *block_and_writer(each)) for each in task.configs if task.questions_of(each)]
+    made = concurrently(work, _CONFIGS_AT_ONCE)
     for name in task.tables:
         pieces = [table for tables in made for table_name, table in tables if table_name == name]
-        table = pa.concat_tables(pieces or [schemas.of_table(name).empty_table()], promote_options="default")
-        (task.out / name / task.part).write_table(table.combine_chunks())
-    return Done(task.rows, health.count_rows(table), tally)
+        table = _write_part(task, name, pieces)
+    return Done(task.number, task.rows, health.count_rows(table), tally)
+
+
+def _write_part(task: BlockTask, name: str, pieces: list[pa.Table]) -> pa.Table:
+    """The rows go by configuration and then by question, whichever of them failed or were kept from earlier."""
+    config_ids, query_ids = [config.id for config in task.configs], [question.id for question in task.questions]
+
+    def places(rows: pa.Table) -> np.ndarray:
+        config, question = (
+            pc.index_in(rows[column], pa.array(ids)).to_numpy()
+            for column, ids in (("config_id", config_ids), ("query_id", query_ids))
+        )
+        return config * len(query_ids) + question
+
+    part, pieces = task.out / name / task.part, [schemas.of_table(name).empty_table(), *pieces]
+    if task.retried:
+        earlier = part.read_table()
+        retried = pa.table(list(zip(*task.retried, strict=True)), ["config_id", "query_id"])
+        pieces.insert(1, earlier.filter(~np.isin(places(earlier), places(retried))))
+    table = pa.concat_tables(pieces, promote_options="default")
+    table = table.take(np.argsort(places(table), kind="stable"))
+    part.write_table(table)
+    return table
 
 
 def _context_if_chosen(block: Block, config: Config, asked: Counter[str]) -> Pool | None:
@@ -120,15 +156,3 @@ def _tables(
         yield "traces", writer.traces(config, outcome.traces)
     if config.id in task.optional["exceedance"]:
         yield "exceedance", writer.exceedance(config, corpus)
-
-
-def align_candidates(services: Services, out: Location) -> None:
-    """Gives every part all plug-ins' scores, since pandas takes a folder's columns from its first part."""
-    by_part = {}
-    for part in (out / "candidates").children():
-        with part.fs.open(part.url, "rb") as file:
-            by_part[part] = pq.read_schema(file)
-    whole = pa.unify_schemas([schemas.CANDIDATES, *by_part.values()])
-    for part, schema in by_part.items():
-        if len(schema) < len(whole):
-            part.write_table(pa.concat_tables([whole.empty_table(), part.read_table()], promote_options="default"))
