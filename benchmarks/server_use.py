@@ -93,9 +93,7 @@ def main() -> None:
         if "single" in arguments.parts:
             in_both_executors(folder, "naive", job_of(folder, questions))
         if "sweep" in arguments.parts:
-            in_both_executors(
-                folder, "sweep", job_of(folder, questions // 5) | {"sweep": {"rfg.top_m": [1, 2, 3, 4, 5]}}
-            )
+            in_both_executors(folder, "sweep", job_of(folder, questions // 5) | {"sweep": {"top_k": [1, 2, 3, 4, 5]}})
         if "ircot" in arguments.parts:
             ircot = {"systems": ["ircot"], "set": {"ircot.steps": IRCOT_CALLS - 1}}
             in_both_executors(folder, "ircot", job_of(folder, questions // IRCOT_CALLS) | ircot)

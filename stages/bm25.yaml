@@ -1,3 +1,3 @@
 # The top 5 by BM25.
 retriever: bm25
-rfg.top_m: 5
+top_k: 5

@@ -1,4 +1,4 @@
 # BM25's top 20, ordered by a cross-encoder; the top 5.
 retriever: bm25
 rerank: true
-rfg.top_m: 5
+top_k: 5

@@ -1,3 +1,3 @@
 # The five sentences nearest to the question, of the top 5 passages by cosine.
 compress: true
-rfg.top_m: 5
+top_k: 5

@@ -1,3 +1,3 @@
 # Reciprocal rank fusion of cosine and BM25; the top 5.
 retriever: hybrid
-rfg.top_m: 5
+top_k: 5

@@ -1,4 +1,4 @@
 # The fused top 20, ordered by a cross-encoder; the top 5.
 retriever: hybrid
 rerank: true
-rfg.top_m: 5
+top_k: 5

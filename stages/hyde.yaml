@@ -1,3 +1,3 @@
 # HyDE: the top 5 by cosine to the question and a passage that the reader makes up.
 retriever: hyde
-rfg.top_m: 5
+top_k: 5

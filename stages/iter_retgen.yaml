@@ -1,3 +1,3 @@
 # Iter-RetGen: three rounds of searching with the last answer, each for the top 5 by cosine.
 iter_retgen: true
-rfg.top_m: 5
+top_k: 5

@@ -1,2 +1,2 @@
 # The top 5 by cosine.
-rfg.top_m: 5
+top_k: 5

@@ -1,3 +1,3 @@
 # The reader on the gold passages: a ceiling, not a system.
 retriever: oracle
-rfg.top_m: null
+top_k: null

@@ -1,3 +1,3 @@
 # Self-Ask: follow-up questions, each answered from the top 3 by cosine.
 self_ask: true
-rfg.top_m: 5
+top_k: 5

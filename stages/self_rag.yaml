@@ -1,3 +1,3 @@
 # Self-RAG by prompting, from the top 5 by cosine.
 self_rag: true
-rfg.top_m: 5
+top_k: 5

@@ -54,6 +54,67 @@ def test_ablations_keep_one_m_and_are_tested_against_their_first_row():
     assert (found[4].settings.sigma.enabled, found[4].settings.sdc.enabled) == (True, False)
 
 
+SEEDS = {"reader.seed": [1, 2]}
+
+
+def baselines(found):
+    labels = {each.id: each.label for each in found}
+    return {each.label: labels.get(each.baseline_id) for each in found}
+
+
+def test_a_systems_sweep_is_crossed_with_the_jobs_and_tested_at_the_same_seed():
+    systems = ["naive", {"name": "bm25", "sweep": {"top_k": [1, 3]}}, {"name": "oracle", "sweep": []}]
+    assert baselines(configs(systems=systems, sweep=SEEDS)) == {
+        "naive reader.seed=1": None,
+        "naive reader.seed=2": "naive reader.seed=1",
+        **{f"bm25 top_k={k} reader.seed={seed}": f"naive reader.seed={seed}" for k in (1, 3) for seed in (1, 2)},
+        "oracle": "naive reader.seed=1",
+    }
+
+
+def test_a_system_keeps_its_own_values_of_a_parameter_that_the_job_sweeps_too():
+    entry = {"name": "bm25", "sweep": {"rfg": {"top_m": [2]}, "reader.seed": [7]}}
+    found = configs(systems=[entry], sweep={"top_k": [1, 3], "reader": ["a/b", "c/d"]})
+    chosen = [(each.settings.rfg.top_m, each.settings.reader.name, each.settings.reader.seed) for each in found]
+    assert chosen == [(2, "a/b", 7), (2, "c/d", 7)]
+
+
+def test_an_override_leaves_a_system_in_the_jobs_sweep():
+    found = configs("top_k=2", systems=[{"name": "naive", "sweep": {"rfg.top_m": [1, 3]}}], sweep=SEEDS)
+    assert [(each.label, each.settings.rfg.top_m) for each in found] == [(f"naive reader.seed={n}", 2) for n in (1, 2)]
+
+
+def test_top_k_is_rfg_top_m():
+    assert configs(set={"top_k": 3})[0].id == configs("rfg.top_m=3")[0].id != configs()[0].id
+    table = configs_table(configs(systems=["naive"], sweep={"top_k": [1, None]})).to_pydict()
+    assert (table["top_k"], table["rfg.top_m"], table["swept_defaults"]) == ([1, None], [1, None], [["5"], ["5"]])
+
+
+@pytest.fixture
+def method(tmp_path):
+    (tmp_path / "mine.py").write_text("def mine(query, turns=4, rewrite=True, vote=False, check=True): ...")
+    entry = {"name": "mine", "base": "naive", "set": {"plugins.mine": {"method": "mine:mine", "check": False}}}
+    return lambda ablation, **job: configs(systems=[entry | {"ablation": ablation}], folder=tmp_path, **job)
+
+
+def test_each_named_variant_is_tested_against_the_whole_method_at_its_seed(method):
+    found = method({"one turn": {"plugins.mine.turns": 1}, "narrow": {"top_k": 1}}, sweep=SEEDS)
+    assert [(each.ablation, each.step) for each in found] == [("named", s) for s in ("full", "one turn", "narrow")] * 2
+    changed = [(each.settings.plugins[0].parameters.get("turns"), each.settings.rfg.top_m) for each in found]
+    assert changed == [(None, 5), (1, 5), (None, 1)] * 2
+    assert baselines(found)["mine reader.seed=2 narrow"] == "mine reader.seed=2 full"
+    with pytest.raises(InputError, match="unexpected keyword argument"):
+        method({"misspelt": {"plugins.mine.turn": 1}})
+
+
+def test_leave_one_out_takes_out_a_methods_switches_and_the_method(method):
+    full, without_rewriting, plain, named = method(["leave_one_out", {"voting": {"plugins.mine.vote": True}}])
+    assert (without_rewriting.step, plain.step, named.baseline_id) == ("−mine.rewrite", "−mine", full.id)
+    assert without_rewriting.settings.plugins[0].parameters == {"check": False, "rewrite": False}
+    assert full.recipe.has_method and not plain.recipe.has_method
+    assert [each.step for each in configs(systems=["ircot"], ablation="leave_one_out")] == ["full", "−ircot"]
+
+
 def test_the_command_line_has_the_last_word():
     entry = {"name": "paper", "set": {"sdc.tau": 9}, "sweep": {"sigma.n": [1, 2]}}
     (only,) = configs("sigma.n=null", "sdc.tau=1e-1", "reader.precision=fp32", systems=[entry], reader="a/b")
@@ -87,6 +148,12 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
         ("datasets: [demo]\nsystems: [papr]", "Did you mean 'paper'"),
         ("datasets: [demo]\nset: {sdc.tua: 1}", "Did you mean 'sdc.tau'"),
         ("datasets: [demo]\nset: {sdc.tau: 0}", "`sdc.tau`: Input should be greater than 0"),
+        ("datasets: [demo]\nset: {topk: 1}", "Did you mean 'top_k'"),
+        ("datasets: [demo]\nset: {top_k: 0}", "`top_k`: Input should be greater"),
+        ("datasets: [demo]\nablation: {top_k: 1}", "or named changes"),
+        ("datasets: [demo]\nablation: leave_out", "cumulative, leave_one_out"),
+        ("datasets: [demo]\nablation: {full: {top_k: 1}}", "cannot call a variant 'full'"),
+        ("datasets: [demo]\nsystems: [{name: naive, ablation: leave_one_out}]", "Name the variants"),
         ("datasets: [demo]\nset: {domain: law}", "Unknown domain"),
         ("datasets: [demo]\nencoder: nobody/no-such-model", "Cannot get the encoder 'nobody/no-such-model'"),
         ("datasets: [demo]\nvariants: [foreign]", "No question is foreign"),

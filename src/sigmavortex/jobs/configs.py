@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +13,17 @@ from sigmavortex.datasets.loading import Dataset
 from sigmavortex.errors import InputError, unknown
 from sigmavortex.hashing import fingerprint
 from sigmavortex.jobs import outside_files, sweeps
+from sigmavortex.jobs.ablations import Step, ablation_steps
 from sigmavortex.jobs.checks import check_plugin_names
 from sigmavortex.jobs.job import Job, SystemEntry, Variation
 from sigmavortex.jobs.systems import settings_of, system_layer
 from sigmavortex.jobs.unswept import unswept_parameters
 from sigmavortex.pipeline.recipe import PROFILES, Recipe
 from sigmavortex.plugins.files import with_code
-from sigmavortex.results.schemas import CONFIGS, STAGES
+from sigmavortex.results.schemas import CONFIGS
 from sigmavortex.settings.base import flatten
-from sigmavortex.settings.configuration import Settings
+from sigmavortex.settings.configuration import Settings, full_name
 from sigmavortex.stages.calibrated.files import with_null_gold_found
-
-_SHOWN = {stage: "σ" if stage == "sigma" else stage.upper() for stage in STAGES}
-_OFF = {"enabled": False}
 
 
 @dataclass(frozen=True)
@@ -86,22 +84,35 @@ def _of_system(job: Job, entry: SystemEntry) -> Iterator[Config]:
     layers = [base, job.models, {"plugins": job.plugins}, job.set, entry.set]
     # Answers that are given stay the same, whatever the job varies.
     varied = Variation() if outside and outside.takes_answers else job
-    kinds = (varied.ablation if entry.ablation is None else entry.ablation) or []
+    ablations = (varied.ablation if entry.ablation is None else entry.ablation) or []
+    # A system with `sweep: []` stands outside the job's sweep.
+    points = sweeps.points(entry.sweep or [], [] if entry.sweep == [] else varied.sweep or [])
+
+    def settings_at(point: dict[str, Any], step: str | None, changes: dict[str, Any]) -> Settings:
+        place = f"System {_label(entry.name, point, step)}"
+        settings = settings_of([*layers, sweeps.as_layer(point), changes], place, job.folder)
+        return _checked(outside_files.with_outside(settings, outside) if outside else settings, job.folder, place)
+
     unswept: dict[str, Any] = {}
-    for point in sweeps.points((varied.sweep if entry.sweep is None else entry.sweep) or []):
-        label = " ".join([entry.name, *(f"{name}={_shown(value)}" for name, value in point.items())])
-        whole = settings_of([*layers, point], f"System {label}", job.folder)
-        whole = _checked(
-            outside_files.with_outside(whole, outside) if outside else whole, job.folder, f"System {label}"
-        )
+    for point in points:
+        whole = settings_at(point, None, {})
         if point and not unswept:
             unswept = unswept_parameters(layers, whole.plugins, job.folder)
         defaults = tuple(_shown(unswept[name]) if name in unswept else None for name in point)
-        steps: list[Any] = [(kind, step, settings) for kind in kinds for step, settings in _ablated(whole, kind)]
-        for kind, step, settings in steps or [(None, None, whole)]:
+        steps = list(ablation_steps(whole, ablations, partial(settings_at, point)))
+        if entry.ablation and not steps:
+            raise InputError(
+                f"System {entry.name!r} has no stage for its `ablation` to take out. "
+                "Name the variants, as in `ablation: {fewer passages: {top_k: 1}}`."
+            )
+        for kind, step, settings in steps or [Step(None, None, whole)]:
             config_id = fingerprint(entry.name, step, settings.identity())[:12]
-            step_label = f"{label} {step}" if step else label
-            yield Config(config_id, entry.name, step_label, settings, point, kind, step, defaults=defaults)
+            label = _label(entry.name, point, step)
+            yield Config(config_id, entry.name, label, settings, point, kind, step, defaults=defaults)
+
+
+def _label(system: str, point: dict[str, Any], step: str | None) -> str:
+    return " ".join([system, *(f"{name}={_shown(value)}" for name, value in point.items()), *filter(None, [step])])
 
 
 def _checked(settings: Settings, folder: Path, place: str) -> Settings:
@@ -120,28 +131,6 @@ def _shown(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, default=str)
 
 
-def _ablated(whole: Settings, kind: str) -> list[tuple[str, Settings]]:
-    """Nothing for a system without stages. A stage that is off keeps its parameters, so every row has one m."""
-    stages = []
-    for stage in STAGES:
-        if getattr(whole, stage).enabled:
-            stages.append(stage)
-        stages += [plugin.name for plugin in whole.enabled_plugins("stage") if plugin.after == stage]
-    shown = {stage: _SHOWN.get(stage, stage) for stage in stages}
-
-    def without(off: list[str]) -> Settings:
-        built_in = {name: getattr(whole, name).model_copy(update=_OFF) for name in off if name in STAGES}
-        plugins = tuple(plugin.model_copy(update=_OFF) if plugin.name in off else plugin for plugin in whole.plugins)
-        return whole.model_copy(update=built_in | {"plugins": plugins})
-
-    if not stages:
-        return []
-    if kind == "leave_one_out":
-        return [("full", whole), *((f"−{shown[stage]}", without([stage])) for stage in stages)]
-    added = [(f"+{shown[stage]}", without(stages[place + 1 :])) for place, stage in enumerate(stages)]
-    return [("baseline", without(stages)), *added]
-
-
 def _with_baselines(configs: list[Config], baseline: str | None) -> list[Config]:
     """An ablation's rows are tested against its first; all others against the baseline system, at their own point."""
     systems = [config.system for config in configs]
@@ -151,15 +140,29 @@ def _with_baselines(configs: list[Config], baseline: str | None) -> list[Config]
     firsts: dict[tuple[str, str | None, str], str] = {}
     for config in configs:
         firsts.setdefault((config.system, config.ablation, str(config.point)), config.id)
-    default = configs[systems.index(baseline)].id
+    # The baseline's whole system, by the parameters that it sweeps and then by their values.
+    offered: dict[tuple[str, ...], dict[str, str]] = {}
+    for config in sorted(configs, key=lambda config: config.step not in (None, "full")):
+        if config.system == baseline:
+            point = _by_full_name(config.point)
+            offered.setdefault(tuple(point), {}).setdefault(str([*point.values()]), config.id)
+    default = next(iter(next(iter(offered.values())).values()))
+    offered = dict(sorted(offered.items(), key=lambda pair: -len(pair[0])))  # the closest match wins
 
     def compared_with(config: Config) -> str | None:
-        system = config.system if config.ablation else baseline
-        chosen = firsts.get((system, config.ablation, str(config.point)), default)
-        chosen = default if chosen == config.id and not config.ablation else chosen
+        if config.ablation:
+            chosen = firsts[config.system, config.ablation, str(config.point)]
+        else:
+            point = _by_full_name(config.point)
+            matches = (ids.get(str([point.get(name, ...) for name in names])) for names, ids in offered.items())
+            chosen = next((match for match in matches if match and match != config.id), default)
         return None if chosen == config.id else chosen
 
     return [replace(config, baseline_id=compared_with(config)) for config in configs]
+
+
+def _by_full_name(point: dict[str, Any]) -> dict[str, Any]:
+    return {full_name(name): value for name, value in point.items()}
 
 
 def configs_table(configs: list[Config]) -> pa.Table:
@@ -191,7 +194,7 @@ def configs_table(configs: list[Config]) -> pa.Table:
 
 def _parameters(config: Config) -> dict[str, Any]:
     """Also under the names that were swept, where those stand for a whole model or stage."""
-    parameters = flatten(config.settings.identity())
+    parameters = flatten(config.settings.identity()) | {"top_k": config.settings.rfg.top_m}
     return parameters | {
         name: _shown(value)
         for name, value in config.point.items()

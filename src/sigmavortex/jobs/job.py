@@ -9,7 +9,9 @@ from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.settings.base import Count, Group
 from sigmavortex.settings.configuration import MODEL_ROLES
 
-Ablation = Literal["cumulative", "leave_one_out"]
+# A kind of ablation, or the changes that make each of some named variants of a system.
+Ablation = str | dict[str, dict[str, Any]]
+_KINDS_OF_ABLATION = ("cumulative", "leave_one_out")
 
 
 def listed(value: Any) -> list[Any]:
@@ -29,6 +31,17 @@ class Variation(Group):
     @classmethod
     def _one_or_many(cls, value: Any) -> Any:
         return None if value is None else listed(value)
+
+    @field_validator("ablation", mode="before")
+    @classmethod
+    def _kinds_or_named_changes(cls, value: Any) -> Any:
+        for entry in listed(value):
+            is_named = isinstance(entry, dict) and all(each and isinstance(each, dict) for each in entry.values())
+            if not (is_named or entry in _KINDS_OF_ABLATION):
+                raise ValueError("should be cumulative, leave_one_out, or named changes as in {one turn: {top_k: 1}}")
+            if is_named and (taken := entry.keys() & {"full", "baseline"}):
+                raise ValueError(f"cannot call a variant {taken.pop()!r}, which is the name of an ablation's first row")
+        return value
 
     @field_validator("set", mode="before")
     @classmethod

@@ -8,7 +8,7 @@ from typing import Any
 from sigmavortex.errors import InputError, unknown
 from sigmavortex.jobs.job import Job, listed
 from sigmavortex.locations import BUILTIN
-from sigmavortex.settings.configuration import MODEL_ROLES, Settings
+from sigmavortex.settings.configuration import MODEL_ROLES, Settings, full_name
 from sigmavortex.yaml_files import parse_yaml, read_mapping, validated
 
 # Overrides that go to every data set.
@@ -58,10 +58,11 @@ def _override(job: dict[str, Any], key: str, value: Any) -> None:
         job["datasets"] = [_mapping(entry) | cleared | {key: value} for entry in listed(job.get("datasets"))]
     elif head in ("sweep", "set") and rest:
         _set_parameter(job, rest, value, head)
-    elif head in Settings.model_fields:
+    elif full_name(key).partition(".")[0] in Settings.model_fields:
         _set_parameter(job, key, value, "set")
     elif head not in Job.model_fields:
-        raise unknown("key", head, {*Job.model_fields, *Settings.model_fields, *_DATASET_KEYS} - {"models", "folder"})
+        known_keys = {*Job.model_fields, *Settings.model_fields, *_DATASET_KEYS, "top_k"}
+        raise unknown("key", head, known_keys - {"models", "folder"})
     elif key in ("datasets", "systems"):
         # A bare name keeps what the file says of that data set or system.
         known = {_mapping(entry).get("name"): entry for entry in listed(job.get(key))}
@@ -72,23 +73,21 @@ def _override(job: dict[str, Any], key: str, value: Any) -> None:
 
 def _set_parameter(job: dict[str, Any], key: str, value: Any, section: str) -> None:
     """The command line has the last word, also over a sweep of the same parameter and over a system's own `set`."""
+    replaced = f"{full_name(key)}."
 
     def without(values: Any) -> Any:
         if not isinstance(values, dict):
             return values
-        return {name: given for name, given in values.items() if name != key and not name.startswith(f"{key}.")}
+        return {name: given for name, given in values.items() if not f"{full_name(name)}.".startswith(replaced)}
 
     for owner in (job, *(entry for entry in listed(job.get("systems")) if isinstance(entry, dict))):
         owner["set"] = without(owner.get("set") or {})
         if owner.get("sweep"):
-            grids = [without(grid) for grid in listed(owner["sweep"])]
-            owner["sweep"] = [grid for grid in grids if grid or section == "sweep"]
-            if section == "sweep":
-                owner["sweep"] = [_mapping(grid) | {key: value} for grid in owner["sweep"]]
+            owner["sweep"] = [without(grid) for grid in listed(owner["sweep"])]
     if section == "set":
         job["set"] = _mapping(job["set"]) | {key: value}
-    elif not job.get("sweep"):
-        job["sweep"] = {key: value}
+    else:
+        job["sweep"] = [_mapping(grid) | {key: value} for grid in job.get("sweep") or [{}]]
 
 
 def _assign(holder: Any, path: list[str], value: Any, key: str) -> None:

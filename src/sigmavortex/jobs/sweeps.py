@@ -8,7 +8,7 @@ from typing import Any
 from sigmavortex.errors import InputError
 from sigmavortex.jobs.job import listed
 from sigmavortex.jobs.systems import domain_presets
-from sigmavortex.settings.configuration import MODEL_ROLES
+from sigmavortex.settings.configuration import MODEL_ROLES, full_name
 
 MAX_CONFIGURATIONS = 20_000
 _RANGE = {"start", "stop", "step"}
@@ -21,14 +21,23 @@ def check_size(count: float) -> None:
         )
 
 
-def points(grids: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Every combination within each grid. With no grid there is one point, which changes nothing."""
+def points(own_grids: list[dict[str, Any]], job_grids: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Every combination within each of a system's grids, crossed with each of the job's.
+
+    Where both sweep a parameter, the system's values hold. With no grid there is one point, which changes nothing.
+    """
     found: list[dict[str, Any]] = []
-    for grid in grids or [{}]:
-        axes = _axes(grid)
+    for own, shared in product(map(_axes, own_grids or [{}]), map(_axes, job_grids or [{}])):
+        taken = set(map(full_name, own))
+        axes = own | {name: values for name, values in shared.items() if full_name(name) not in taken}
         check_size(len(found) + math.prod(map(len, axes.values())))
         found += [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
     return found
+
+
+def as_layer(point: dict[str, Any]) -> dict[str, Any]:
+    """A model comes before its own parameters, which naming it would otherwise reset."""
+    return dict(sorted(point.items(), key=lambda pair: pair[0] not in MODEL_ROLES))
 
 
 def _axes(grid: dict[str, Any], prefix: str = "") -> dict[str, list[Any]]:

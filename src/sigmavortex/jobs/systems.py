@@ -11,7 +11,7 @@ from sigmavortex.errors import InputError, unknown
 from sigmavortex.jobs.job_file import find_file
 from sigmavortex.locations import BUILTIN
 from sigmavortex.settings.base import Stage, flatten
-from sigmavortex.settings.configuration import MODEL_ROLES, Settings
+from sigmavortex.settings.configuration import MODEL_ROLES, Settings, full_name
 from sigmavortex.yaml_files import MAX_BYTES, read_mapping, validated
 
 Layer = Mapping[str, Any]
@@ -37,10 +37,13 @@ def settings_of(layers: Sequence[Layer], place: str, folder: Path = Path()) -> S
     for layer in (domain_presets()[domain], *layers):
         for key, value in layer.items():
             for name, given in _with_prompt_files(key, value, folder):
-                _merge(values, name.split("."), given, top=True)
+                _merge(values, full_name(name).split("."), given, top=True)
     if "outside" in values:
         raise InputError(f"{place}: `outside` cannot be set. Name the file with the system's `from`.")
-    settings = validated(Settings, values, place)
+    try:
+        settings = validated(Settings, values, place, ("top_k",))
+    except InputError as error:
+        raise InputError(str(error).replace("`rfg.top_m`", "`top_k`")) from None
     if settings.search.factory:
         from sigmavortex.index.approximate import check_factory
 

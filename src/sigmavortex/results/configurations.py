@@ -23,8 +23,6 @@ class Configurations:
     def __init__(self, run: RunFolder) -> None:
         self._run = run
         configs = run.configs
-        if "rfg.top_m" in configs:
-            configs = configs.assign(top_k=configs["rfg.top_m"])
         self.stored = configs.assign(swept=[() if names is None else tuple(names) for names in configs["swept"]])
         seeded = self.stored[self.stored["swept"].map(lambda names: any(map(is_seed, names))).astype(bool)]
         # By the id of a mean, the ids of the configurations that it is the mean of.
@@ -110,12 +108,7 @@ def is_seed(parameter: str) -> bool:
 
 def typed(label: str) -> str:
     """One spelling for a label, however a user gives it. Its minus sign is not on most keyboards."""
-    return plainly_named(label).replace("−", "-")
-
-
-def plainly_named(text: str) -> str:
-    """The stored parameter `rfg.top_m` is shown as `top_k`."""
-    return text.replace("rfg.top_m", "top_k")
+    return label.replace("−", "-")
 
 
 def is_outside(config: Mapping[Any, Any]) -> bool:

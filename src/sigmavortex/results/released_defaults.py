@@ -8,7 +8,7 @@ import yaml
 
 from sigmavortex.locations import BUILTIN
 from sigmavortex.settings.base import flatten
-from sigmavortex.settings.configuration import Settings
+from sigmavortex.settings.configuration import Settings, full_name
 
 
 def released_default(job: Mapping[str, Any], system: str, parameter: str) -> Any:
@@ -25,4 +25,5 @@ def released_default(job: Mapping[str, Any], system: str, parameter: str) -> Any
 @cache
 def _built_in(system: str) -> dict[str, Any]:
     files = [file for file in (BUILTIN / "stages").glob("*.yaml") if file.stem == system]
-    return flatten(Settings().model_dump()) | (flatten(yaml.safe_load(files[0].read_bytes())) if files else {})
+    given = flatten(yaml.safe_load(files[0].read_bytes())) if files else {}
+    return flatten(Settings().model_dump()) | {full_name(name): value for name, value in given.items()}

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from sigmavortex.results import columns
 from sigmavortex.results.column_type import Column
-from sigmavortex.results.configurations import Configurations, plainly_named
+from sigmavortex.results.configurations import Configurations
 from sigmavortex.results.grid import Grid
 from sigmavortex.results.run_folder import RunFolder
 from sigmavortex.results.schemas import VARIANTS
@@ -25,7 +25,7 @@ _MOST_ROWS_OF_ALL_DATASETS = 64
 def print_summary(run: RunFolder, console: Console) -> None:
     """Scores, abstention on unanswerable questions, model calls saved, and the run's notes and warnings."""
     grid, configurations = Grid(run), Configurations(run)
-    configs = configurations.averaged.assign(label=lambda rows: rows["label"].map(plainly_named))
+    configs = configurations.averaged
     metrics = [run.metrics[name] for name in columns.of_terminal(_LEADING_METRICS) if name not in run.user_metrics]
     seeds = {config_id: configurations.seeds_of(config_id) for config_id in configs.index}
     summary = summarize(grid, [metric.name for metric in metrics], seeds)

@@ -89,6 +89,11 @@ class Settings(Group):
         )
 
 
+def full_name(parameter: str) -> str:
+    """`top_k` is the plain name of `rfg.top_m`, which limits the context whether RFG is on or off."""
+    return "rfg.top_m" if parameter == "top_k" else parameter
+
+
 def _is_role(annotation: Any) -> bool:
     return any(isinstance(kind, type) and issubclass(kind, ModelSpec) for kind in (annotation, *get_args(annotation)))
 

@@ -34,7 +34,7 @@ def scripted(scripted):
 
 def test_a_swept_or_ablated_system_is_shown_at_its_default(scripted):
     systems = [
-        {"name": "naive", "sweep": {"rfg.top_m": [1, 8, 5]}},
+        {"name": "naive", "sweep": {"top_k": [1, 8, 5]}},
         {"name": "vortex", "sweep": {"rfg.top_m": [1, 5, 7, None]}},
         {"name": "calibrated", "sweep": {"sdc.delta": [0.72, 0.01]}},
         {"name": "bm25", "set": {"bm25.b": 0.3}, "sweep": {"bm25.b": [0.75, 0.3], "rerank": [True, False]}},
@@ -42,7 +42,7 @@ def test_a_swept_or_ablated_system_is_shown_at_its_default(scripted):
         mine("few", "stage", "first", keep=[1, 3, 4], seed=[1, 2]),
     ]
     run = scripted.run(systems=systems, reader=None)
-    expected = ["naive top_k=5", "vortex top_k=7", "calibrated sdc.delta=0.01", "bm25 bm25.b=0.3 rerank=false"]
+    expected = ["naive top_k=5", "vortex rfg.top_m=7", "calibrated sdc.delta=0.01", "bm25 bm25.b=0.3 rerank=false"]
     tables = made(run)
     assert tables["retrieval"]["System"].tolist() == [*expected, "sigma_rag +σ", "few plugins.few.keep=3"]
     assert tables["main"]["System"].tolist() == ["naive", expected[1], "calibrated", "bm25", "sigma_rag", "few"]

@@ -12,7 +12,7 @@ from sigmavortex.datasets.cards import built_in_title
 from sigmavortex.errors import InputError
 from sigmavortex.results.column_type import PERCENT, Column
 from sigmavortex.results.columns import REAL
-from sigmavortex.results.configurations import plainly_named, setting_text
+from sigmavortex.results.configurations import setting_text
 from sigmavortex.results.curves import Exceedance
 from sigmavortex.results.grid import QUESTION_KEY, Grid
 from sigmavortex.results.judgments import GOLD_COLUMNS, judgments_met, judgments_of
@@ -149,9 +149,7 @@ class Analysis:
         """Named groups that agree in system and in every swept parameter but `along`."""
 
         def family_name(config: dict[str, Any]) -> str:
-            fixed = [
-                f"{plainly_named(name)}={setting_text(config.get(name))}" for name in config["swept"] if name != along
-            ]
+            fixed = [f"{name}={setting_text(config.get(name))}" for name in config["swept"] if name != along]
             step = [config["ablation_step"]] if along and pd.notna(config["ablation_step"]) else []
             return " ".join([config["system_shown"], *fixed, *step])
 

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from sigmavortex.errors import InputError
-from sigmavortex.results.configurations import Configurations, is_outside, plainly_named, typed
+from sigmavortex.results.configurations import Configurations, is_outside, typed
 from sigmavortex.results.report.options import ReportOptions
 from sigmavortex.results.run_folder import RunFolder
 
@@ -50,7 +50,7 @@ class Lineup:
         system, label, shown = self.all.loc[config_id, ["system", "label", "shown"]]
         if typed(label) in self._names or not self.configurations.is_default(config_id):
             return shown
-        return shown.replace(plainly_named(label).removeprefix(system), "", 1)
+        return shown.replace(label.removeprefix(system), "", 1)
 
     def _usual_baseline(self, run: RunFolder) -> str | None:
         """The job's, or else `naive`, or else the first system, but never the user's own."""
@@ -85,7 +85,7 @@ class Lineup:
         )
 
     def _shown(self, config: Mapping[Any, Any]) -> str:
-        system, label = config["system"], plainly_named(config["label"])
+        system, label = config["system"], config["label"]
         if typed(label) in self._names:
             return self._names[typed(label)]
         if typed(system) in self._names:

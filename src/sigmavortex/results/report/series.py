@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from sigmavortex.results.configurations import is_seed, plainly_named, setting_text
+from sigmavortex.results.configurations import is_seed, setting_text
 from sigmavortex.results.report.analysis import Analysis
 from sigmavortex.results.report.chart import DASHES, Line, evenly_spaced
 from sigmavortex.results.report.render.text import shortened
+from sigmavortex.settings.configuration import full_name
 
 # From configurations to, by data set, an x and a y for each.
 Measure = Callable[[pd.DataFrame], dict[str, tuple[np.ndarray, np.ndarray]]]
@@ -25,7 +26,7 @@ _WORDS = {
     "sdc.delta": "least SDS that SDC keeps",
     "sdc.tau": "SDC's drift temperature",
     "cpg.theta": "ESR at which CPG stops",
-    "top_k": "most passages in the context",
+    "rfg.top_m": "most passages in the context",
     "tve.pool": "number of candidates",
     "vrc.keep": "candidates that VRC keeps",
     "rerank.depth": "candidates that are reranked",
@@ -53,8 +54,7 @@ def swept_parameters(analysis: Analysis) -> list[str]:
 
 def parameter_words(parameter: str) -> str:
     """What a parameter sets, and its name: `max hops (plugins.mine.max_hops)`."""
-    parameter = plainly_named(parameter)
-    words = _WORDS.get(parameter) or parameter.rpartition(".")[2].replace("_", " ")
+    words = _WORDS.get(full_name(parameter)) or parameter.rpartition(".")[2].replace("_", " ")
     return words if words == parameter else f"{words} ({parameter})"
 
 
@@ -96,7 +96,7 @@ def _with_default_point(analysis: Analysis, points: pd.DataFrame, parameter: str
 def traced_lines(series: SweepSeries, parameter: str, measure: Measure) -> Iterator[Line]:
     """The series in each data set, with the parameter's values beside some points. Only numbers are joined."""
     values = series.points[parameter]
-    symbol = _SYMBOLS.get(parameter, plainly_named(parameter).rpartition(".")[2])
+    symbol = _SYMBOLS.get(parameter, parameter.rpartition(".")[2])
     is_number = values.dtype.kind in "iuf"
     texts = [f"{symbol}={text}" if is_number else shortened(text, 20) for text in map(setting_text, values)]
     # The ends come first, as a mark that finds no room is left out.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from sigmavortex.results.configurations import plainly_named, setting_text
+from sigmavortex.results.configurations import setting_text
 from sigmavortex.results.report.analysis import Analysis, cells_of, row_labels
 from sigmavortex.results.report.chart import INTERVALS_CAPTION, Axis, Chart, Line, as_dots
 from sigmavortex.results.report.gates import variant_words
@@ -29,7 +29,7 @@ def charts(analysis: Analysis) -> Iterator[Chart]:
         for metric in map(analysis.metric, analysis.drawn_metrics if all_series else ()):
             name, title = (
                 f"sweep_{parameter}_{metric.name}",
-                f"{metric.summary_title} against {plainly_named(parameter)}",
+                f"{metric.summary_title} against {parameter}",
             )
             if analysis.configs[parameter].dtype.kind in "iuf":
                 lines = [line for series in all_series for line in _lines(analysis, metric.name, parameter, series)]
