@@ -26,7 +26,7 @@ def checkout(warm, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("page", ["library.md", "published.md"])
+@pytest.mark.parametrize("page", ["library.md", "published.md", "stages.md"])
 def test_the_python_examples_run_and_hold(checkout, page):
     names = {}
     for block in blocks(page, "python"):

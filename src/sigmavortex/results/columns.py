@@ -201,7 +201,7 @@ QUERIES = (
     Column(
         "citations",
         pa.list_(pa.struct({"sentence": TEXT, "number": COUNT, "passage_id": TEXT})),
-        "Where the reader was [asked to cite](published.md#citations), each citation has its `sentence`, the `number` "
+        "Where the reader was [asked to cite](stages.md#citations), each citation has its `sentence`, the `number` "
         "that was cited and that number's `passage_id`.",
     ),
     Column(
