@@ -9,6 +9,7 @@ FlashRAG's Wikipedia file, where a title of several words stands in quotation ma
 import argparse
 import json
 import os
+import runpy
 import tempfile
 from pathlib import Path
 
@@ -47,6 +48,7 @@ def compare(folder: Path) -> None:
     encoder = resolving.resolve(EncoderSpec(name="intfloat/e5-base-v2", precision="fp32"), on_gpu=False)
     peer = FlashRag(folder, "e5", str(files.fetch(encoder)), batch=4)
     peer.build_index(max_length=512)
+    import flashrag
     from flashrag.pipeline import SequentialPipeline
 
     with slow_server(0) as server:
@@ -55,12 +57,15 @@ def compare(folder: Path) -> None:
     their_prompts = prompts_sent_to(server)
 
     dataset = {"name": "hotpotqa", "path": "questions/test.jsonl", "corpus": "corpus.jsonl"}
+    script = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "flashrag_prompts.py"))
+    prompts = script["standard_prompts"](Path(flashrag.__file__).parent)
     os.chdir(folder)
     for file in (peer.index_file, folder / "emb_e5.memmap"):
         job = ["flashrag", f"datasets={json.dumps([dataset])}", "systems=[naive]", "--cache", f"cache {file.name}"]
         timed("-m", "sigmavortex", "index", *job, "--embeddings", file, "--out", f"index {file.name}")
         with slow_server(0) as server:
             changes = [f"index.path=index {file.name}", f"reader.base_url={server.url}"]
+            changes += [f"{name}={json.dumps(text)}" for name, text in prompts.items()]
             timed("-m", "sigmavortex", "run", *job, *changes, "--out", run := folder / f"run {file.name}")
         source_ids = pd.read_parquet(run / "passages").set_index("passage_id")["source_id"]
         ours = [source_ids[ids].tolist() for ids in pd.read_parquet(run / "queries")["context_ids"]]

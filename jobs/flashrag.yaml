@@ -14,14 +14,12 @@ reader:
   name: meta-llama/Meta-Llama-3-8B-Instruct
   base_url: http://localhost:8000/v1
   concurrency: 256
+  max_input_tokens: 2048
   max_new_tokens: 32
   allow_cut: true
 set:
-  # The prompts are FlashRAG's (Jin et al., 2024; MIT licence), letter for letter, since scores depend on them.
-  prompt.system: "Answer the question based on the given document.Only give me the answer and do not output any other words.\nThe following are given documents.\n\n{context}\n"
-  prompt.passage: "Doc {number}(Title: {title}) {text}"
-  prompt.separator: "\n"
-  prompt.with_context: "Question: {question}"
-  prompt.closed_book: "Answer the question based on your own knowledge. Only give me the answer and do not output any other words.\n\nQuestion: {question}"
+  # Scores depend on the wording. For FlashRAG's own, see examples/flashrag_prompts.py.
+  prompt.with_context: "{context}\n\nUsing these passages, reply with just the answer.\nQuestion: {question}"
+  prompt.closed_book: "From what you know, reply with just the answer.\nQuestion: {question}"
   prompt.extract: null
 candidates: false
