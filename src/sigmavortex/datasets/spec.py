@@ -51,7 +51,7 @@ class DatasetSpec(BaseModel):
     seed: int = 0
     # Field to the name of the column that holds it.
     columns: dict[str, str] = {}
-    # One of `SCORERS`, or a user's own as `module:function`.
+    # One of `SCORERS`, or a user's own as `module:function` or `FILE.py:function`.
     scorer: str | None = None
     qrels: Path | None = None
     # The least grade that makes a passage gold, as trec_eval's -l. None: any grade over 0.
@@ -93,6 +93,13 @@ class DatasetSpec(BaseModel):
         paths: dict[str, Any] = {key: locate(path, base) for key, path in self if isinstance(path, Path)}
         if self.distractors:
             paths["distractors"] = tuple(locate(path, base) for path in self.distractors)
+        module, _, function = (self.scorer or "").rpartition(":")
+        if module.endswith(".py"):
+            paths["scorer"] = f"{locate(Path(module), base)}:{function}"
+        elif (
+            module and (file := base / f"{module}.py").is_file()
+        ):  # a card's own may lie in another folder than the job
+            paths["scorer"] = f"{file.absolute()}:{function}"
         return self.model_copy(update=paths)
 
     def _over(self, card: "DatasetSpec") -> "DatasetSpec":

@@ -98,7 +98,10 @@ def check_all(
             if question.answers:
                 places.setdefault(text_key(question.text), (batch.number, number))
     drawn = [places[key] for key in sorted(places)[:answers]]
-    origins = {each.name: Origin(each.name, "original", each.scorer, each.gold_match) for each in plan.datasets}
+    origins = {
+        each.name: Origin(each.name, "original", each.scorer, each.gold_match, plan.own_scorers.get(each.name))
+        for each in plan.datasets
+    }
     tasks = [
         (each, config, origins[each.batch.dataset], sorted(at for batch, at in drawn if batch == each.batch.number))
         for each in originals

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from sigmavortex.datasets import variants
 from sigmavortex.datasets.loading import Dataset, load_dataset, load_questions
+from sigmavortex.datasets.scorers import SCORERS
 from sigmavortex.errors import InputError
 from sigmavortex.hashing import fingerprint
 from sigmavortex.index.parts import Part
@@ -17,9 +18,11 @@ from sigmavortex.jobs.job import Job
 from sigmavortex.jobs.model_settling import settle_models
 from sigmavortex.jobs.outside_files import files_of
 from sigmavortex.jobs.outside_outputs import NO_CORPUS, OutsideOutputs, Source, match_outputs
+from sigmavortex.plugins.scorers import load_scorer
 from sigmavortex.records import Question
 from sigmavortex.results.statistics import POOLED
 from sigmavortex.settings.models import ModelSpec, ReaderSpec
+from sigmavortex.settings.plugins import Plugin
 from sigmavortex.source_code import package_key
 
 _CONFIGS_PER_TASK = 256
@@ -46,6 +49,12 @@ class Plan:
     stand_ins: dict[str, dict[str, str]] = field(default_factory=dict)
     # By data set: what the systems that were run elsewhere have for its questions.
     outside: dict[str, OutsideOutputs] = field(default_factory=dict)
+    # By data set, where its scorer is the user's own.
+    own_scorers: dict[str, Plugin] = field(default_factory=dict)
+
+    @cached_property
+    def scorer_hashes(self) -> dict[str, str]:
+        return {name: scorer.identity()["code"] for name, scorer in self.own_scorers.items()}
 
     @cached_property
     def models(self) -> list[ModelSpec]:
@@ -119,7 +128,7 @@ class Plan:
         is_approximate = any(config.settings.search.factory for config in self.configs)
         sharding = self.job.index.model_dump(exclude={"gpus"}) if is_approximate else None
         layout = [self.block_size, self.writes_candidates, self.job.traces, self.job.curves, sharding, self.stand_ins]
-        return fingerprint(package_key(), data, foreign, configs, layout)
+        return fingerprint(package_key(), data, self.scorer_hashes, foreign, configs, layout)
 
     def work(self) -> Iterator[Work]:
         """The tasks depend on the job alone, never on the workers."""
@@ -161,6 +170,8 @@ def make_plan(job: Job) -> Plan:
     settle_models([config.recipe for config in configs], gpus=0, for_search=0, ask_servers=False)
     searches = any(config.recipe.parts and not config.settings.outside for config in configs)
     datasets = [load_dataset(spec, needs_corpus=searches) for spec in specs]
+    scorers = {data.name: load_scorer(data.scorer, job.folder) for data in datasets if data.scorer not in SCORERS}
+    datasets = [replace(data, scorer=scorers[data.name].path) if data.name in scorers else data for data in datasets]
     for dataset in datasets:
         if not dataset.questions:
             raise InputError(f"Data set {dataset.name!r} has no questions.")
@@ -180,7 +191,7 @@ def make_plan(job: Job) -> Plan:
         data if data.has_corpus else replace(data, corpus=outside[data.name].dataset.corpus if outside else NO_CORPUS)
         for data in datasets
     ]
-    return Plan(job, datasets, questions, configs, notes, outside=outside)
+    return Plan(job, datasets, questions, configs, notes, outside=outside, own_scorers=scorers)
 
 
 def _outside_outputs(job: Job, configs: list[Config], datasets: list[Dataset]) -> dict[str, OutsideOutputs]:

@@ -29,9 +29,12 @@ def with_code(settings: Settings, folder: Path) -> Settings:
     return settings.model_copy(update={"plugins": tuple(_loaded(plugin, folder) for plugin in settings.plugins)})
 
 
+def with_source(plugin: Plugin, folder: Path) -> Plugin:
+    return plugin.model_copy(update={"code": _one_copy(_sources(plugin.path.partition(":")[0], folder.absolute()))})
+
+
 def _loaded(plugin: Plugin, folder: Path) -> Plugin:
-    code = _one_copy(_sources(plugin.path.partition(":")[0], folder.absolute()))
-    plugin = plugin.model_copy(update={"code": code, "files": tuple(_data_files(plugin, folder))})
+    plugin = with_source(plugin, folder).model_copy(update={"files": tuple(_data_files(plugin, folder))})
     with opened(plugin) as function:
         arguments = _ARGUMENTS[plugin.kind]
         query = {"query": None} if plugin.metric and takes_query(function.func) else {}

@@ -50,8 +50,13 @@ class JoinedRuns(RunFolder):
     def _join_datasets(self, title: str, run: RunFolder) -> dict[str, str]:
         names = {}
         for name, record in run.record.datasets.items():
-            is_alike = all(earlier.scorer == record.scorer for earlier in self.datasets.get(name, {}).values())
-            names[name] = name if is_alike else f"{name} ({record.scorer} scorer)"
+            earlier = next(iter(self.datasets.get(name, {}).values()), record)
+            if earlier.scorer != record.scorer:
+                names[name] = f"{name} ({record.scorer} scorer)"
+            elif earlier.scorer_code != record.scorer_code:
+                names[name] = f"{name} (edited scorer {record.scorer_code:.6})"
+            else:
+                names[name] = name
             self.datasets.setdefault(names[name], {})[title] = record
         return names
 

@@ -20,6 +20,8 @@ class DatasetRecord(_Record):
     # Of the passages that the questions search. Unlike `fingerprint`, it does not change with `limit` or `sample`.
     corpus_fingerprint: str | None = None
     scorer: str = ""
+    # The hash of its source, if the scorer is the user's own.
+    scorer_code: str | None = None
     questions: int | None = None
     # `passage` or `document`, or None for a data set without gold.
     gold_match: str | None = None

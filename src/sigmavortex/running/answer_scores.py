@@ -7,8 +7,10 @@ import numpy as np
 from sigmavortex.datasets.scorers import holds_answer, score_answer
 from sigmavortex.methods.verdicts import chance_of_yes
 from sigmavortex.model_io import Failure
+from sigmavortex.plugins.scorers import own_scores
 from sigmavortex.records import Question
 from sigmavortex.settings.models import ReaderSpec
+from sigmavortex.settings.plugins import Plugin
 from sigmavortex.settings.prompt import fill
 from sigmavortex.stages.block import Block
 
@@ -17,7 +19,7 @@ _MOST_GOLDS_SHOWN = 10
 
 
 def official_scores(
-    scorer: str, questions: Sequence[Question], answers: Sequence[str | None], has_failed: bool = False
+    scorer: str | Plugin, questions: Sequence[Question], answers: Sequence[str | None], has_failed: bool = False
 ) -> dict[str, np.ndarray]:
     """A missing answer scores 0, or 1 if the question is unanswerable. A question without labels has no score."""
     scores = np.full((len(answers), 3), np.nan)
@@ -27,9 +29,14 @@ def official_scores(
         elif question.answers and answer is None:
             scores[number] = 0
         elif question.answers and answer is not None:
-            golds = question.answers
-            scores[number] = *score_answer(scorer, answer, golds), holds_answer(scorer, answer, golds)
+            scores[number] = _scores(scorer, answer, question.answers)
     return {"em": scores[:, 0], "f1": scores[:, 1], "accuracy": scores[:, 2]}
+
+
+def _scores(scorer: str | Plugin, answer: str, golds: Sequence[str]) -> tuple[float, float, bool]:
+    if isinstance(scorer, Plugin):
+        return *own_scores(scorer, answer, golds), holds_answer("general", answer, golds)
+    return *score_answer(scorer, answer, golds), holds_answer(scorer, answer, golds)
 
 
 def grade(

@@ -92,6 +92,7 @@ class Output:
                     fingerprint=dataset.fingerprint,
                     corpus_fingerprint=fingerprint(dataset.corpus_fingerprint, dataset.per_question),
                     scorer=dataset.scorer,
+                    scorer_code=plan.scorer_hashes.get(dataset.name),
                     questions=len(dataset.questions),
                     gold_match=dataset.gold_match,
                     revision=dataset.revision,

@@ -17,6 +17,7 @@ from sigmavortex.results.curves import z_grid
 from sigmavortex.running import answer_scores
 from sigmavortex.running.gold import Gold
 from sigmavortex.running.tables import as_lists, as_table
+from sigmavortex.settings.plugins import Plugin
 from sigmavortex.stages import reading
 from sigmavortex.stages.block import Block
 from sigmavortex.stages.corpus import IndexedCorpus
@@ -33,11 +34,13 @@ class Origin(NamedTuple):
     variant: str
     scorer: str
     gold_match: str | None
+    own_scorer: Plugin | None = None
 
 
 class RowWriter:
     def __init__(self, block: Block, questions: Sequence[Question], origin: Origin) -> None:
         self._block, self._questions, self._origin = block, questions, origin
+        self._scorer = origin.own_scorer or origin.scorer
         self._gold = Gold(block.index, questions, origin.variant == "original")
         by_document = origin.gold_match == "document"
         about = {
@@ -94,7 +97,7 @@ class RowWriter:
         if settings.gives_answers or is_answered.any():
             answers, overflowed = pool.facts["answer"].tolist(), gather(pool.dropped_by("budget"), pool.order)
             columns["overflow_ids"] = self._gold.labels(pool).listed(pool.order, overflowed)
-            columns |= answer_scores.official_scores(self._origin.scorer, self._questions, answers)
+            columns |= answer_scores.official_scores(self._scorer, self._questions, answers)
             if settings.grader:
                 graded = settings.grader, settings.prompt.grading, self._questions, answers, columns["em"]
                 columns["judged_correct"], errors = answer_scores.grade(self._block, *graded)
@@ -115,7 +118,7 @@ class RowWriter:
         columns = self._about if chosen is None else self._chosen(config, chosen)
         columns = columns | {"system": config.system, "config_id": config.id, "status": "failed", "error": reasons}
         if config.settings.gives_answers:
-            columns |= answer_scores.official_scores(self._origin.scorer, self._questions, [None] * len(reasons), True)
+            columns |= answer_scores.official_scores(self._scorer, self._questions, [None] * len(reasons), True)
             columns["judged_correct"] = columns["em"] if config.settings.grader else None
         table = as_table(columns, schemas.QUERIES, len(reasons))
         for plugin in config.settings.metric_plugins:

@@ -140,7 +140,9 @@ def _block_tasks(plan: Plan, out: Location, built: Built, measured: dict[str, Me
             "traces": ids & plan.traced_ids,
             "exceedance": frozenset(config_id for (_, key), config_id in curves.items() if key in calibrations),
         }
-        origin = Origin(dataset.name, work.variant, dataset.scorer, dataset.gold_match)
+        origin = Origin(
+            dataset.name, work.variant, dataset.scorer, dataset.gold_match, plan.own_scorers.get(dataset.name)
+        )
         corpus = built.folders[dataset.name], dataset.per_question, calibrations
         if work.configs[0].settings.outside:
             corpus = built.outside_folders[dataset.name], False, _with_outputs(calibrations, plan, work)

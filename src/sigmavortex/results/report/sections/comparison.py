@@ -30,10 +30,8 @@ def _main_table(analysis: Analysis) -> Iterator[Table]:
     """It covers the questions that the runs share, as means over other questions could not be compared."""
     runs, strata = analysis.run, []
     assert isinstance(runs, JoinedRuns)
-    is_shared, remarks = (
-        runs.shared(analysis.grid.questions),
-        [f"The systems are from the runs {', '.join(runs.runs)}."],
-    )
+    is_shared = runs.shared(analysis.grid.questions)
+    remarks = [f"The systems are from the runs {', '.join(runs.runs)}."]
     for stratum in analysis.strata:
         shared, name = stratum.only(is_shared[stratum.rows]), analysis.dataset_names[stratum.name]
         strata += [shared] if len(shared.rows) else []
@@ -42,16 +40,8 @@ def _main_table(analysis: Analysis) -> Iterator[Table]:
                 f"Only the {len(shared.rows):,} of the {len(stratum.rows):,} questions of {name} that they share count."
             )
         records = runs.datasets[stratum.name].values()
-        if (
-            len(
-                {
-                    (record.corpus_fingerprint, record.gold_match)
-                    for record in records
-                    if record.passages and record.corpus_fingerprint
-                }
-            )
-            > 1
-        ):
+        searched = [record for record in records if record.passages and record.corpus_fingerprint]
+        if len({(record.corpus_fingerprint, record.gold_match) for record in searched}) > 1:
             remarks.append(f"They searched different corpora for {name}.")
     if strata:
         yield from main_table.tables(analysis, strata, " ".join(remarks))
