@@ -12,6 +12,7 @@ from sigmavortex.errors import InputError, unknown
 Model = TypeVar("Model", bound=BaseModel)
 MAX_BYTES = 1_000_000
 MAX_VALUES = 200_000
+MAX_CHARACTERS = 4_000_000
 MAX_NESTING = 32
 
 
@@ -45,12 +46,16 @@ def parse_yaml(source: bytes | str, place: str) -> Any:
 
 def _check_size(root: yaml.Node | None, place: str) -> None:
     """Before anything is built, since aliases can multiply a small file without bound."""
-    waiting, count = [(root, 0)], 0
+    waiting, count, characters = [(root, 0)], 0, 0
     while waiting:
         node, depth = waiting.pop()
         count += 1
         if count > MAX_VALUES or depth > MAX_NESTING:
             raise InputError(f"{place} is over the limit of {MAX_VALUES:,} values or {MAX_NESTING} levels.")
+        if isinstance(node, yaml.ScalarNode) and (characters := characters + len(node.value)) > MAX_CHARACTERS:
+            raise InputError(
+                f"{place} is over the limit of {MAX_CHARACTERS:,} characters, with its aliases written out."
+            )
         if isinstance(node, yaml.CollectionNode):
             children = (
                 [inner for pair in node.value for inner in pair] if isinstance(node, yaml.MappingNode) else node.value

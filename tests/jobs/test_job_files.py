@@ -168,6 +168,7 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
         ("", "should hold keys and values"),
         pytest.param("a: " + "[" * 5_000, "limit of 32 levels", id="deep"),
         pytest.param(BOMB, "over the limit", id="aliases"),
+        pytest.param(f"a: &a {'x' * 100_000}\nname: [{'*a,' * 1000}]", "aliases written out", id="an aliased text"),
     ],
 )
 def test_a_bad_job_names_its_cause(tmp_path, text, cause):

@@ -3,18 +3,22 @@
 import re
 import warnings
 import zipfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from datetime import datetime, time
 from itertools import islice
 from typing import IO, Any, NamedTuple
 
 from sigmavortex.datasets.containers.batch import Placed, Wanted
+from sigmavortex.datasets.containers.cell_formats import plain_number, shown_number, shown_time
 from sigmavortex.datasets.containers.headers import HEADER_WITHIN, NoHeaderError, count_known, header_columns, is_data
 from sigmavortex.datasets.fields import FIELDS, has_column
-from sigmavortex.datasets.limits import check_expansion, check_shape
+from sigmavortex.datasets.limits import check_archive, check_shape
 from sigmavortex.errors import InputError, unknown
+
+_EXCEL_ROWS = 1_048_576
+# Columns whose numbers are matched or ordered, which rounding or a thousands' comma would spoil.
+_KEY_COLUMN = re.compile(r"(ids?|docno|scores?|rank|grade|relevance|label|hops)\s*$", re.I)
 
 
 class _Header(NamedTuple):
@@ -26,31 +30,64 @@ class _Header(NamedTuple):
 def sheet_records(stream: IO[bytes], name: str, wanted: Wanted, notes: Counter[str]) -> Iterator[Placed]:
     import openpyxl
 
-    _check_archive(stream, name)
     with _as_input_error(name), warnings.catch_warnings(action="ignore"):  # of styles and extensions that it skips
+        _check_workbook(stream, name)
         workbook = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
     with _as_input_error(name), closing(workbook):
         header = _chosen_header(workbook, name, wanted)
         name = f"{name}, sheet {header.sheet.title!r}"
         columns = header_columns(header.cells, name)
-        for number, row in enumerate(header.sheet.iter_rows(max_col=len(columns)), 1):
-            values = [_shown(cell) for cell in row]
+        for number, values, is_banner in _rows(header.sheet, columns, header.row_number, name):
             cells = list(map(str, values))
             if number < header.row_number and any(cells):
                 notes["lines_above_header"] += 1
+            elif number > header.row_number and is_banner:
+                notes["merged_rows"] += 1
             elif number > header.row_number and is_data(cells, columns, notes):
                 check_shape(values, place := f"{name}, row {number}")
                 yield place, dict(zip(columns, values, strict=True))
 
 
-def _check_archive(stream: IO[bytes], name: str) -> None:
-    try:
-        members = zipfile.ZipFile(stream).infolist()
-    except zipfile.BadZipFile:
-        members = []
-    if not any(member.filename == "xl/workbook.xml" for member in members):
+def _rows(sheet: Any, columns: list[str], header_row: int, name: str) -> Iterator[tuple[int, list[str | bool], bool]]:
+    """Each row's number and values, and whether it opens with a cell merged across columns, as a total does."""
+    merges, are_keys = _merges(sheet, name), [bool(_KEY_COLUMN.search(column)) for column in columns]
+    # For a column, the value of a merged cell above, and the last row that it covers.
+    from_above: dict[int, tuple[str | bool, int]] = {}
+    for number, row in enumerate(sheet.iter_rows(max_col=len(columns)), 1):
+        if all(cell.value is None for cell in row):
+            continue
+        values, is_banner = list(map(_shown, row, are_keys)), False
+        for first, last, last_row in merges.get(number, ()):
+            if number > header_row and first < len(columns):
+                from_above[first] = values[first], last_row
+                is_banner |= bool(values[first]) and not any(values[:first]) and any(columns[first + 1 : last + 1])
+        for column, (value, last_row) in from_above.items():
+            values[column] = value if number <= last_row else values[column]
+        yield number, values, is_banner
+
+
+def _merges(sheet: Any, name: str) -> dict[int, list[tuple[int, int, int]]]:
+    """By the row in which each starts: its first and last column from 0, and its last row."""
+    from openpyxl.utils import range_boundaries
+
+    with sheet._get_source() as source:  # a sheet that is streamed offers no merged cells
+        xml = source.read()
+    if any(int(number[:12]) > _EXCEL_ROWS for number in re.findall(rb"row [^<>]*?\br=[\"'](\d{7,})", xml)):
+        raise InputError(f"{name} has a row past Excel's limit of {_EXCEL_ROWS:,}.")
+    merges = defaultdict(list)
+    for cells in re.findall(rb"mergeCell ref=[\"']([A-Z]+\d+:[A-Z]+\d+)", xml):
+        first, first_row, last, last_row = range_boundaries(cells.decode())
+        merges[first_row].append((first - 1, last - 1, last_row))
+    return merges
+
+
+def _check_workbook(stream: IO[bytes], name: str) -> None:
+    members = zipfile.ZipFile(stream).namelist() if zipfile.is_zipfile(stream) else []
+    if "word/document.xml" in members:
+        raise InputError(f"{name} is a Word document, which can only be a corpus, under a name that ends in .docx.")
+    if "xl/workbook.xml" not in members:
         raise InputError(f"{name} is a zip archive, but no whole .xlsx workbook. Unpack it, or save it as CSV.")
-    check_expansion(name, sum(member.compress_size for member in members), sum(member.file_size for member in members))
+    check_archive(stream, name)
 
 
 @contextmanager
@@ -96,21 +133,17 @@ def _find_header(sheet: Any, wanted: Wanted) -> _Header | None:
     return best if best and count_known(best.cells, wanted.columns) else None
 
 
-def _shown(cell: Any) -> str | bool:
-    """Excel stores a typed `2%` as 0.02 and a formatted `007` as 7. Dates are given in ISO form."""
+def _shown(cell: Any, is_key: bool = False) -> str | bool:
+    """An error such as `#N/A` is no value."""
     value = cell.value
-    if value is None:
+    if value is None or cell.data_type == "e":
         return ""
     if isinstance(value, str):
         # Control characters, such as the carriage return of a pasted line break, are stored as `_x000D_`.
         return re.sub(r"_x(00[01][0-9A-F])_", lambda code: chr(int(code[1], 16)), value)
     if isinstance(value, bool):
         return value
-    if isinstance(value, datetime) and value.time() == time():
-        return value.date().isoformat()
     if not isinstance(value, int | float):
-        return str(value)
-    if cell.number_format.endswith("%"):
-        return f"{value * 100:.15g}%"
-    digits = len(cell.number_format) if set(cell.number_format) == {"0"} else 0
-    return str(int(value)).zfill(digits) if value == int(value) else f"{value:.15g}"
+        return shown_time(value, cell.number_format)
+    is_padded = set(cell.number_format) == {"0"} and value == int(value)
+    return plain_number(value) if is_key and not is_padded else shown_number(value, cell.number_format)
