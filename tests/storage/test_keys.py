@@ -1,5 +1,6 @@
 """Whatever can change a result misses the cache and makes another run."""
 
+import ast
 import json
 import shutil
 from dataclasses import replace
@@ -9,6 +10,8 @@ import pytest
 from pydantic import BaseModel
 
 from sigmavortex import source_code
+from sigmavortex.hashing import fingerprint
+from sigmavortex.index.parts import postings_part
 from sigmavortex.indexing.named_index import Stored
 from sigmavortex.jobs.configs import expand
 from sigmavortex.jobs.job_file import load_job
@@ -153,17 +156,85 @@ def test_a_change_to_the_link_fields_makes_their_postings_the_findings_and_the_r
 
     first = made()
     assert made() == first
-    edit("index/link_fields.py", "\n_LONGEST_NAME = 5\n")
+    edit("index/link_fields.py", "\nMOST_WORDS = 50\n")
     assert [one != other for one, other in zip(made(), first, strict=True)] == [True] * 3
 
 
-def test_a_models_key_follows_the_code_that_runs_it_and_no_other(edit):
-    def key():
-        return resolve(EncoderSpec(), on_gpu=False).key
+def keys_of_models():
+    specs = {
+        "int8 encoder": EncoderSpec(),
+        "fp32 encoder": EncoderSpec(precision="fp32"),
+        "reader": ReaderSpec(),
+        "parser": ParserSpec(),
+    }
+    keys = {name: resolve(spec, on_gpu=False).key for name, spec in specs.items()}
+    return keys | {"terms": postings_part("terms").name}
 
-    first = key()
-    edit("models/int8/linear.py", "\n# A comment.\n")
-    edit("models/torch/generator.py", "\nUNRELATED = 1\n")
-    assert key() == first
-    edit("models/int8/linear.py", "\n_LIMIT = 63\n")
-    assert key() != first
+
+ENCODERS = {"int8 encoder", "fp32 encoder"}
+# A file, what is added to it, and what is then made again.
+EDITS = [
+    ("models/int8/linear.py", "# A comment.", set()),
+    ("models/encoder.py", "def dimension(spec): return 7", set()),
+    ("model_io.py", "UNRELATED = 1", set()),
+    ("results/summary.py", "def write_summary(run): pass", set()),
+    ("models/generation.py", "class Continuation: pass", {"reader"}),
+    ("models/int8/linear.py", "_LIMIT = 63", {"int8 encoder"}),
+    ("models/torch/network.py", "torch.set_float32_matmul_precision('medium')", {"fp32 encoder"}),
+    ("model_io.py", "def unit_length(vectors): return vectors", ENCODERS),
+    ("model_io.py", "from math import fabs as unit_length", ENCODERS),
+    ("records.py", "Passage.content = property(lambda self: self.text)", {*ENCODERS, "parser", "terms"}),
+]
+
+
+def test_a_key_follows_the_code_that_can_be_reached_and_no_other(edit):
+    keys = keys_of_models()
+    for file, addition, expected in EDITS:
+        edit(file, f"\n{addition}\n")
+        before, keys = keys, keys_of_models()
+        assert {name for name in keys if keys[name] != before[name]} == expected, addition
+
+
+@pytest.mark.parametrize(
+    ("library", "expected"),
+    [
+        ("onnxruntime", {"int8 encoder"}),
+        ("ctranslate2", {"reader"}),
+        ("torch", {*ENCODERS, "reader"}),  # it also converts the int8 models
+        ("spacy", {"parser"}),
+        ("Stemmer", {"terms"}),
+        ("lightgbm", set()),
+    ],
+)
+def test_a_key_follows_the_libraries_that_its_code_uses_and_no_other(edit, monkeypatch, library, expected):
+    before, installed = keys_of_models(), source_code.library_version
+    assert installed(library)
+    monkeypatch.setattr(source_code, "library_version", lambda name: "99" if name == library else installed(name))
+    edit("__init__.py", "")
+    assert {name for name, key in keys_of_models().items() if key != before[name]} == expected
+
+
+def test_a_key_outlasts_a_move_to_another_file_and_a_new_error_message(edit):
+    def run(message):
+        return f"def run(x):\n    if x:\n        raise ValueError({message!r})\n    return double(x)\n"
+
+    edit("first.py", f"def double(x): return 2 * x\n{run('No.')}")
+    edit("helpers.py", "def double(x): return 2 * x\ndef half(x): return x / 2\n")
+    edit("second.py", f"from sigmavortex.helpers import double, half\n{run('Not so.')}")
+    edit("third.py", f"from sigmavortex.helpers import half as double\n{run('No.')}")
+    first, second, third = (source_code.source_key(f"sigmavortex.{name}:run") for name in ("first", "second", "third"))
+    assert first == second != third
+
+
+def test_the_dump_of_code_is_the_same_in_every_version_of_python():
+    code = ast.parse("class A:\n    def f(self, *, n=0): return f'{n!r:>{n}}é', u'x'")
+    assert fingerprint(source_code.portable_dump(code))[:8] == "3086b3bf"
+
+
+def test_a_setting_for_questions_encodes_no_passage_again(scripted):
+    scripted.run(systems=["naive"], reader=None)
+    scripted.calls.clear()
+    scripted.run(systems=["naive"], reader=None, set={"encoder.query_prefix": "query: "})
+    assert {method for method, _ in scripted.calls} == {"encode_queries"}
+    scripted.run(systems=["naive"], reader=None, set={"encoder.passage_prefix": "passage: "})
+    assert scripted.inputs("encode_passages")

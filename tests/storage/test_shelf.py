@@ -72,3 +72,15 @@ def test_a_claim_keeps_other_processes_off_until_the_entry_is_written(tmp_path):
     assert shelf.claim(key_of(1)) and not other_can_claim()
     write(shelf, [1])
     assert other_can_claim()
+
+
+def test_an_object_store_is_not_listed_for_each_request(tmp_path, monkeypatch):
+    listings, children = [], Location.children
+    monkeypatch.setattr(Location, "children", lambda self: listings.append(self) or children(self))
+    monkeypatch.setattr("sigmavortex.cache.shelf._SECONDS_BETWEEN_LISTINGS", 600)
+    shelf = Shelf(Location.of(f"memory://{tmp_path.name}"))
+    for number in range(20):
+        assert shelf.get([key_of(number)], look_again=True) == {}
+        shelf.put({key_of(number): Entry(b"x", 0.0)})
+        shelf.flush()
+    assert len(shelf.get(list(map(key_of, range(20))))) == 20 and len(listings) == 1

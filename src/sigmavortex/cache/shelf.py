@@ -29,6 +29,8 @@ CLAIMS = "claims"
 _SECONDS_UNWRITTEN = 0.5
 # A listing shows what other runs have added.
 _SECONDS_BETWEEN_LISTINGS = 2
+# A search starts again when a segment has been merged away under it.
+_SEARCHES = 3
 # So many segments of about one size become one. Those over the largest size stay as they are.
 _MERGED_AT_ONCE, _SMALLEST_BYTES, _LARGEST_MERGED_BYTES = 8, 8 << 10, 32 << 20
 
@@ -48,18 +50,21 @@ class Shelf:
         self._claimed: set[bytes] = set()
         self._timer: threading.Timer | None = None
         self._write_error: OSError | None = None
-        self._lock, self._writing = threading.RLock(), threading.Lock()
+        self._lock, self._writing, self._listing = threading.RLock(), threading.Lock(), threading.Lock()
 
     def get(self, keys: Sequence[bytes], look_again: bool = False) -> dict[bytes, Entry]:
-        """The entries that it holds. `look_again` is sure to see what other runs have just written."""
+        """The entries that it holds. On a disk, `look_again` is sure to see what other runs have just written.
+
+        An object store has no claims that would make that worth a listing. No file is read under the lock.
+        """
         with self._lock:
             entries = {key: self._unwritten[key] for key in keys if key in self._unwritten}
-            if look_again or time.monotonic() > self._listed_at + _SECONDS_BETWEEN_LISTINGS:
-                self._list()
-            if not self._search(keys, entries):
-                self._list()
-                self._search(keys, entries)
-            return entries
+        self._list(unless_newer_than=0 if look_again and self._folder.is_local else _SECONDS_BETWEEN_LISTINGS)
+        for _ in range(_SEARCHES):
+            if self._search(keys, entries):
+                break
+            self._list(unless_newer_than=0)
+        return entries
 
     def put(self, entries: Mapping[bytes, Entry]) -> None:
         """They can be read at once, and are written within a moment. Raises if the last ones could not be written."""
@@ -119,7 +124,9 @@ class Shelf:
         """Adds what the segments hold to `entries`. False if one has gone, as it does when another run merges it."""
         missing = [key for key in keys if key not in entries]
         prefixes, all_there = prefixes_of(missing), True
-        for segment in self._segments.values():
+        with self._lock:
+            segments = list(self._segments.values())
+        for segment in segments:
             if not missing:
                 break
             known = len(entries)
@@ -134,10 +141,17 @@ class Shelf:
                 prefixes = prefixes_of(missing)
         return all_there or not missing
 
-    def _list(self) -> None:
-        files = (file for file in self._folder.children() if NAME.fullmatch(file.name))
-        self._segments = {file.name: self._segments.get(file.name) or Segment(file) for file in files}
-        self._listed_at = time.monotonic()
+    def _list(self, unless_newer_than: float) -> None:
+        with self._listing:
+            if time.monotonic() < self._listed_at + unless_newer_than:
+                return
+            with self._lock:
+                before = set(self._segments)
+            files = {file.name: file for file in self._folder.children() if NAME.fullmatch(file.name)}
+            with self._lock:  # what this process wrote in the meantime stays
+                kept = {name: held for name, held in self._segments.items() if name in files or name not in before}
+                self._segments = kept | {name: Segment(files[name]) for name in files.keys() - kept.keys() - before}
+            self._listed_at = time.monotonic()
 
     def _flush_in_background(self) -> None:
         try:

@@ -44,8 +44,8 @@ class Part:
         if self.kind == "passages":
             return self.kind
         models = [
-            self.vectors_key or (self.encoder and self.encoder.key),
-            self.parse_key or (self.parser and self.parser.key),
+            self.vectors_key or (self.encoder and self.encoder.corpus_key),
+            self.parse_key or (self.parser and self.parser.corpus_key),
         ]
         field = self.field and (self.field, source_key("sigmavortex.index.fields", "sigmavortex.index.postings"))
         return f"{self.kind}-{fingerprint(models, field, self.factory, self.source and self.source.name)[:16]}"
@@ -64,11 +64,11 @@ class Part:
         return [*(part for source in self.sources for part in source.with_sources()), self]
 
     def made_from(self, stored_keys: Mapping[str, str]) -> "Part":
-        """The same part, over what stands in for some models' own output. `stored_keys` is by model key."""
+        """The same part, over what stands in for some models' own output. `stored_keys` is by `corpus_key`."""
         return replace(
             self,
-            vectors_key=stored_keys.get(self.encoder.key) if self.encoder else None,
-            parse_key=stored_keys.get(self.parser.key) if self.parser else None,
+            vectors_key=stored_keys.get(self.encoder.corpus_key) if self.encoder else None,
+            parse_key=stored_keys.get(self.parser.corpus_key) if self.parser else None,
             source=self.source and self.source.made_from(stored_keys),
         )
 

@@ -36,7 +36,7 @@ class Stored(NamedTuple):
 
     @classmethod
     def of(cls, model: ModelSpec) -> "Stored":
-        return cls(model.key, model.precision, model.model_dump(include=_DECISIVE))
+        return cls(model.corpus_key, model.precision, model.model_dump(include=_DECISIVE))
 
     def is_meant_for(self, model: ModelSpec) -> bool:
         """A record may lack settings that a later release added, and a server's model may have no revision."""
@@ -52,7 +52,7 @@ class Stored(NamedTuple):
     def part(self, model: ModelSpec) -> Part:
         assert isinstance(model, EncoderSpec | ParserSpec)
         own_part = vectors_part(model) if isinstance(model, EncoderSpec) else parse_part(model)
-        return own_part.made_from({model.key: self.key})
+        return own_part.made_from({model.corpus_key: self.key})
 
 
 def records(location: Location, model: ModelSpec) -> Iterator[Stored]:
@@ -121,8 +121,8 @@ def bind_named_index(plan: Plan, executor: Executor, may_add: bool = False) -> P
             is_required = isinstance(model, EncoderSpec) and not may_add
             if not (folder and (stored := _usable(folder, model, executor, is_required))):
                 Stored.of(model).record(location, model)
-            elif stored.key != model.key:
-                stand_ins.setdefault(dataset.name, {})[model.key] = stored.key
+            elif stored.key != model.corpus_key:
+                stand_ins.setdefault(dataset.name, {})[model.corpus_key] = stored.key
                 if stored.made != model.precision:
                     precision = "by the server" if model.served else f"in {model.precision}"
                     made = "the server's" if stored.made == "auto" else stored.made
@@ -137,7 +137,7 @@ def _usable(folder: IndexFolder, model: ModelSpec, executor: Executor, is_requir
         candidates = vectors_meant_for(folder.location, model)
     else:
         candidates = [stored for stored in records(folder.location, model) if stored.is_meant_for(model)]
-    if exact := next((stored for stored in candidates if stored.key == model.key), None):
+    if exact := next((stored for stored in candidates if stored.key == model.corpus_key), None):
         return exact
     difference = None
     for stored in candidates:

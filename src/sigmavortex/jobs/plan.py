@@ -45,7 +45,7 @@ class Plan:
     questions: dict[str, dict[str, list[Question]]]
     configs: list[Config]
     notes: list[str]
-    # By data set and model key: the key of what a named index holds in place of the model's own vectors or parses.
+    # By data set and `corpus_key`: the key of what a named index holds in place of the model's own vectors or parses.
     stand_ins: dict[str, dict[str, str]] = field(default_factory=dict)
     # By data set: what the systems that were run elsewhere have for its questions.
     outside: dict[str, OutsideOutputs] = field(default_factory=dict)

@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import Any, TypeVar
 
 from sigmavortex.models.engines import engine_modules
-from sigmavortex.settings.models import ModelSpec, ServableSpec
+from sigmavortex.settings.models import EncoderSpec, ModelSpec, ParserSpec, ServableSpec
 from sigmavortex.source_code import source_key
 
 Spec = TypeVar("Spec", bound=ModelSpec)
@@ -24,7 +24,11 @@ def resolve(spec: Spec, on_gpu: bool, ask_server: bool = True) -> Spec:
     if not spec.is_loaded_here:
         return spec
     spec = spec.model_copy(update=import_module(_module_of(spec)).settle(spec, on_gpu))
-    return spec.model_copy(update={"code": source_key(_module_of(spec), *engine_modules(spec))})
+    # What `settle` decides is in the spec by now, so only the code that runs the model counts.
+    starts = [f"{_module_of(spec)}:load", *engine_modules(spec)]
+    if isinstance(spec, EncoderSpec | ParserSpec):  # an index holds what they make of each passage's `content`
+        starts.append("sigmavortex.records:Passage")
+    return spec.model_copy(update={"code": source_key(*starts)})
 
 
 def prepare(spec: ModelSpec) -> None:

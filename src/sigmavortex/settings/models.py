@@ -61,6 +61,11 @@ class ModelSpec(Group):
         return _key_of(self)
 
     @property
+    def corpus_key(self) -> str:
+        """The key of what it makes of a corpus, which nothing that only applies to questions changes."""
+        return _key_of(self, ("query_prefix", "query_encoder", "query_revision"))
+
+    @property
     def served(self) -> bool:
         return False
 
@@ -80,8 +85,10 @@ class ModelSpec(Group):
 
 
 @lru_cache(maxsize=1024)
-def _key_of(spec: ModelSpec) -> str:
-    return fingerprint(spec.kind, spec.loaded_identity())
+def _key_of(spec: ModelSpec, without: tuple[str, ...] = ()) -> str:
+    return fingerprint(
+        spec.kind, {name: value for name, value in spec.loaded_identity().items() if name not in without}
+    )
 
 
 class ServableSpec(ModelSpec):
