@@ -5,6 +5,7 @@ import json
 import pytest
 import pytrec_eval
 
+from sigmavortex.errors import InputError
 from sigmavortex.model_io import Failure
 from sigmavortex.results.export import export_run
 
@@ -71,6 +72,29 @@ def test_passages_over_the_encoders_limit_are_counted_until_they_are_cut_into_ch
     assert "1 of 5 passages are over the limit" in " ".join(run_job(datasets=[dataset], systems=["naive"]).record.notes)
     chunked = run_job(datasets=[dataset | {"chunk_words": 20}], systems=["naive"])
     assert "limit" not in " ".join(chunked.record.notes) and chunked.read("queries")["recall_at_2"].tolist() == [1]
+
+
+def test_a_sweep_of_chunk_words_gives_the_rows_of_each_size_alone_and_pairs_them(scripted, tmp_path):
+    long_text = " ".join(f"Tide {number} came in again." for number in range(150)) + " The harbour crane lifts cargo."
+    dataset = beir(tmp_path / "port", {"d5": 1}, [*CORPUS[1:], ("d5", long_text)])
+    job = {"systems": ["naive", "bm25"], "reader": None}
+    swept = scripted.run(datasets=[dataset], sweep={"chunk_words": [10, 40]}, **job)
+    columns, ids = (
+        ["ranked_ids", "gold_ids", "recall_at_2"],
+        swept.configs.reset_index().set_index("label")["config_id"],
+    )
+    for size in (10, 40):
+        alone = scripted.run(datasets=[dataset | {"chunk_words": size}], **job)
+        for system in job["systems"]:
+            rows = swept.read("queries", config_id=ids[f"{system} chunk_words={size}"])
+            assert rows[columns].to_json() == alone.read("queries", system=system)[columns].to_json()
+            assert set(rows["ranked_ids"][0]) <= set(swept.read("passages")["passage_id"])
+    assert swept.configs["baseline_id"][ids["naive chunk_words=40"]] == ids["naive chunk_words=10"]
+    assert set(swept.read("noise")["config_id"]) == {ids["naive chunk_words=10"], ids["naive chunk_words=40"]}
+    exported = export_run(swept, swept.location)
+    assert [" d5 " in file.read_bytes().decode() for file in exported] == [True] * 5
+    with pytest.raises(InputError, match="chunks of one size"):
+        scripted.run(datasets=[dataset], sweep={"chunk_words": [10, 40]}, index={"path": str(tmp_path / "i")}, **job)
 
 
 def test_bm25_finds_chinese_paragraphs(run_job, real_data):

@@ -82,7 +82,7 @@ def test_an_html_page_gives_its_prose_in_the_encoding_that_it_declares(tmp_path)
 
 
 def test_ask_takes_the_size_of_chunks(ask, scripted):
-    ask("Hull", "chunk_words=5", "overlap_sentences=0")
+    ask("Hull", "chunk_words=5")
     assert "He liked chess. He was born" not in str(scripted.inputs("read")) and "Ned" in str(scripted.inputs("read"))
 
 

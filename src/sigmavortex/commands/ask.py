@@ -42,9 +42,7 @@ def ask(
     from sigmavortex.library.pipeline import Pipeline, check_question
 
     check_question(question)
-    changes = parse_overrides(settings or [])
-    chunking = {key: changes.pop(key) for key in ("chunk_words", "overlap_sentences") if key in changes}
-    with Pipeline(corpus, system, domain, settings=changes, cache=cache, **chunking) as pipeline:
+    with Pipeline(corpus, system, domain, settings=parse_overrides(settings or []), cache=cache) as pipeline:
         result = pipeline.query(question)
     for note in pipeline.notes:
         typer.echo(plain(note), err=True)

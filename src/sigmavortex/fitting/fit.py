@@ -32,6 +32,8 @@ _OWN_PER_FOREIGN = 4
 
 def for_fitting(plan: Plan) -> Plan:
     """One configuration for each choice of TVE and VRC, and the questions that can teach. Refuses before heavy work."""
+    if plan.recut:
+        raise InputError("Weights are fitted on chunks of one size, and the job has several. Set one `chunk_words`.")
     chosen: dict[str, Config] = {}
     for config in plan.configs:
         settings = config.settings

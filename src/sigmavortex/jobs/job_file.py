@@ -12,7 +12,7 @@ from sigmavortex.settings.configuration import MODEL_ROLES, Settings, full_name
 from sigmavortex.yaml_files import parse_yaml, read_mapping, validated
 
 # Overrides that go to every data set.
-_DATASET_KEYS = ("limit", "sample", "seed", "corpus", "titles", "chunk_words")
+_DATASET_KEYS = ("limit", "sample", "seed", "corpus", "titles")
 
 
 def find_file(kind: str, name: str, builtin_folder: str, base: Path = Path()) -> Path:

@@ -26,6 +26,7 @@ from sigmavortex.settings.plugins import Plugin
 from sigmavortex.source_code import package_key
 
 _CONFIGS_PER_TASK = 256
+_ONE_SIZE_IN_AN_INDEX = "A named index holds chunks of one size, and the job has several. Give it one `chunk_words`."
 
 
 class Work(NamedTuple):
@@ -51,6 +52,17 @@ class Plan:
     outside: dict[str, OutsideOutputs] = field(default_factory=dict)
     # By data set, where its scorer is the user's own.
     own_scorers: dict[str, Plugin] = field(default_factory=dict)
+    # The data above is cut for the first configuration. This holds it for each other `chunk_words`.
+    recut: dict[int | None, "Plan"] = field(default_factory=dict)
+
+    @cached_property
+    def by_chunk_size(self) -> dict[int | None, "Plan"]:
+        """The configurations that search the same chunks, as plans of their own."""
+        job = self.job.model_copy(update={"block_size": self.block_size})
+        return {
+            size: replace(self.recut.get(size, self), job=job, configs=configs, recut={})
+            for size, configs in _by_chunk_size(self.configs).items()
+        }
 
     @cached_property
     def scorer_hashes(self) -> dict[str, str]:
@@ -128,10 +140,15 @@ class Plan:
         is_approximate = any(config.settings.search.factory for config in self.configs)
         sharding = self.job.index.model_dump(exclude={"gpus"}) if is_approximate else None
         layout = [self.block_size, self.writes_candidates, self.job.traces, self.job.curves, sharding, self.stand_ins]
-        return fingerprint(package_key(), data, self.scorer_hashes, foreign, configs, layout)
+        recut = [dataset.fingerprint for plan in self.recut.values() for dataset in plan.datasets]
+        return fingerprint(package_key(), data, self.scorer_hashes, foreign, configs, layout, *recut)
 
     def work(self) -> Iterator[Work]:
         """The tasks depend on the job alone, never on the workers."""
+        for plan in self.by_chunk_size.values():
+            yield from plan._work_on_one_cut()
+
+    def _work_on_one_cut(self) -> Iterator[Work]:
         groups = [
             [config for config in self.configs if bool(config.settings.outside) == is_outside]
             for is_outside in (False, True)
@@ -150,6 +167,8 @@ class Plan:
                         yield Work(dataset, variant, questions[start : start + self.block_size], configs)
 
     def with_index_path(self, path: str) -> "Plan":
+        if self.recut:
+            raise InputError(_ONE_SIZE_IN_AN_INDEX)
         index = self.job.index.model_copy(update={"path": path})
         return replace(self, job=self.job.model_copy(update={"index": index}))
 
@@ -168,6 +187,33 @@ def make_plan(job: Job) -> Plan:
         if count > 1 or name == POOLED:
             raise InputError(f"The name {name!r} is taken. Give each data set a `name` of its own.")
     settle_models([config.recipe for config in configs], gpus=0, for_search=0, ask_servers=False)
+    job, groups = job.model_copy(update={"datasets": specs, "foreign": foreign}), _by_chunk_size(configs)
+    if len(groups) > 1 and job.index.path:
+        raise InputError(_ONE_SIZE_IN_AN_INDEX)
+    check_together([config.settings for config in configs], [])
+    plans = {size: _with_data(job, group, size) for size, group in groups.items()}
+    for datasets in zip(*(plan.datasets for plan in plans.values()), strict=True):
+        if len({dataset.gold_match for dataset in datasets}) > 1:
+            raise InputError(
+                f"The gold of {datasets[0].name!r} is matched by passage at one `chunk_words` and by document at "
+                "another, so their recall cannot be compared. Give the data set a `gold_match`."
+            )
+    bound = {config.id: config for plan in plans.values() for config in plan.configs}
+    notes += dict.fromkeys(note for plan in plans.values() for note in plan.notes)
+    first = plans.pop(configs[0].settings.chunk_words)
+    return replace(first, job=job, configs=[bound[config.id] for config in configs], notes=notes, recut=plans)
+
+
+def _by_chunk_size(configs: list[Config]) -> dict[int | None, list[Config]]:
+    groups: dict[int | None, list[Config]] = {}
+    for config in configs:
+        groups.setdefault(config.settings.chunk_words, []).append(config)
+    return groups
+
+
+def _with_data(job: Job, configs: list[Config], chunk_words: int | None) -> Plan:
+    specs = [spec.model_copy(update={"chunk_words": chunk_words or spec.chunk_words}) for spec in job.datasets]
+    job, foreign = job.model_copy(update={"datasets": specs}), job.foreign
     searches = any(config.recipe.parts and not config.settings.outside for config in configs)
     datasets = [load_dataset(spec, needs_corpus=searches) for spec in specs]
     scorers = {data.name: load_scorer(data.scorer, job.folder) for data in datasets if data.scorer not in SCORERS}
@@ -184,9 +230,8 @@ def make_plan(job: Job) -> Plan:
     wanted = [*job.variants, "foreign"] if foreign else job.variants
     questions = {dataset.name: variants.by_variant(dataset, wanted, foreign_to(dataset)) for dataset in datasets}
     configs = bound_to_corpora(configs, datasets)
-    job = job.model_copy(update={"datasets": specs, "foreign": foreign})
     outside = _outside_outputs(job, configs, datasets)
-    notes += [note for outputs in outside.values() for note in outputs.notes]
+    notes = [note for outputs in outside.values() for note in outputs.notes]
     datasets = [
         data if data.has_corpus else replace(data, corpus=outside[data.name].dataset.corpus if outside else NO_CORPUS)
         for data in datasets

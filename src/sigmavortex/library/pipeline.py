@@ -82,7 +82,8 @@ class Pipeline:
         job, config = self._configured()
         skipped: Counter[str] = Counter()
         dates = config.settings.staleness.enabled if dates is None else dates
-        passages = read_documents(corpus, chunk_words, overlap_sentences, skipped, dates)
+        self._chunk_words = config.settings.chunk_words or chunk_words
+        passages = read_documents(corpus, self._chunk_words, overlap_sentences, skipped, dates)
         self._dataset = Dataset(_NAME, "documents", _ORIGIN.scorer, [], Corpus(passages), False, None, dict(skipped))
         self._executor = InProcess(self._cache)
         try:
@@ -187,6 +188,8 @@ class Pipeline:
         return job, config
 
     def _prepare(self, job: Job, config: Config) -> None:
+        if config.settings.chunk_words not in (None, self._chunk_words):
+            raise InputError("The corpus is cut already. For another `chunk_words`, make a new Pipeline.")
         check_together([config.settings], [self._dataset])
         configs = bound_to_corpora([config], [self._dataset])
         plan = prepare_plan(Plan(job, [self._dataset], {_NAME: {}}, configs, []), self._executor)

@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 import pandas as pd
 
+from sigmavortex.errors import InputError
 from sigmavortex.records import Judgment
 from sigmavortex.results.derived_files import replacing_files
 from sigmavortex.results.file_names import FileNames
@@ -68,17 +69,22 @@ def _dataset_files(run: RunFolder, dataset: str, tags: pd.Series) -> Iterator[_F
     record = run.record.datasets[dataset]
     names = run.titles if record.gold_match == "document" else run.source_ids(dataset)
     gold_by_question: dict[str, list[Judgment]] = {}
+    is_recut = "chunk_words" in run.configs and run.configs["chunk_words"].nunique(dropna=False) > 1
     configs_at_once = max(1, _ROWS_AT_ONCE // (record.questions or 1000))
     for start in range(0, len(tags), configs_at_once):
         chosen = tags.index[start : start + configs_at_once].tolist()
         queries = run.read("queries", _COLUMNS, dataset=dataset, config_id=chosen, variant=["original", "unanswerable"])
         for config_id, rows in queries.groupby("config_id", sort=False):
             tag, original = tags[config_id], rows[rows["variant"] == "original"]
-            gold_by_question |= {
-                row["query_id"]: _named(judgments_of(row), names)
-                for row in original[~original["query_id"].isin(gold_by_question)].to_dict("records")
-            }
-            if ranking := "".join(_run_lines(original, tag, names, gold_by_question)):
+            own_gold = {row["query_id"]: _named(judgments_of(row), names) for row in original.to_dict("records")}
+            for query_id, judgments in own_gold.items():
+                first = gold_by_question.setdefault(query_id, judgments)
+                if is_recut and {each.name for each in first} != {each.name for each in judgments}:
+                    raise InputError(
+                        f"The gold of {dataset!r} is other chunks at each `chunk_words`, so the sizes cannot share "
+                        "qrels. Export each to a folder of its own, with --system and --out."
+                    )
+            if ranking := "".join(_run_lines(original, tag, names, own_gold)):
                 yield _File("trec", tag, "run", ranking)
             if rows["answer"].notna().any():
                 suffix, text = _PREDICTION_FORMATS.get(record.scorer, _squad)(rows.fillna({"answer": ""}))

@@ -106,6 +106,7 @@ class Output:
             notes=[*plan.notes, *(f"{data.name}: {caveat}" for data in plan.datasets for caveat in data.caveats)],
         )
         self._earlier = earlier
+        self._noise_rows: list[dict[str, Any]] = []
         self.save()
         (location / "configs" / "part-0.parquet").write_table(configs_table(plan.configs))
 
@@ -120,17 +121,23 @@ class Output:
         self.record.timings[name] = round(self.record.timings.get(name, 0) + time.perf_counter() - start, 2)
 
     def describe_corpora(
-        self, folders: Mapping[str, IndexFolder], measured: Mapping[str, Measurements], notes: list[str]
+        self, cut: Plan, folders: Mapping[str, IndexFolder], measured: Mapping[str, Measurements], notes: list[str]
     ) -> None:
-        for name, about in self.record.datasets.items():
-            if folders[name].corpus != NO_CORPUS.fingerprint:
-                about.passages, about.shards = folders[name].size, len(folders[name].shards)
-            about.search_recall, about.notes = measured[name].search_recall, about.notes | dict(folders[name].notes)
+        """Once for each size of chunks. The record of a data set is that of the first, and notes name their size."""
+        size = cut.configs[0].settings.chunk_words
+        for dataset in cut.datasets:
+            name, folder = dataset.name, folders[dataset.name]
+            about = DatasetRecord() if size in self._plan.recut else self.record.datasets[name]
+            if folder.corpus != NO_CORPUS.fingerprint:
+                about.passages, about.shards = folder.size, len(folder.shards)
+            about.search_recall, about.notes = measured[name].search_recall, dataset.notes | dict(folder.notes)
+            place = f"{name} at chunk_words={size}" if size and self._plan.recut else name
+            self.record.notes += [f"{place}: {folder.size:,} passages."] if self._plan.recut else []
             if about.notes:
-                self.record.notes.append(f"{name}: {about.notes_in_words}.")
-            self.record.notes += [f"{name}: {note}" for note in measured[name].notes]
+                self.record.notes.append(f"{place}: {about.notes_in_words}.")
+            self.record.notes += [f"{place}: {note}" for note in measured[name].notes]
         self.record.notes += notes
-        self._write_noise(measured)
+        self._write_noise(cut, measured)
         self.save()
 
     def describe_outcome(self, health: Health, tally: Tally) -> None:
@@ -151,11 +158,11 @@ class Output:
         groups = (rows for part in queries for rows in parts.row_groups(part, ["status", "error"]))
         return next(str(row["error"]) for rows in groups for row in rows.to_pylist() if row["status"] == "failed")
 
-    def _write_noise(self, measured: Mapping[str, Measurements]) -> None:
-        rows = []
+    def _write_noise(self, cut: Plan, measured: Mapping[str, Measurements]) -> None:
+        rows = self._noise_rows
         for dataset in self.record.datasets:
             calibrations, unwritten = measured[dataset].calibrations, dict(measured[dataset].cosines)
-            for config in self._plan.configs:
+            for config in cut.configs:
                 key = floor_key(config.settings)
                 if config.recipe.all_settings.encodes and (floor := calibrations.get(key)):
                     about = {"dataset": dataset, "config_id": config.id, "cosines": unwritten.pop(key, None)}

@@ -62,6 +62,9 @@ def index_sizes(plan: Plan, sizes: dict[str, CorpusSize] | None = None) -> Itera
 
 
 def describe(plan: Plan) -> str:
+    if plan.recut:
+        cuts = plan.by_chunk_size.items()
+        return "\n\n".join(f"With chunk_words={size or 'as in the data sets'}\n{describe(cut)}" for size, cut in cuts)
     sizes = {dataset.name: CorpusSize.of(plan, dataset, is_built=True) for dataset in plan.datasets}
     if path := index_path(plan):
         for dataset in plan.datasets:

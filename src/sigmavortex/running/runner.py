@@ -16,6 +16,7 @@ from sigmavortex.executors.opening import Where
 from sigmavortex.executors.progress import bar
 from sigmavortex.executors.replicas import requests_at_once
 from sigmavortex.executors.services import Services
+from sigmavortex.executors.tally import Tally
 from sigmavortex.indexing.building import Built, build_indices
 from sigmavortex.indexing.placing import prepare_plan
 from sigmavortex.jobs.plan import Plan, Work
@@ -64,25 +65,24 @@ def run_plan(
 
 
 def _evaluate(plan: Plan, executor: Executor, cache: Location, output: Output, console: Console) -> None:
-    with output.timed("index"):
-        built = build_indices(plan, executor, cache, console)
-    folders, record = built.folders, output.record
-    with output.timed("calibration"):
-        tasks = [
-            (
-                dataset.name,
-                folders[dataset.name],
-                plan.corpus_configs,
-                plan.questions[dataset.name],
-                dataset.per_question,
-            )
-            for dataset in plan.datasets
+    record, health, tally = output.record, Health(plan.configs), Tally()
+    tasks: list[BlockTask] = []
+    sources: list[Source] = []
+    for cut in plan.by_chunk_size.values():
+        with output.timed("index"):
+            built = build_indices(cut, executor, cache, console)
+        with output.timed("calibration"):
+            measured = _calibrate_all(cut, built, executor)
+        output.describe_corpora(cut, built.folders, measured, built.notes)
+        tally.add(built.tally)
+        tasks += _block_tasks(plan, cut, len(tasks), output.location, built, measured)
+        sources += [Source(data.name, built.folders[data.name], data.corpus.held_source_ids) for data in cut.datasets]
+        sources += [
+            Source(name, built.outside_folders[name], outside.dataset.corpus.held_source_ids)
+            for name, outside in cut.outside.items()
         ]
-        measured = dict(executor.map(_calibrate_named, tasks))
-    output.describe_corpora(folders, measured, built.notes)
 
-    health, tally = Health(plan.configs), built.tally
-    blocks = Blocks(output.location, list(_block_tasks(plan, output.location, built, measured)), executor)
+    blocks = Blocks(output.location, tasks, executor)
     record.resumed_rows = plan.rows - sum(task.rows for task in blocks.waiting)
     if blocks.waiting:
         remove_derived_files(output.location)
@@ -98,11 +98,6 @@ def _evaluate(plan: Plan, executor: Executor, cache: Location, output: Output, c
         blocks.finish()
     output.describe_outcome(health, tally)
     with output.timed("passages"):
-        sources = [Source(data.name, folders[data.name], data.corpus.held_source_ids) for data in plan.datasets]
-        sources += [
-            Source(name, built.outside_folders[name], outside.dataset.corpus.held_source_ids)
-            for name, outside in plan.outside.items()
-        ]
         executor.submit(write_passages, output.location, sources).result()
 
 
@@ -117,6 +112,14 @@ def _blocks_in_flight(plan: Plan, executor: Executor) -> int:
     return min(math.ceil(questions / plan.block_size), _MOST_BLOCKS_IN_FLIGHT)
 
 
+def _calibrate_all(plan: Plan, built: Built, executor: Executor) -> dict[str, Measurements]:
+    tasks = [
+        (data.name, built.folders[data.name], plan.corpus_configs, plan.questions[data.name], data.per_question)
+        for data in plan.datasets
+    ]
+    return dict(executor.map(_calibrate_named, tasks))
+
+
 def _calibrate_named(services: Services, name: str, *arguments: Any) -> tuple[str, Measurements]:
     try:
         return name, calibrate(services, *arguments)
@@ -124,15 +127,18 @@ def _calibrate_named(services: Services, name: str, *arguments: Any) -> tuple[st
         raise InputError(f"Data set {name!r}: {error}") from error
 
 
-def _block_tasks(plan: Plan, out: Location, built: Built, measured: dict[str, Measurements]) -> Iterator[BlockTask]:
+def _block_tasks(
+    plan: Plan, cut: Plan, first_number: int, out: Location, built: Built, measured: dict[str, Measurements]
+) -> Iterator[BlockTask]:
+    """Those of `cut`, which is the part of the plan that has one size of chunks."""
     # Uncapped curves depend on the encoder alone, so one configuration of each gated system and encoder has them.
     gated = [
         config
-        for config in plan.configs
+        for config in cut.configs
         if config.settings.sigma.enabled and config.recipe.profile.gates_passages and not config.settings.outside
     ]
     curves = {(config.system, floor_key(config.settings)): config.id for config in reversed(gated) if plan.job.curves}
-    for number, work in enumerate(plan.work()):
+    for number, work in enumerate(cut.work(), first_number):
         dataset, calibrations = work.dataset, measured[work.dataset.name].calibrations
         ids = frozenset(config.id for config in work.configs)
         optional = {
@@ -145,7 +151,7 @@ def _block_tasks(plan: Plan, out: Location, built: Built, measured: dict[str, Me
         )
         corpus = built.folders[dataset.name], dataset.per_question, calibrations
         if work.configs[0].settings.outside:
-            corpus = built.outside_folders[dataset.name], False, _with_outputs(calibrations, plan, work)
+            corpus = built.outside_folders[dataset.name], False, _with_outputs(calibrations, cut, work)
         yield BlockTask(out, number, origin, *corpus, work.questions, work.configs, optional)
 
 

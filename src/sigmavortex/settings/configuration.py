@@ -3,7 +3,7 @@
 from typing import Any, Literal, get_args
 
 from sigmavortex.settings import methods, options, stages
-from sigmavortex.settings.base import Group
+from sigmavortex.settings.base import Count, Group
 from sigmavortex.settings.calibrated import Calibrated
 from sigmavortex.settings.models import EncoderSpec, JudgeSpec, ModelSpec, NliSpec, ParserSpec, ReaderSpec, RerankerSpec
 from sigmavortex.settings.outside import Outside
@@ -15,6 +15,8 @@ class Settings(Group):
     profile: Literal["paper", "calibrated"] = "paper"
     retriever: Literal["dense", "bm25", "hybrid", "hyde", "oracle", "none"] = "dense"
     domain: str = "general"
+    # In place of each data set's own.
+    chunk_words: Count | None = None
     # Compute the scores of stages that are off too, at the price of parsing the corpus.
     all_scores: bool = False
     # Have the judge score every answer, also where FV is off.
