@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from numbers import Real
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from sigmavortex.results.columns import declared
@@ -79,8 +78,8 @@ def refusal_reason(query: Row, settings: Row) -> str | None:
     if query["status"] != "abstained" or not is_gated or sigma >= needed:
         return None
     measure = "The question's σ" if profile_traits(settings).gate_judges_questions else "The best passage's z"
-    # Rounded down, so that a near miss is never shown as the threshold itself.
-    return f"{measure} is {np.floor(sigma * 100) / 100:.2f}, and the σ gate needs {needed:g} (sigma.n)."
+    shown = min(sigma, needed - 0.01)  # a near miss is never rounded up to the threshold itself
+    return f"{measure} is {shown:.2f}, and the σ gate needs {needed:g} (sigma.n)."
 
 
 def built_in_scores(query: Row, settings: Row) -> list[str]:

@@ -20,6 +20,7 @@ function element(tag, className, ...children) {
   return made;
 }
 
+const isNarrow = () => matchMedia("(max-width: 40rem)").matches;
 const note = (text) => element("p", "note", text);
 const joined = (...parts) => parts.filter(Boolean).join(" · ");
 
@@ -225,13 +226,13 @@ const folded = (heading, text) => element("details", "", element("summary", "", 
 function showGold(system, showPassage) {
   if (!system.candidates.length && !system.gold.some(({ fate }) => fate)) return [];
   return system.gold.map(({ name, passage_id, rank, outcome }) =>
-    showPassage(passage_id, { name, remark: joined(outcome, rank ? `rank ${rank}` : !outcome && "not ranked") }),
+    showPassage(passage_id, { name, remark: joined(outcome, rank ? `rank\u00a0${rank}` : !outcome && "not ranked") }),
   );
 }
 
 function showContext(system, showPassage) {
   if (system.context?.length === 0) return [note("The context is empty.")];
-  return (system.context ?? []).map((id, place) => showPassage(id, { number: place + 1, open: true }));
+  return (system.context ?? []).map((id, place) => showPassage(id, { number: place + 1, open: !isNarrow() }));
 }
 
 function showStages({ stages }) {

@@ -40,13 +40,20 @@ def introduction(diff: Diff) -> str:
 def totals_as_text(diff: Diff) -> list[list[str]]:
     """The headings, and then a row for each data set."""
     first, second = (side.label for side in diff.sides)
-    difference = f"{diff.metric.title or diff.metric.name}, {first} − {second}"
-    rows = [["Data set", f"{first} wins", f"{second} wins", "Ties", difference, "p"]]
+    difference = f"{diff.metric.title or diff.metric.name},\n{first} − {second}"
+    rows = [["Data set", f"{first}\nwins", f"{second}\nwins", "Ties", difference, "p"]]
     for total in diff.totals[diff.totals["n"] > 0].itertuples():
         value, low, high = (diff.metric.format(number, True) for number in (total.value, total.ci_low, total.ci_high))
         counts = [f"{count:,}" for count in (total.wins_a, total.wins_b, total.ties)]
         name = ALL_DATASETS if total.Index == POOLED else total.Index
-        rows.append([name, *counts, f"{value} [{low}, {high}]".removesuffix(" [–, –]"), f"{total.p_value:.2g}"])
+        rows.append(
+            [
+                name,
+                *counts,
+                value if low == high == "–" else f"{value} [{low},\N{NO-BREAK SPACE}{high}]",
+                f"{total.p_value:.2g}",
+            ]
+        )
     return rows
 
 
