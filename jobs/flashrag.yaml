@@ -1,4 +1,4 @@
-# FlashRAG's standard set-up, on its own files, with a served reader. See docs/flashrag.md.
+# FlashRAG's standard set-up, on its own files, with a served reader. See docs/outside.md.
 #   sigmavortex index flashrag --embeddings e5_flat_inner.index --out wiki18-e5
 #   sigmavortex run flashrag
 datasets:
