@@ -28,7 +28,6 @@ def convert(spec: ModelSpec, target: Path) -> None:
         layers = with_exportable_layers(module.backbone)
     if layers:
         samples = [tokenizer.encode(*pair[: 1 if spec.kind == "encoder" else 2]) for pair in SAMPLES]
-        # BERT has outliers before its attention too: rotating them away cuts MiniLM's error to a fifth.
         quantize_linears(layers, lambda: [module(*_as_batch(sample)) for sample in samples], not is_deberta)
     _export(module, example, path)
     if not layers:

@@ -14,15 +14,19 @@ from scipy.linalg import hadamard
 from sigmavortex.machine import int8_sums_can_overflow
 
 _LIMIT = 127
-# Two products of 255 and 64 still fit 16 bits. ONNX Runtime's own guard keeps all 8 bits, at two thirds of the speed.
-_WEIGHT_LIMIT = 64 if int8_sums_can_overflow() else _LIMIT
+# Two products of 255 and 64 still fit 16 bits. Larger weights need ONNX Runtime's guard, at two thirds of the speed.
+_FAST_LIMIT = 64 if int8_sums_can_overflow() else _LIMIT
 _BLOCK = 32
 _ROTATION = torch.tensor(hadamard(_BLOCK) / _BLOCK**0.5, dtype=torch.float32)
 
 
 @torch.no_grad()
-def quantize_linears(module: Any, run_samples: Callable[[], object], rotate_all: bool) -> None:
-    """Replaces every linear layer below `module`, going by the inputs it sees during `run_samples`."""
+def quantize_linears(module: Any, run_samples: Callable[[], object], is_bert: bool) -> None:
+    """Replaces every linear layer below `module`, going by the inputs it sees during `run_samples`.
+
+    BERT has outliers before its attention too, and rotating them away cuts MiniLM's error to a fifth. It can then spare
+    a bit of each weight. DeBERTa cannot: a probability of entailment would move by 0.07.
+    """
     layers = {name: layer for name, layer in module.named_modules() if isinstance(layer, torch.nn.Linear)}
     seen: dict[Any, list[Any]] = {layer: [] for layer in layers.values()}
     hooks = [
@@ -33,7 +37,7 @@ def quantize_linears(module: Any, run_samples: Callable[[], object], rotate_all:
     for hook in hooks:
         hook.remove()
     for name, layer in layers.items():
-        module.set_submodule(name, Int8Linear(layer, torch.cat(seen[layer]), rotate_all))
+        module.set_submodule(name, Int8Linear(layer, torch.cat(seen[layer]), is_bert, _FAST_LIMIT if is_bert else _LIMIT))
 
 
 def _channel_sizes(rows: Any) -> Any:
@@ -46,14 +50,14 @@ def _peaks(rows: Any) -> Any:
 
 
 class Int8Linear(torch.nn.Module):
-    def __init__(self, layer: Any, sample_inputs: Any, rotate: bool) -> None:
+    def __init__(self, layer: Any, sample_inputs: Any, rotate: bool, weight_limit: int) -> None:
         super().__init__()
         sizes = _channel_sizes(sample_inputs)
         smoothing = (_channel_sizes(layer.weight) / sizes.clamp(min=sizes.median())).sqrt()
         # A layer that narrows follows the activation function, whose outliers move from token to token.
         self.rotates = (rotate or layer.in_features > layer.out_features) and layer.in_features % _BLOCK == 0
         weight = self._rotated(layer.weight / smoothing)
-        steps = _peaks(weight) / _WEIGHT_LIMIT
+        steps = _peaks(weight) / weight_limit
         self.register_buffer("smoothing", smoothing)
         self.register_buffer("levels", (weight / steps).round().to(torch.int8).T.contiguous())
         self.register_buffer("steps", steps.flatten())

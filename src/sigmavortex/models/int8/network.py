@@ -10,6 +10,7 @@ import numpy as np
 import onnxruntime
 from tokenizers import Encoding, Tokenizer
 
+from sigmavortex.machine import int8_sums_can_overflow
 from sigmavortex.models.int8.store import converted
 from sigmavortex.settings.models import ModelSpec
 
@@ -22,6 +23,8 @@ class Int8Network:
         folder = converted(spec)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
+        if int8_sums_can_overflow():  # this guards only the layers whose weights are large enough for it
+            options.add_session_config_entry("session.x64quantprecision", "1")
         self._session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
         self._inputs = [node.name for node in self._session.get_inputs()]
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
