@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import tempfile
 from collections import Counter
 from functools import partial
@@ -13,7 +15,7 @@ from hypothesis import strategies as st
 
 from sigmavortex.datasets.loading import load_dataset
 from sigmavortex.datasets.spec import DatasetSpec
-from sigmavortex.index import dense
+from sigmavortex.index import dense, max_score
 from sigmavortex.index.approximate import ApproximateIndex, train
 from sigmavortex.index.building import derive_part, pieces_of, vectors_table
 from sigmavortex.index.fields import field_table, terms
@@ -40,6 +42,9 @@ class TwoHosts:
 
     def look_up(self, lookups):
         return self._host.look_up(lookups)[0]
+
+    def match(self, request):
+        return merge([self._host.match(request, request.folder.shards[first::2])[0] for first in (0, 1)])
 
     def search(self, request, queries, views):
         held = filter(None, (request.folder.shards[first::2] for first in (0, 1)))
@@ -104,6 +109,38 @@ def test_bm25_equals_bm25s_however_it_is_sharded(tmp_path, shard_size):
         expected = reference.get_scores(tokens or ["zzzz"])
         assert scores[rows >= 0] == pytest.approx(np.sort(expected[expected > 0])[::-1][:10], rel=1e-5)
         assert scores[rows >= 0] == pytest.approx(expected[rows[rows >= 0]], rel=1e-5)
+
+
+@pytest.mark.parametrize("interpreted", [np.inf, -1], ids=["interpreted", "compiled"])
+@pytest.mark.parametrize("bm25", [Bm25(), Bm25(k1=0), Bm25(k1=3, b=1)], ids=str)
+def test_skipping_postings_changes_no_hit_ties_and_views_included(tmp_path, monkeypatch, interpreted, bm25):
+    monkeypatch.setattr(max_score, "_MOST_POSTINGS_INTERPRETED", interpreted)
+    random, size, words = np.random.default_rng(0), 4000, np.array([f"w{rank}" for rank in range(400)])
+    drawn = [(400 ** random.random(random.integers(1, 12))).astype(int) - 1 for _ in range(size)]
+    index = built(tmp_path, [Passage.of("", " ".join(words[ranks])) for ranks in drawn], 1300, WORDS)
+    counts, keys = np.array([np.bincount(ranks, minlength=400) for ranks in drawn]), terms(" ".join(words))
+    damping = bm25.k1 * (1 - bm25.b + bm25.b * counts.sum(axis=1, keepdims=True) / counts.sum(axis=1).mean())
+    idf = np.log((size + 1) / ((counts > 0).sum(axis=0) + 0.5))
+    gains = idf * np.divide(counts, counts + damping, out=np.zeros(counts.shape), where=counts > 0)
+
+    def some():
+        return tuple(np.flatnonzero(random.random(size) < random.random()).tolist())
+
+    asked = [{rank: random.integers(1, 3) for rank in ranks[1:]} for ranks in drawn[:24]]
+    views = [View(), View(some()), View(some(), some())] * 8
+    for k in (1, 10, 300):
+        hits = index.match("terms", [{keys[rank]: query[rank] for rank in query} for query in asked], k, views, bm25)
+        for query, view, rows, found in zip(asked, views, hits.rows, hits.scores, strict=True):
+            scores = (gains[:, list(query)] @ list(query.values())).astype(np.float32)
+            visible = view.visible(np.flatnonzero(scores))
+            expected = visible[np.argsort(-scores[visible], kind="stable")][:k]
+            assert rows.tolist() == [*expected, *[-1] * (k - len(expected))]
+            assert found[rows >= 0].tolist() == scores[expected].tolist()
+
+
+def test_a_small_run_imports_no_compiler():
+    code = "from sigmavortex.index.max_score import *; import sys; scanner(50_000); sys.exit('numba' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_texts_are_fetched_by_id_across_shards(tmp_path):

@@ -14,7 +14,7 @@ from sigmavortex.batcher import Batcher
 from sigmavortex.cache.segment import Entry
 from sigmavortex.cache.shelf import Shelves, key_of
 from sigmavortex.index.folder import IndexFolder
-from sigmavortex.index.host import SearchRequest, ShardHost
+from sigmavortex.index.host import MatchRequest, SearchRequest, ShardHost
 from sigmavortex.index.ranking import Hits, View, merge
 from sigmavortex.index.shard import Lookup
 from sigmavortex.index.sharded import ShardedIndex
@@ -103,6 +103,18 @@ class ShardRouter:
         ledger.current_bill().common_seconds += sum(seconds)
         by_place = dict(zip(chain(*places.values()), chain(*results), strict=True))
         return [by_place[place] for place in range(len(lookups))]
+
+    def match(self, request: MatchRequest) -> Hits:
+        if self._is_beside_shards or not self.hosts:
+            return self._own_host.match(request, request.folder.shards)[0]
+        shards = self._by_host(request.folder, request.folder.shards)
+
+        async def send() -> list[Any]:
+            return await gather(host("match", request, held) for host, held in shards.items())
+
+        hits, seconds = zip(*wait(send()), strict=True)
+        ledger.current_bill().common_seconds += sum(seconds)
+        return merge(list(hits))
 
     def search(self, request: SearchRequest, queries: np.ndarray, views: Sequence[View]) -> tuple[Hits, float]:
         """The searches of many strands go together, since a scan of the corpus costs little more for many queries."""

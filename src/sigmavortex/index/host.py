@@ -11,10 +11,12 @@ import numpy as np
 
 from sigmavortex.index import dense
 from sigmavortex.index.folder import IndexFolder
+from sigmavortex.index.matching import Queries, best_matches
 from sigmavortex.index.parts import SearchSpace
 from sigmavortex.index.ranking import Hits, View, merge
 from sigmavortex.index.shard import Lookup, Shard
 from sigmavortex.metering import PROCESSOR
+from sigmavortex.settings.stages import Bm25
 
 # Makes the spans ready for exact search on other hardware. None leaves them to the CPU.
 Accelerate = Callable[[Sequence[dense.Span]], dense.Scan | None]
@@ -26,6 +28,15 @@ class SearchRequest(NamedTuple):
     folder: IndexFolder
     space: SearchSpace
     k: int
+
+
+class MatchRequest(NamedTuple):
+    folder: IndexFolder
+    field: str
+    queries: Queries
+    k: int
+    bm25: Bm25
+    mean_length: float
 
 
 class ShardHost:
@@ -44,6 +55,13 @@ class ShardHost:
         start = time.thread_time()
         results = [getattr(self._shard(folder, shard), method)(*given) for folder, shard, method, given in lookups]
         return results, time.thread_time() - start
+
+    def match(self, request: MatchRequest, shards: Sequence[int]) -> tuple[Hits, float]:
+        """BM25's hits in these shards, and the processor seconds that they took."""
+        start = time.thread_time()
+        postings = [self._shard(request.folder, shard).postings(request.field) for shard in sorted(shards)]
+        hits = best_matches(postings, request.queries, request.k, request.bm25, request.mean_length)
+        return hits, time.thread_time() - start
 
     def search(
         self, request: SearchRequest, shards: Sequence[int], queries: np.ndarray, views: Sequence[View]

@@ -44,9 +44,6 @@ class Hits(NamedTuple):
         best = np.lexsort((rows, -scores))[:k]
         self.rows[query, : len(best)], self.scores[query, : len(best)] = rows[best], scores[best]
 
-    def shifted(self, start: int) -> "Hits":
-        return Hits(np.where(self.rows >= 0, self.rows + start, -1), self.scores)
-
 
 def merge(pieces: list[Hits]) -> Hits:
     """The best of the hits in several parts of the corpus."""

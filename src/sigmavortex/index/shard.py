@@ -10,9 +10,9 @@ import pyarrow as pa
 from sigmavortex.errors import InputError
 from sigmavortex.index.dense import Span
 from sigmavortex.index.folder import IndexFolder
+from sigmavortex.index.matching import Postings
 from sigmavortex.index.parts import PASSAGES, Part, as_matrix, postings_part, read_part
-from sigmavortex.index.postings import Postings, WeightedKeys
-from sigmavortex.index.ranking import Hits, View
+from sigmavortex.index.ranking import View
 from sigmavortex.model_io import unit_length
 
 
@@ -29,7 +29,7 @@ class Shard:
     def __init__(self, folder: IndexFolder, number: int) -> None:
         self._folder, self._number = folder, number
         self._start, self._stop = folder.starts[number : number + 2]
-        self.part, self._postings = cache(self._read), cache(self._open_postings)
+        self.part, self.postings = cache(self._read), cache(self._open_postings)
 
     def _read(self, name: str) -> pa.RecordBatch:
         file = self._folder.file(name, self._number)
@@ -40,7 +40,7 @@ class Shard:
 
     def _open_postings(self, field: str) -> Postings:
         lengths = self.part(Part("field", field=field).name)["length"].to_numpy()
-        return Postings(self.part(postings_part(field).name), lengths)
+        return Postings(self.part(postings_part(field).name), lengths, self._start)
 
     def _within(self, views: Sequence[View]) -> list[View]:
         return [view.within(self._start, self._stop) for view in views]
@@ -56,14 +56,11 @@ class Shard:
         seen = (np.sort(row[view.visible(rows)]) for row, view in zip(cosines, self._within(views), strict=True))
         return np.array([len(rising) - np.searchsorted(rising, thresholds) for rising in seen])
 
-    def match(self, field: str, queries: Sequence[WeightedKeys], k: int, views: Sequence[View], *bm25: float) -> Hits:
-        return self._postings(field).match(queries, k, self._within(views), *bm25).shifted(self._start)
-
     def frequencies(self, field: str, keys: np.ndarray) -> np.ndarray:
-        return self._postings(field).frequencies(keys)
+        return self.postings(field).frequencies(keys)
 
     def total_length(self, field: str) -> int:
-        return self._postings(field).total_length
+        return self.postings(field).total_length
 
     def take(self, part: str, columns: list[str], rows: np.ndarray) -> pa.RecordBatch:
         return self.part(part).select(columns).take(rows - self._start)

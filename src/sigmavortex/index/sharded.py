@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from sigmavortex.index.folder import IndexFolder
-from sigmavortex.index.host import SearchRequest
+from sigmavortex.index.host import MatchRequest, SearchRequest
+from sigmavortex.index.matching import Queries
 from sigmavortex.index.parts import PASSAGES, Part, SearchSpace, as_matrix, vectors_part
-from sigmavortex.index.postings import WeightedKeys
-from sigmavortex.index.ranking import Hits, View, merge
+from sigmavortex.index.ranking import Hits, View
 from sigmavortex.index.shard import Lookup
 from sigmavortex.model_io import unit_length
 from sigmavortex.records import Passage
@@ -23,6 +23,8 @@ class Shards(Protocol):
     """The way to the shards' hosts."""
 
     def look_up(self, lookups: list[Lookup]) -> list[Any]: ...
+
+    def match(self, request: MatchRequest) -> Hits: ...
 
     def search(self, request: SearchRequest, queries: np.ndarray, views: Sequence[View]) -> tuple[Hits, float]:
         """The hits in the whole corpus, and the processor seconds that they cost."""
@@ -47,7 +49,8 @@ class ShardedIndex:
 
     def frequencies(self, field: str, keys: np.ndarray) -> np.ndarray:
         """How many passages of the whole corpus hold each key."""
-        return np.sum(self._in_all("frequencies", field, np.asarray(keys, np.int64)), axis=0)
+        distinct, places = np.unique(np.asarray(keys, np.int64), return_inverse=True)
+        return np.sum(self._in_all("frequencies", field, distinct), axis=0)[places]
 
     def idf(self, field: str, keys: np.ndarray) -> np.ndarray:
         """Lucene's: log(1 + (N − df + ½) / (df + ½))."""
@@ -59,9 +62,8 @@ class ShardedIndex:
         """The best passages by BM25. A query gives each of its keys a positive weight, which multiplies the idf."""
         keys = np.fromiter((key for query in queries for key in query), np.int64)
         weights = np.fromiter((weight for query in queries for weight in query.values()), float) * self.idf(field, keys)
-        ends = np.cumsum([len(query) for query in queries], dtype=int)
-        weighted = list(map(WeightedKeys, np.split(keys, ends)[:-1], np.split(weights, ends)[:-1]))
-        return merge(self._in_all("match", field, weighted, k, views, bm25.k1, bm25.b, self.mean_length(field)))
+        batch = Queries.of(keys, weights, list(map(len, queries)), views)
+        return self._shards.match(MatchRequest(self.folder, field, batch, k, bm25, self.mean_length(field)))
 
     def take(self, part: Part, columns: list[str], rows: np.ndarray) -> tuple[pa.RecordBatch, np.ndarray]:
         """The distinct rows of a part, and where among them each of `rows` is. Padding (−1) gets row 0's values."""

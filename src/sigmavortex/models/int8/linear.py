@@ -37,7 +37,9 @@ def quantize_linears(module: Any, run_samples: Callable[[], object], is_bert: bo
     for hook in hooks:
         hook.remove()
     for name, layer in layers.items():
-        module.set_submodule(name, Int8Linear(layer, torch.cat(seen[layer]), is_bert, _FAST_LIMIT if is_bert else _LIMIT))
+        module.set_submodule(
+            name, Int8Linear(layer, torch.cat(seen[layer]), is_bert, _FAST_LIMIT if is_bert else _LIMIT)
+        )
 
 
 def _channel_sizes(rows: Any) -> Any:
