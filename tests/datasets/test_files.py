@@ -139,7 +139,7 @@ def test_a_bad_file_names_the_cause(write, content, cause):
         read(write("q.dat", content))
 
 
-@pytest.mark.parametrize("start", [b'{"question": "', b"question,answer\n"])
+@pytest.mark.parametrize("start", [b'{"question": "Q?"}\n{"question": "', b"question,answer\n"])
 def test_an_oversized_record_is_refused_without_being_read_whole(write, start):
     path = write("huge", start + b"x" * MAX_RECORD_CHARS * 7)
     tracemalloc.start()
@@ -191,31 +191,35 @@ def test_any_text_survives_every_container(tmp_path_factory, pairs):
 
 
 @given(
-    st.lists(st.fixed_dictionaries({"question": TEXT, "field": VALUES | st.integers()}), min_size=1, max_size=9),
-    st.integers(1, 200),
+    st.lists(st.fixed_dictionaries({"question": TEXT, "field": VALUES | st.integers()}), min_size=2, max_size=9),
+    st.sampled_from([40, 99, 1 << 20]),
     st.sampled_from(["array", "lines", "wrapped"]),
 )
-def test_streamed_json_equals_json_read_whole_wherever_the_buffer_ends(records, chunk, form):
+def test_streamed_json_equals_json_read_whole_wherever_the_block_ends(records, block, form):
     whole = {"count": 1234567, "examples": records} if form == "wrapped" else records
     text = "\n".join(map(json.dumps, records)) if form == "lines" else json.dumps(whole, indent=1)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(json_text, "_CHUNK", chunk)
-        placed = [pair for batch in json_text.json_batches(io.StringIO(text), "f", Wanted()) for pair in batch.placed()]
+        patch.setattr(lines, "BLOCK_BYTES", block)
+        if form != "lines":
+            patch.setattr(json_text, "BLOCK_BYTES", block)
+            patch.setattr(json_text, "MAX_JSON_BYTES", block)
+        batches = json_text.json_batches(io.BytesIO(text.encode()), "f", Wanted())
+        placed = [pair for batch in batches for pair in batch.placed()]
     unit = "line" if form == "lines" else "record"
     assert placed == [(f"f, {unit} {number}", record) for number, record in enumerate(records, 1)]
 
 
-@pytest.mark.parametrize("form", ["wrapped", "columns", "keyed by id"])
-def test_an_object_may_be_larger_than_one_record(write, monkeypatch, form):
-    rows = [{"id": f"q{number}", "question": f"Why {number}?"} for number in range(200)]
-    whole = {
-        "wrapped": {"Domain": {"name": "Web"}, "Data": rows, "Version": 1.0},
-        "columns": pd.DataFrame(rows).to_dict("list"),
-        "keyed by id": pd.DataFrame(rows).set_index("id").to_dict("index"),
-    }[form]
-    monkeypatch.setattr(json_text, "_CHUNK", 64)
-    monkeypatch.setattr(json_text, "MAX_RECORD_CHARS", 500)
-    assert read(write("q.json", json.dumps(whole))) == [(row["id"], row["question"], ()) for row in rows]
+def test_only_a_list_can_be_too_large_to_be_read_whole(write, monkeypatch):
+    monkeypatch.setattr(json_text, "MAX_JSON_BYTES", 10)
+    wrapped = '\ufeff{"Domain": {"name": "Web"}, "Data": [{"id": 1, "question": "Q?", "answer": 1.50}], "Version": 1.0}'
+    assert read(write("q.json", wrapped)) == [("1", "Q?", ("1.50",))]
+    for content, cause in [(SAVED["columns"], "Save it as JSON Lines"), (SAVED["array"][:-9], "after record 3")]:
+        with pytest.raises(InputError, match=cause):
+            read(write("q.json", content))
+
+
+def test_objects_may_follow_one_another_on_several_lines_each(write):
+    assert read(write("q.json", "\n".join(json.dumps(row | {"score": np.nan}, indent=1) for row in ROWS))) == EXPECTED
 
 
 CELLS = st.text("ab \"',;\t\n\ré", max_size=6).map(lambda text: f"x{text}x") | st.sampled_from(["", '"x"', '"x'])
@@ -223,7 +227,7 @@ CELLS = st.text("ab \"',;\t\n\ré", max_size=6).map(lambda text: f"x{text}x") | 
 
 def rows_in_blocks(path, block_bytes):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(lines, "_BLOCK_BYTES", block_bytes)
+        patch.setattr(lines, "BLOCK_BYTES", block_bytes)
         return [(place, list(record.values())) for place, record in read_file(path)]
 
 

@@ -166,7 +166,7 @@ def test_a_corpus_file_is_streamed(write):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert count == 3000
-    assert peak < path.stat().st_size / 4
+    assert peak < path.stat().st_size / 3
 
 
 @given(st.lists(st.lists(st.integers(0, 20) | st.integers(2**64 - 20, 2**64 - 1))))

@@ -1,6 +1,5 @@
 """The one reader of records. A file's kind is told from its content, never its name."""
 
-import io
 import lzma
 import re
 import zlib
@@ -47,8 +46,7 @@ def read_batches(
         elif start.startswith(b"PAR1"):
             yield from parquet_batches(stream, name, path.stat().st_size)
         elif _JSON_START.match(start.decode("utf-8-sig", errors="replace")):
-            with io.TextIOWrapper(stream, encoding="utf-8-sig", newline="") as text:
-                yield from json_batches(text, name, looked_for)
+            yield from json_batches(stream, name, looked_for)
         else:
             yield from table_batches(stream, name, looked_for, notes)
 

@@ -8,8 +8,8 @@ from sigmavortex.errors import InputError
 
 MAX_RECORD_CHARS = 16_000_000
 MAX_NESTING = 32
-# A JSON object that holds a whole file in columns or by id cannot be streamed.
-MAX_OBJECT_CHARS = 128_000_000
+# Up to here a JSON file is read whole. Past it, only JSON Lines and lists can be read, as they can be streamed.
+MAX_JSON_BYTES = 128_000_000
 # Questions are held in memory. MS MARCO's training set has 0.8 million.
 MAX_QUESTIONS = 2_000_000
 # Real text unpacks to under 10 times its packed size. Small files may unpack by any factor.

@@ -1,10 +1,11 @@
 """Finds the records in a file that is one JSON object: wrapped, stored as columns, or keyed by id."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from sigmavortex.datasets.containers.batch import Placed, Wanted
 from sigmavortex.datasets.fields import FIELDS, column_key, has_column
+from sigmavortex.datasets.limits import check_shape
 from sigmavortex.errors import InputError
 
 # A record of any kind has one of these.
@@ -13,13 +14,19 @@ _MAIN_COLUMNS = (*FIELDS["question"], *FIELDS["passage_text"], *FIELDS["predicti
 _WRAPPERS = ("data", "dataset", "examples", "results", "records", "rows", "items", "documents", "passages", "corpus")
 
 
-def records_in(whole: dict[str, Any], name: str, wanted: Wanted) -> list[Placed] | None:
+def records_in(whole: dict[str, Any], name: str, wanted: Wanted) -> Iterable[Placed] | None:
     """None where the object is itself one record."""
     members = {column_key(key): value for key, value in whole.items()}
     if _is_mapping(members.get("queries"), str | None) and "relevant_docs" in members:
         return [(name, whole)]  # LlamaIndex's pairs, which may be over the limit for one record
     records = _records(whole, name, wanted)
-    return None if records is None else [(f"{name}, record {number}", item) for number, item in enumerate(records, 1)]
+    return None if records is None else numbered_records(records, name)
+
+
+def numbered_records(records: list[Any], name: str, first: int = 1) -> Iterator[Placed]:
+    for number, record in enumerate(records, first):
+        check_shape(record, place := f"{name}, record {number}")
+        yield place, record
 
 
 def _records(whole: dict[str, Any], name: str, wanted: Wanted) -> list[Any] | None:

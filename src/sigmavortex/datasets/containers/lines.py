@@ -9,7 +9,7 @@ from typing import IO
 
 from sigmavortex.datasets.limits import MAX_RECORD_CHARS, too_large
 
-_BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 1 << 20
 
 
 class Lines:
@@ -29,7 +29,7 @@ class Lines:
     def next_block(self) -> bytes:
         """The bytes after the waiting lines, up to the end of a line; empty at the end of the file."""
         parts, chars = [self._unfinished], 0
-        while data := self._stream.read(_BLOCK_BYTES):
+        while data := self._stream.read(BLOCK_BYTES):
             # A carriage return at the very end may be the first half of CRLF.
             if end := data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1:
                 self._unfinished = data[end:]

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Sequence
 
-import numpy as np
-
 _QUOTED_CELL = re.compile(r'"(?:[^"]|"")*+"')
 # So many well-quoted cells are no accident.
 _CONVINCING_CELLS = 100
@@ -27,17 +25,3 @@ def is_quoted(lines: Sequence[str], separator: str, width: int) -> bool | None:
     if broken:
         return escaping > len(broken)
     return True if escaping or len(opened) >= _CONVINCING_CELLS else None
-
-
-def opens_a_quote(block: bytes, separator: str) -> bool:
-    """Whether any cell starts with a quotation mark."""
-    edge = f"[{separator}\r\n]"
-    return block.startswith(b'"') or bool(re.search(f'"(?:(?<={edge}")|(?<={edge} "))'.encode(), block))
-
-
-def is_strictly_quoted(block: bytes, separator: str) -> bool:
-    """Whether every quotation mark opens a cell, closes one, or is doubled inside one."""
-    data = np.frombuffer(b"\n" + block + b"\n", np.uint8)
-    marks = np.flatnonzero(data == ord('"'))
-    neighbours = np.concatenate([data[marks[::2] - 1], data[marks[1::2] + 1]])
-    return len(marks) % 2 == 0 and bool(np.isin(neighbours, list(f'{separator}\r\n"'.encode())).all())

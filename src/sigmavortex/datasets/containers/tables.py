@@ -3,14 +3,10 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import IO, Literal
-
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 
 from sigmavortex.datasets.containers import quoting
 from sigmavortex.datasets.containers.batch import Batch, Columns, Placed, Wanted
@@ -39,27 +35,29 @@ class _Table:
     # None until the table shows which it is. Meanwhile it is read as quoted.
     is_quoted: bool | None = None
 
+    def reader(self, lines: Iterable[str]) -> Iterator[list[str]]:
+        style: Literal[0, 3] = csv.QUOTE_NONE if self.is_quoted is False else csv.QUOTE_MINIMAL
+        return csv.reader(lines, delimiter=self.separator, quoting=style, strict=True, skipinitialspace=True)
+
 
 def table_batches(stream: IO[bytes], name: str, wanted: Wanted, notes: Counter[str]) -> Iterator[Batch]:
     csv.field_size_limit(MAX_RECORD_CHARS)
     lines = Lines(stream, name)
     table = _read_header(lines, name, wanted, notes)
-    while True:
-        if not lines.waiting:
-            if not (block := lines.next_block()):
-                return
-            if records := _regular_rows(block, table):
-                yield Batch.numbered(records, f"{name}, line", lines.count + 1)
-                lines.count += len(records)
-                continue
-            lines.add(block)
+    while lines.peek(1):
         count = len(lines.waiting)
         if table.is_quoted is None and any('"' in line for line in lines.waiting):
             # The last line may open a cell that goes on in the next block.
             further = HEADER_WITHIN if lines.waiting[-1].count('"') % 2 else 0
             table.is_quoted = quoting.is_quoted(lines.peek(count + further), table.separator, len(table.columns))
-        if placed := list(_rows(lines, lines.count + count, table, notes)):
-            yield Batch.of(placed)._replace(is_unquoted=table.is_quoted is False)
+        if records := _regular_rows(lines.waiting, table):
+            batch = Batch.numbered(records, f"{name}, line", lines.count + 1)
+            lines.count += len(records)
+            lines.waiting.clear()
+        else:
+            batch = Batch.of(list(_rows(lines, lines.count + count, table, notes)))
+        if batch.records:
+            yield batch._replace(is_unquoted=table.is_quoted is False)
 
 
 def _read_header(lines: Lines, name: str, wanted: Wanted, notes: Counter[str]) -> _Table:
@@ -108,8 +106,7 @@ def _cells(line: str, separator: str) -> list[str]:
 
 def _rows(lines: Lines, last_line: int, table: _Table, notes: Counter[str]) -> Iterator[Placed]:
     """Row by row, with the line of any that is wrong."""
-    style: Literal[0, 3] = csv.QUOTE_NONE if table.is_quoted is False else csv.QUOTE_MINIMAL
-    reader = csv.reader(lines, delimiter=table.separator, quoting=style, strict=True, skipinitialspace=True)
+    reader = table.reader(lines)
     width = len(table.columns)
     while lines.count < last_line:
         place = lines.next_place
@@ -127,26 +124,21 @@ def _rows(lines: Lines, last_line: int, table: _Table, notes: Counter[str]) -> I
         yield place, dict(zip(table.columns, cells, strict=False))
 
 
-def _regular_rows(block: bytes, table: _Table) -> Columns | None:
-    """A block parsed by Arrow, which is five times as fast as `_rows`. None unless each line is a row of data."""
-    has_quoting = table.is_quoted is not False and quoting.opens_a_quote(block, table.separator)
-    if has_quoting and not (table.is_quoted and quoting.is_strictly_quoted(block, table.separator)):
-        return None
-    if len(block) > MAX_RECORD_CHARS or re.search(rb"\r(?!\n)", block):
-        return None
-    names = [str(position) for position in range(len(table.columns))]
+def _regular_rows(lines: Sequence[str], table: _Table) -> Columns | None:
+    """The same as `_rows`, a column at a time. None unless each line is a whole row of data."""
     try:
-        parsed = pa.csv.read_csv(
-            pa.BufferReader(block),
-            pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),
-            pa.csv.ParseOptions(delimiter=table.separator, quote_char=has_quoting and '"', ignore_empty_lines=False),
-            pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        )
-    except pa.ArrowInvalid:
+        rows = list(table.reader(lines))
+    except csv.Error:
         return None
+    if (
+        len(rows) != len(lines)
+        or set(map(len, rows)) != {len(table.columns)}
+        or max(map(len, lines)) > MAX_RECORD_CHARS
+    ):
+        return None
+    columns = list(map(list, zip(*rows, strict=True)))
     # A blank row, or the header again, shows in its first cell.
-    first_cells = pc.utf8_lower(pc.utf8_trim_whitespace(parsed.column(0)))
-    filler = pa.array(["", table.columns[0].lower(), column_key(table.columns[0])])
-    if pc.any(pc.is_in(first_cells, filler)).as_py() or len(parsed) != block.count(b"\n"):
+    filler = {"", table.columns[0].lower(), column_key(table.columns[0])}
+    if not filler.isdisjoint(map(str.lower, map(str.strip, columns[0]))):
         return None
-    return Columns({name: column.to_pylist() for name, column in zip(table.columns, parsed.columns, strict=True)})
+    return Columns(dict(zip(table.columns, columns, strict=True)))
