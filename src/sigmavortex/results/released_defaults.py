@@ -16,7 +16,7 @@ def released_default(job: Mapping[str, Any], system: str, parameter: str) -> Any
     entry: Mapping[str, Any] = next((entry for entry in job.get("systems", []) if entry["name"] == system), {})
     by_job = [job.get("models"), {"plugins": job.get("plugins", {})}, job.get("set"), entry.get("set")]
     for layer in reversed([_built_in(entry.get("base") or system), *(flatten(given or {}) for given in by_job)]):
-        for name in (parameter, f"{parameter}.enabled", f"{parameter}.name"):
+        for name in (parameter, full_name(parameter), f"{parameter}.enabled", f"{parameter}.name"):
             if name in layer:
                 return layer[name]
     return None

@@ -15,6 +15,8 @@ Palette = dict[str, str]
 # In the place of a system, for a curve that belongs to none.
 NO_SYSTEM = ""
 DASHES = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)))
+# With more data sets, curves are drawn for their mean alone, and a single one's copy of a table gets no files.
+FEW_DATASETS = 4
 INTERVALS_CAPTION = "Means with 95% confidence intervals."
 DIFFERENCES_CAPTION = "The differences are paired by question, and have 95% confidence intervals."
 

@@ -33,7 +33,7 @@ SECTIONS: dict[str, list[Callable[[Analysis], Iterable[Table | Chart]]]] = {
     "Systems": [headline.tables, systems.charts, systems.topic_tables, systems.per_dataset_tables],
     "Ablations": [ablations.tables, ablations.charts],
     "Sweeps": [sweeps.charts, sweeps.tables],
-    "Quality against cost": [costs.charts],
+    "Quality against cost": [costs.tables, costs.charts],
     "Choosing the context": [precision_recall.charts, context_size.charts, funnel.charts, noise_floor.charts],
     "Refusing": [
         refusing.abstention_tables,

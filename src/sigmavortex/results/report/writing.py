@@ -8,7 +8,7 @@ from sigmavortex.results.derived_files import PAGE_FILE, replacing_files, write_
 from sigmavortex.results.file_names import FileNames
 from sigmavortex.results.joined_runs import by_title, with_joined
 from sigmavortex.results.report.analysis import Analysis
-from sigmavortex.results.report.chart import Chart, Palette
+from sigmavortex.results.report.chart import FEW_DATASETS, Chart, Palette
 from sigmavortex.results.report.contents import contents
 from sigmavortex.results.report.options import ReportOptions
 from sigmavortex.results.report.render import csv, figures, html, latex, markdown
@@ -18,8 +18,6 @@ from sigmavortex.storage import Location
 
 # Takes a file's name within the report's folder, and its content.
 _WriteFile = Callable[[str, bytes], object]
-# With more data sets, each one's own copy of a table is only on the page, unless it is asked for by name.
-_MOST_DATASETS_WITH_FILES = 4
 
 
 class _Placed(NamedTuple):
@@ -85,7 +83,7 @@ def _make_page(runs: Sequence[RunFolder], placed: list[_Placed], write: _WriteFi
     parts = {"": html.Part("Comparison", {})} if len(runs) > 1 else {}
     parts |= {title: html.Part(title, {}, run.record) for title, run in titled.items()}
     for title, analysis, heading, item in placed:
-        is_page_only = isinstance(item, Table) and item.detail and len(analysis.datasets) > _MOST_DATASETS_WITH_FILES
+        is_page_only = isinstance(item, Table) and item.detail and len(analysis.datasets) > FEW_DATASETS
         parts[title].sections.setdefault(heading, []).append(_entry(item, colours, None if is_page_only else write))
     warnings = placed[0].analysis.warnings if placed else [UNFINISHED] * (not runs[0].finished)
     return html.page(" and ".join(titled) if len(runs) > 1 else runs[0].name, list(parts.values()), warnings)

@@ -20,6 +20,7 @@ from sigmavortex.results.report.render.text import figure_label, shortened
 STYLE: dict[Any, Any] = {
     "font.size": 8,
     "axes.titlesize": 9,
+    "axes.titley": 1.0,  # a fixed place saves measuring every tick again at each draw
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
@@ -93,6 +94,7 @@ def dataset_panels(
     names = list(dict.fromkeys(datasets))
     across = len(names) if len(names) <= max(3, across) else max(across, 3 if len(names) > 4 else 2)
     down = ceil(len(names) / across)
+    across = ceil(len(names) / down)
     size = (_INCHES_WIDE, height * down + 0.5) if across > 1 else (_INCHES_WIDE_ALONE, height * down + 0.9)
     figure = Figure(size, layout="constrained")
     panels = figure.subplots(down, across, squeeze=False, **shared).ravel()
@@ -102,7 +104,7 @@ def dataset_panels(
         panel.set_label(name)
         if number + across >= len(names):
             panel.set_xlabel(textwrap.fill(x_label, _CHARACTERS_WIDE // across))
-            panel.tick_params(labelbottom=True)
+        panel.tick_params(labelbottom=True)
         if number % across == 0:
             panel.set_ylabel(textwrap.fill(y_label, 34))
     return figure, dict(zip(names, panels, strict=False))

@@ -2,14 +2,13 @@
 
 import base64
 import json
-import re
 from importlib.resources import files
 from math import ceil
 from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from sigmavortex import __version__
 from sigmavortex.results.report.chart import Chart
@@ -42,17 +41,11 @@ def page(title: str, parts: list[Part], warnings: list[str]) -> str:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True, finalize=_printable)
     environment.filters["as_json"] = lambda value: json.dumps(value, indent=1, ensure_ascii=False)
     environment.filters["base64"] = lambda content: Markup(base64.b64encode(content).decode())
-    environment.filters["with_code"] = _with_code
     environment.filters["column_groups"] = _column_groups
     template = environment.from_string(files(__package__).joinpath("page.html.jinja").read_text("utf-8"))
     return template.render(
         title=title, parts=parts, warnings=warnings, version=__version__, most_rows=_MOST_ROWS_ON_THE_PAGE
     )
-
-
-def _with_code(text: str) -> Markup:
-    """What a message puts in backticks is set as code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(plain(text))))
 
 
 def _column_groups(table: Table) -> list[list[int]]:

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from sigmavortex.results.report.chart import Axis, Chart, Line, Palette
+from sigmavortex.results.report.chart import FEW_DATASETS, Axis, Chart, Line, Palette
 from sigmavortex.results.report.render.figures import add_legend, dataset_panels
 from sigmavortex.results.report.render.marks import add_mark
+from sigmavortex.results.statistics import POOLED
 
 
 def line_chart(
@@ -24,6 +25,10 @@ def line_chart(
             for line in lines
         )
         data = data.dropna(subset=["x", "y"]).rename(columns={"x": x.label, "y": y.label}).infer_objects()
+        datasets = {line.dataset for line in lines}
+        if POOLED in datasets and len(datasets - {POOLED}) > FEW_DATASETS:
+            lines = [line for line in lines if line.dataset == POOLED]
+            caption += " The mean of the data sets is drawn, and the figure's CSV file has each."
         yield Chart(name, title, caption, partial(_draw, lines, x, y, diagonal), data)
 
 
@@ -60,7 +65,11 @@ def _coincide(line: Line, other: Line) -> bool:
 
 def _set_axes(panel: Axes, x: Axis, y: Axis) -> None:
     for drawn_axis, axis, set_limits in ((panel.xaxis, x, panel.set_xlim), (panel.yaxis, y, panel.set_ylim)):
-        set_limits(*axis.limits)
+        low, high = set_limits(*axis.limits)
+        if axis.limits == (0, None):  # the margin was for the points' own range, and would cut the last marker
+            set_limits(0, 1.04 * high)
+        if axis.log and high < 100 * low:
+            drawn_axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         if axis.log:
             drawn_axis.set(major_formatter=FuncFormatter(lambda value, _: f"{value:g}"), minor_locator=NullLocator())
     if x.ticks:

@@ -37,7 +37,7 @@ def tables(analysis: Analysis) -> Iterator[Table]:
 
 def charts(analysis: Analysis) -> Iterator[Chart]:
     lines = []
-    for config_id, (label, system) in analysis.systems[["shown", "system"]].iterrows():
+    for config_id, (label, system) in analysis.systems[["short", "system"]].iterrows():
         by_seed = [_answers(analysis, seed_id) for seed_id in analysis.seeds_of(config_id)]
         for dataset in analysis.datasets:
             if curves := [risk_coverage(*answers[dataset][1:]) for answers in by_seed if dataset in answers]:

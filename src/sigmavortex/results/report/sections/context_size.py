@@ -81,6 +81,6 @@ def _baseline_lines(analysis: Analysis, others: list[Line]) -> list[Line]:
     for (dataset, config_id), cell in analysis.scores("context_size", baseline).items():
         if drawn := [line.x for line in others if line.dataset == dataset and np.isfinite(line.x).any()]:
             ends = np.array([min(map(np.nanmin, drawn)), max(map(np.nanmax, drawn))])
-            name, system = systems.loc[config_id, ["shown", "system"]]
+            name, system = systems.loc[config_id, ["short", "system"]]
             lines.append(Line(dataset, f"{name} context, no gate", system, ends, np.full(2, cell.value)))
     return lines

@@ -1,4 +1,4 @@
-"""Quality against the reader's tokens and calls."""
+"""What a question costs, and quality against that cost."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sigmavortex.results.measurements import column_means
-from sigmavortex.results.report.analysis import Analysis
+from sigmavortex.results.report.analysis import Analysis, row_labels
 from sigmavortex.results.report.chart import Axis, Chart
 from sigmavortex.results.report.render.line_charts import line_chart
 from sigmavortex.results.report.series import (
@@ -18,6 +18,7 @@ from sigmavortex.results.report.series import (
     system_points,
     traced_lines,
 )
+from sigmavortex.results.report.table import Table
 
 # Costs that differ by more than this factor get a logarithmic axis.
 _WIDEST_LINEAR_RANGE = 100
@@ -51,6 +52,15 @@ _KEPT_TOKENS = _Cost(
 )
 
 
+def tables(analysis: Analysis) -> Iterator[Table]:
+    systems = analysis.systems
+    if analysis.has("reader_calls"):
+        spent = [column for cost in (_SEARCHES, _CALLS, _TOKENS, _PRICE) for column in cost.columns]
+        columns = analysis.score_columns([*analysis.lead_metrics[:1], *spent, "latency_ms"], systems)
+        caption = f"What one question needs, whether its calls were cached or not. {analysis.baseline_note(systems)}"
+        yield from analysis.tables("costs", "Costs", caption.strip(), row_labels(systems), columns)
+
+
 def charts(analysis: Analysis) -> Iterator[Chart]:
     costs = [_TOKENS, _CALLS, _SEARCHES, _PRICE] if analysis.has("reader_calls") else [_KEPT_TOKENS]
     qualities = [name for name in analysis.options.metrics if analysis.metric(name).higher_is_better is not False]
@@ -78,7 +88,7 @@ def _chart(analysis: Analysis, cost: _Cost, quality: str, parameter: str | None)
     lines += system_points(analysis, lines, measure)
     spent = pd.Series([x for line in lines if line.dataset == analysis.overall for x in line.x]).dropna()
     if spent.nunique() > 1:
-        is_wide = spent.max() > _WIDEST_LINEAR_RANGE * spent.min() > 0
+        is_wide = spent.max() > _WIDEST_LINEAR_RANGE * spent.min() and not any(0 in line.x for line in lines)
         x = Axis(cost.words, (None if is_wide else 0, None), log=is_wide)
         yield from line_chart(name, title, caption, lines, x, Axis(metric.heading))
 

@@ -31,7 +31,7 @@ def charts(analysis: Analysis) -> Iterator[Chart]:
         [
             (dataset, label, fate, count / len(analysis.seeds_of(config_id)))
             for dataset in analysis.datasets
-            for config_id, label in analysis.systems["shown"].items()
+            for config_id, label in analysis.systems["short"].items()
             for fate in fates
             if (count := sum(counts[dataset, seed_id, fate] for seed_id in analysis.seeds_of(config_id)))
         ],

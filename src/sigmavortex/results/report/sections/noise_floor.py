@@ -69,6 +69,6 @@ def _draw(floors: pd.DataFrame, data: pd.DataFrame, _: Palette) -> Figure:
         handles["2σ"] = panel.axvline(floor.mean + 2 * floor.std, color="black", linestyle=":", linewidth=1)
         facts = f"μ = {floor.mean:.3f}\ns = {floor.std:.3f}\nKS = {floor.ks_distance:.3f}"
         panel.text(0.98, 0.97, facts, transform=panel.transAxes, ha="right", va="top", size=7)
-        panel.set_ylim(0)
+        panel.set_ylim(0, 1.3 * panel.get_ylim()[1])  # with room for that text
     add_legend(figure, handles)
     return figure

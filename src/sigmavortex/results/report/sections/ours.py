@@ -30,7 +30,7 @@ def charts(analysis: Analysis) -> Iterator[Chart]:
 
 
 def _title(analysis: Analysis) -> str:
-    return f"{analysis.systems['shown'][analysis.lineup.ours]} less each other system"
+    return f"{analysis.systems['short'][analysis.lineup.ours]} less each other system"
 
 
 def _others(analysis: Analysis) -> pd.DataFrame:

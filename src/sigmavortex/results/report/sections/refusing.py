@@ -134,12 +134,12 @@ def false_alarm_charts(analysis: Analysis) -> Iterator[Chart]:
     per_passage = list(_false_alarms_per_passage(analysis, steps))
     lines = [line.positive_part() for line in (*per_question, *per_passage)]
     lines.sort(key=lambda line: analysis.grid.datasets.index(line.dataset))
-    kinds = {"unanswerable questions": per_question, "non-gold passages of the original questions": per_passage}
+    kinds = {"unanswerable questions": per_question, "answerable questions' non-gold passages": per_passage}
     caption = (
-        f"The share of {', and of '.join(kind for kind, drawn in kinds.items() if drawn)} that passes the gate. A gate "
+        f"The share of {' and of '.join(kind for kind, drawn in kinds.items() if drawn)} that passes the gate. A gate "
         "that means what it says lies on or under the diagonal. A line ends where no false alarm is left in the sample."
     ) + (_sigma_note(analysis) if per_question else "")
-    ticks = {ndtr(-n): f"{ndtr(-n):.2g}\n{n}σ" for n in (1, 2, 3, 4)}
+    ticks = {ndtr(-n): f"{ndtr(-n):.1g}\n{n}σ" for n in (2, 3, 4)} | {0.5: "0.5\n0σ"}
     x = Axis("Nominal false-alarm rate, Φ(−n)", (2e-5, 0.6), log=True, ticks=ticks)
     y = Axis("Measured rate", (2e-5, 1.5), log=True)
     title = "Measured against nominal false-alarm rate"

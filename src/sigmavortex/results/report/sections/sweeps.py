@@ -58,7 +58,7 @@ def tables(analysis: Analysis) -> Iterator[Table]:
 def _lines(analysis: Analysis, metric: str, parameter: str, series: SweepSeries) -> Iterator[Line]:
     scores, x = analysis.scores(metric, series.points), series.points[parameter].to_numpy(float)
     marker = "o" if len(x) <= _MOST_POINTS_WITH_MARKERS else ""
-    for dataset in analysis.datasets:
+    for dataset in dict.fromkeys([*analysis.datasets, analysis.overall]):
         cells = cells_of(scores, dataset, series.points.index)
         estimates = [(cell.value, cell.ci_low, cell.ci_high) if cell else (np.nan,) * 3 for cell in cells]
         y, low, high = np.array(estimates).T * analysis.metric(metric).scale

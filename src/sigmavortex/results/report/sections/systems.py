@@ -14,17 +14,19 @@ _FIRST_COLUMNS = {
     Topic.ANSWERS: ("em", "f1", "first_faithfulness", "faithfulness", "abstained"),
     Topic.CONTEXT: ("context_precision", "context_recall", "context_size", "answer_in_context", "abstained"),
 }
-_ANSWERS_CAPTION = (
-    "Abstained and failed questions score 0 in EM and F1. Faithfulness is the judge's support for the answer, "
-    "over the answers given. FV may pick the final answer by a like measure, so the first attempt stands beside it. "
-    "Latency is what the calls cost when first made."
-)
+# A sentence for each of these columns that the table has.
+_ANSWERS_CAPTION = {
+    "em": "Abstained and failed questions score 0 in EM and F1.",
+    "faithfulness": "Faithfulness is the judge's support for the answer, over the answers given. FV may pick the final "
+    "answer by a like measure, so the first attempt stands beside it.",
+    "latency_ms": "Latency is what the calls cost when first made.",
+}
 
 
 def charts(analysis: Analysis) -> Iterator[Chart]:
     configs = analysis.systems
     for name in dict.fromkeys([*analysis.lead_metrics, *analysis.options.metrics]):
-        dots = as_dots(analysis.scores(name, configs), configs["shown"], configs["system"])
+        dots = as_dots(analysis.scores(name, configs), configs["short"], configs["system"])
         title = f"{analysis.metric(name).summary_title} by system"
         yield from dot_chart(f"scores_{name}", title, INTERVALS_CAPTION, dots)
 
@@ -38,7 +40,8 @@ def topic_tables(analysis: Analysis) -> Iterator[Table]:
     if record.failed:
         answers.append("failed")
     if analysis.has("prompt_tokens") or analysis.has("em"):
-        yield from _tables(analysis, Topic.ANSWERS.value, "Answers", _ANSWERS_CAPTION, answers)
+        caption = " ".join(sentence for name, sentence in _ANSWERS_CAPTION.items() if analysis.has(name))
+        yield from _tables(analysis, Topic.ANSWERS.value, "Answers", caption, answers)
     by_document = [name for name, dataset in record.datasets.items() if dataset.gold_match == "document"]
     matching = f" Gold is matched by document in {', '.join(by_document)}." if by_document else ""
     yield from _tables(analysis, Topic.RANKING.value, "Ranking", f"Means over questions.{matching}", ranking)
