@@ -68,3 +68,18 @@ class Question:
         if self.gold_ids and self.judgments:
             return self.judgments
         return tuple(Judgment(passage_id, (passage_id,)) for passage_id in self.gold_ids)
+
+
+class Output(NamedTuple):
+    """What a system that was run elsewhere, or earlier, has for one question."""
+
+    # The ids of its passages, best first.
+    ranking: tuple[str, ...] = ()
+    answer: str | None = None
+    # Why no row can be made for it.
+    failure: str | None = None
+    # What the answer was taken from, and whether that holds citation marks.
+    reply: str | None = None
+    cites: bool = False
+    # Whether the system's file lacks the question.
+    is_absent: bool = False

@@ -50,6 +50,7 @@ def test_answers_alone_need_no_corpus_and_no_model_and_gaps_are_counted(run, scr
     rows, done = run([{"id": "a", "prediction": "Forty tonnes."}, {"id": "z", "prediction": "x"}], has_corpus=False)
     assert rows[["em", "status"]].values.tolist() == [[1, "answered"], [0, "abstained"]]
     assert rows[["recall_at_5", "context_size", "latency_ms", "reader_calls"]].isna().all(axis=None)
+    assert rows["error"].notna().tolist() == [False, True] and done.record.failed == 0
     assert scripted.loaded == [] and done.record.datasets["port"].passages is None
     notes = " ".join(done.record.notes)
     assert "lacks 1 of the 2 questions" in notes and "has 1 question(s) that the data set lacks" in notes
@@ -69,6 +70,7 @@ def test_answers_alone_need_no_corpus_and_no_model_and_gaps_are_counted(run, scr
 def test_a_ranking_is_ordered_by_score_and_an_unknown_passage_keeps_its_rank(run, ranking, has_corpus):
     rows, done = run(ranking, has_corpus, job={"reader": None})
     assert rows[["mrr", "recall_at_2"]].values.tolist() == [[1 / 3, 0], [1, 1]]
+    assert rows["answer_in_context"].notna().all() == has_corpus
     [exported] = (file for file in export_run(done, done.location / "export") if file.name.endswith(".run"))
     assert [line.split()[2] for line in exported.read_bytes().decode().splitlines()] == ["gone", "d2", "d1", "d3"]
 

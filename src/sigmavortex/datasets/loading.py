@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 from sigmavortex.datasets.chunks import DEFAULT_CHUNK_WORDS
 from sigmavortex.datasets.corpus import Corpus
@@ -20,6 +21,8 @@ from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.errors import InputError
 from sigmavortex.hashing import fingerprint
 from sigmavortex.records import Passage, Question
+
+Asked = TypeVar("Asked", Example, Question)
 
 
 @dataclass(frozen=True)
@@ -130,7 +133,7 @@ def assemble(spec: DatasetSpec, file: QuestionFile, corpus: Corpus) -> Dataset:
         name=spec.name,
         format=file.format,
         scorer=file.scorer,
-        questions=[labelling.question(example) for example in _chosen(file.examples, spec)],
+        questions=[labelling.question(example) for example in chosen(file.examples, spec)],
         corpus=corpus,
         per_question=spec.corpus == "per_question",
         gold_match=labelling.gold_match,
@@ -140,7 +143,8 @@ def assemble(spec: DatasetSpec, file: QuestionFile, corpus: Corpus) -> Dataset:
     )
 
 
-def _chosen(examples: list[Example], spec: DatasetSpec) -> list[Example]:
+def chosen(examples: list[Asked], spec: DatasetSpec) -> list[Asked]:
+    """Those that its `limit` or its `sample` takes."""
     if not spec.sample:
         return examples[: spec.limit]
     # random() is the one draw that Python keeps the same across versions. A larger sample holds every smaller one.

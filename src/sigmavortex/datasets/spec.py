@@ -76,7 +76,7 @@ class DatasetSpec(BaseModel):
 
     def resolved(self, base: Path) -> "DatasetSpec":
         """The same entry with absolute paths that exist, and the defaults of its card."""
-        spec, card = self._located(base), None
+        spec, card = self.located(base), None
         if file := spec.card or built_in_cards().get(self.name):
             card, copy = _read_card(file)
             spec = spec._over(card)
@@ -89,7 +89,7 @@ class DatasetSpec(BaseModel):
             raise InputError(f"{unknown('data set', self.name, built_in_cards())} Other names need a `path`.")
         return spec.model_copy(update=spec._companions(spec.path, card)) if spec.path else spec
 
-    def _located(self, base: Path) -> "DatasetSpec":
+    def located(self, base: Path) -> "DatasetSpec":
         paths: dict[str, Any] = {key: locate(path, base) for key, path in self if isinstance(path, Path)}
         if self.distractors:
             paths["distractors"] = tuple(locate(path, base) for path in self.distractors)
@@ -155,7 +155,7 @@ def _read_card(file: Path) -> tuple[DatasetSpec, str | None]:
     if "file" in content and not content.get("hub"):
         content["path"] = content.pop("file")
     copy = content.pop("file", None)
-    return validated(DatasetSpec, {"name": file.stem} | content, str(file))._located(file.parent), copy and str(copy)
+    return validated(DatasetSpec, {"name": file.stem} | content, str(file)).located(file.parent), copy and str(copy)
 
 
 def locate(path: Path, base: Path) -> Path:

@@ -1,7 +1,7 @@
 """A job's configurations: each system at each point of its sweep, and at each step of its ablations."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -23,6 +23,7 @@ from sigmavortex.plugins.files import with_code
 from sigmavortex.results.schemas import CONFIGS
 from sigmavortex.settings.base import flatten
 from sigmavortex.settings.configuration import Settings, full_name
+from sigmavortex.settings.outside import Outside
 from sigmavortex.stages.calibrated.files import with_null_gold_found
 
 
@@ -43,18 +44,23 @@ class Config:
     def recipe(self) -> Recipe:
         return Recipe(self.settings)
 
+    @property
+    def is_stored(self) -> bool:
+        """Whether it is a stored run's."""
+        return bool(self.settings.outside and self.settings.outside.system)
+
     def __getstate__(self) -> dict[str, Any]:
         """The recipe is quicker to make again than to send to a worker."""
         return {name: value for name, value in vars(self).items() if name != "recipe"}
 
 
-def expand(job: Job) -> tuple[list[Config], list[str]]:
-    """The configurations, and notes on those left out."""
+def expand(job: Job, stored: Mapping[str, Outside] | None = None) -> tuple[list[Config], list[str]]:
+    """The configurations, and notes on those left out. `stored` describes the systems that are stored runs."""
     by_label: dict[str, Config] = {}
     ids: set[str] = set()
     skipped: dict[str, None] = {}
     for entry in job.systems:
-        for config in _of_system(job, entry):
+        for config in _of_system(job, entry, (stored or {}).get(entry.name)):
             if config.recipe.lacks_reader:
                 skipped[config.system] = None
             elif config.label not in by_label:
@@ -76,14 +82,16 @@ def bound_to_corpora(configs: list[Config], datasets: list[Dataset]) -> list[Con
     return [replace(config, settings=settings) for config, settings in zip(configs, bound, strict=True)]
 
 
-def _of_system(job: Job, entry: SystemEntry) -> Iterator[Config]:
+def _of_system(job: Job, entry: SystemEntry, stored: Outside | None) -> Iterator[Config]:
     if entry.columns and entry.source is None:
         raise InputError(f"System {entry.name!r} has `columns`, which describe the file of a `from`.")
-    outside = None if entry.source is None else outside_files.describe(job, entry)
+    outside = None if entry.source is None else stored or outside_files.describe(job, entry)
+    if outside and outside.is_complete:
+        outside_files.check_only_measures(entry)
     base = system_layer(entry.base or ("naive" if outside else entry.name), job.folder)
     layers = [base, job.models, {"plugins": job.plugins}, job.set, entry.set]
     # Answers that are given stay the same, whatever the job varies.
-    varied = Variation() if outside and outside.takes_answers else job
+    varied = Variation() if outside and outside.is_complete else job
     ablations = (varied.ablation if entry.ablation is None else entry.ablation) or []
     # A system with `sweep: []` stands outside the job's sweep.
     points = sweeps.points(entry.sweep or [], [] if entry.sweep == [] else varied.sweep or [])

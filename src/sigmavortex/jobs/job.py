@@ -1,7 +1,7 @@
 """A job, as its file and the command line give it."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
@@ -12,6 +12,8 @@ from sigmavortex.settings.configuration import MODEL_ROLES
 # A kind of ablation, or the changes that make each of some named variants of a system.
 Ablation = str | dict[str, dict[str, Any]]
 _KINDS_OF_ABLATION = ("cumulative", "leave_one_out")
+# The name of an entry that has none: it stands for a stored run's configurations, each under its own label.
+EVERY_SYSTEM = "*"
 
 
 def listed(value: Any) -> list[Any]:
@@ -55,15 +57,19 @@ class SystemEntry(Variation):
     name: Annotated[str, Field(min_length=1, max_length=100)]
     # The built-in system or YAML file that it starts from. None: the one of that name.
     base: str | None = None
-    # The output of a system that was run elsewhere: one file, or one for each data set. Then its columns.
+    # A stored run, or the output of a system that was run elsewhere: one file, or one for each data set.
     source: Annotated[str | dict[str, str] | None, Field(alias="from")] = None
+    # The file's columns, or which of the run's systems it is.
     columns: dict[str, str | None] = {}
+    system: str | None = None
 
     @model_validator(mode="before")
     @classmethod
     def _name_alone(cls, value: Any) -> Any:
         if isinstance(value, str) and value.endswith((".yaml", ".yml")):
             return {"name": Path(value).stem, "base": value}
+        if isinstance(value, dict) and "from" in value:
+            return {"name": EVERY_SYSTEM} | value
         return {"name": value} if isinstance(value, str) else value
 
 
@@ -78,7 +84,8 @@ class IndexOptions(Group):
 
 class Job(Variation):
     name: str = "job"
-    datasets: Annotated[list[DatasetSpec], Field(min_length=1)]
+    # Empty: those of the stored runs, where the job has no other systems.
+    datasets: list[DatasetSpec] = []
     systems: Annotated[list[SystemEntry], Field(min_length=1)] = [SystemEntry(name="naive"), SystemEntry(name="paper")]
     # The system that paired tests compare the others with. None: `naive`, or else the first.
     baseline: str | None = None
@@ -110,6 +117,12 @@ class Job(Variation):
         models = {role: job[role] for role in MODEL_ROLES if role in job}
         rest = {key: value for key, value in job.items() if key not in models}
         return rest | {"models": dict(job.get("models") or {}) | models}
+
+    @model_validator(mode="after")
+    def _has_questions(self) -> Self:
+        if not self.datasets and not all(entry.source for entry in self.systems):
+            raise ValueError("needs `datasets`")
+        return self
 
     @field_validator("datasets", "systems", "variants", "foreign", mode="before")
     @classmethod

@@ -54,6 +54,8 @@ def load_job(source: str | Path | Mapping[str, Any], overrides: Mapping[str, Any
 def _override(job: dict[str, Any], key: str, value: Any) -> None:
     head, _, rest = key.partition(".")
     if key in _DATASET_KEYS:
+        if not job.get("datasets"):
+            raise InputError(f"`{key}` goes to each of the job's `datasets`, and it lists none.")
         cleared = {"limit": None, "sample": None} if key in ("limit", "sample") else {}
         job["datasets"] = [_mapping(entry) | cleared | {key: value} for entry in listed(job.get("datasets"))]
     elif head in ("sweep", "set") and rest:

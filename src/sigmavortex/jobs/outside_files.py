@@ -11,11 +11,12 @@ from sigmavortex.jobs.job import Job, SystemEntry
 from sigmavortex.settings.base import flatten
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.settings.outside import Outside
+from sigmavortex.settings.prompt import Prompt
 from sigmavortex.settings.stages import Tve
 
 # All that a job's settings can change in a system whose answers are given: how they are measured.
 _MEASURING = ("faithfulness", "nli", "judge", "grader")
-_MEASURING_PROMPTS = ("prompt.extract", "prompt.grading")
+_MEASURING_PROMPTS = ("prompt.extract", "prompt.refusal", "prompt.grading")
 
 
 def files_of(job: Job, entry: SystemEntry) -> dict[str, Path]:
@@ -39,8 +40,6 @@ def describe(job: Job, entry: SystemEntry) -> Outside:
     if len(kinds) > 1:
         raise InputError(f"The files of system {entry.name!r} must all hold the same: answers, rankings or both.")
     [(has_rankings, has_answers)] = kinds
-    if has_answers and not entry.base:
-        _check_only_measures(entry)
     given = entry.source.values() if isinstance(entry.source, dict) else [str(entry.source)]
     return Outside(
         path=", ".join(given),
@@ -50,7 +49,7 @@ def describe(job: Job, entry: SystemEntry) -> Outside:
     )
 
 
-def _check_only_measures(entry: SystemEntry) -> None:
+def check_only_measures(entry: SystemEntry) -> None:
     for layer in (entry.set, *(entry.sweep or ())):
         for name in flatten(layer):
             if not any(f"{name}.".startswith(f"{kept}.") for kept in (*_MEASURING, *_MEASURING_PROMPTS, "plugins")):
@@ -61,19 +60,24 @@ def _check_only_measures(entry: SystemEntry) -> None:
 
 
 def with_outside(settings: Settings, outside: Outside) -> Settings:
-    if not outside.takes_answers:
+    if not outside.is_complete:
         return settings.model_copy(update={"outside": outside})
     plain = Settings(reader=None, retriever="dense" if outside.takes_rankings else "none", tve=Tve(pool=DEEPEST))
     kept = {name: getattr(settings, name) for name in _MEASURING}
     # Given answers are scored as they are, unless the job names a rule.
-    extract = settings.prompt.extract if "extract" in settings.prompt.model_fields_set else None
-    prompt = plain.prompt.model_copy(update={"grading": settings.prompt.grading, "extract": extract})
+    rules = {"extract", "refusal"} & settings.prompt.model_fields_set
+    outside = outside.model_copy(update={"extracts": bool(rules) if outside.system else "extract" in rules})
+    names = {"grading", *rules, *(("extract", "refusal") if outside.extracts else ())}
+    prompt = Prompt(extract=None).model_copy(update=settings.prompt.model_dump(include=names))
     return plain.model_copy(update=kept | {"prompt": prompt, "plugins": settings.metric_plugins, "outside": outside})
 
 
 def _kind(path: Path, columns: dict[str, str | None]) -> tuple[bool, bool]:
     """Whether the file holds rankings, and whether it holds answers."""
     if not path.is_file():
-        raise InputError(f"`from` takes a file, and {path} is a folder. FlashRAG's is intermediate_data.json.")
+        raise InputError(
+            f"`from` takes a file, or the folder of one run for all data sets, and {path} is neither. FlashRAG's "
+            "file is intermediate_data.json."
+        )
     file = OutputFile(path, columns)
     return file.has_rankings, file.has_answers

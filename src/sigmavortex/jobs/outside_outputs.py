@@ -4,7 +4,7 @@ Their passages make a small corpus of their own, so each keeps its rank even if 
 """
 
 import filecmp
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -19,8 +19,9 @@ from sigmavortex.datasets.outputs.reading import OutputFile, Prediction
 from sigmavortex.datasets.question_files import read_question_file
 from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.errors import InputError
-from sigmavortex.pipeline.outside import Output
-from sigmavortex.records import Passage, Question
+from sigmavortex.jobs.stored_runs import Questions, StoredSystem
+from sigmavortex.pipeline.outside import Outputs
+from sigmavortex.records import Output, Passage, Question
 from sigmavortex.settings.outside import NOT_IN_FILE, Outside
 
 # An index needs a passage, also where nothing is ever looked up in it.
@@ -40,8 +41,8 @@ class Source(NamedTuple):
 class OutsideOutputs:
     # The data set over the ranked passages, with gold that knows them.
     dataset: Dataset
-    # By the source's digest, and then by question id.
-    outputs: dict[str, dict[str, Output]]
+    # By the system's digest, and then by variant.
+    outputs: dict[str, dict[str, Outputs]]
     notes: list[str]
 
 
@@ -67,21 +68,47 @@ def match_outputs(spec: DatasetSpec, dataset: Dataset, sources: Mapping[str, Sou
     notes += [f"{dataset.name}: {note}" for note in passages.notes()]
     questions: list[Question] = list(map(passages.with_their_gold, dataset.questions))
     example_of = {example.id: example for example in examples}
-    outputs: dict[str, dict[str, Output]] = {}
+    outputs: dict[str, dict[str, Outputs]] = {}
     for system, source in sources.items():
-        outputs[source.outside.digest] = by_question = {}
+        by_question = {}
         for question in questions:
             given = matched[system].get(question.id)
-            output = Output(passages.ids_of(question, given.passages) if given else ())
+            output = Output(passages.ids_of(question, given.passages) if given else (), is_absent=not given)
             if source.outside.takes_answers:
                 output = _with_answer(output, given, example_of[question.id], dataset.scorer)
             by_question[question.id] = output
+        either = Outputs(by_question, has_texts=not passages.lacks_texts)
+        outputs[source.outside.digest] = {"original": either, "unanswerable": either}
         if note := _never_judged(questions, matched[system], by_question):
             notes.append(f"{dataset.name}: the file of {system} {note}.")
     over_ranked = replace(
         dataset, corpus=passages.corpus() or NO_CORPUS, questions=questions, per_question=False, notes={}
     )
     return OutsideOutputs(over_ranked, outputs, notes)
+
+
+def with_stored_runs(
+    matched: OutsideOutputs | None,
+    dataset: Dataset,
+    questions: Questions,
+    systems: Iterable[StoredSystem],
+    is_only_dataset: bool,
+) -> OutsideOutputs:
+    """What was `matched` of files, if anything, and the rows and passages of stored runs."""
+    if matched is None:
+        matched = OutsideOutputs(replace(dataset, corpus=NO_CORPUS, per_question=False, notes={}), {}, [])
+    outputs, ranked = dict(matched.outputs), matched.dataset.corpus
+    passages, source_ids = set(() if ranked is NO_CORPUS else ranked.held), dict(ranked.held_source_ids)
+    for system in systems:
+        name = system.name_in_run(dataset.name, is_only_dataset)
+        outputs[system.outside.digest] = by_variant = {
+            variant: system.outputs(name, variant, asked) for variant, asked in questions.items()
+        }
+        for passage, source_id in system.passages(name, list(by_variant.values())):
+            passages.add(passage)
+            source_ids[passage.id] = source_ids.get(passage.id) or source_id
+    corpus = Corpus(sorted(passages), held_source_ids=source_ids) if passages else NO_CORPUS
+    return OutsideOutputs(replace(matched.dataset, corpus=corpus), outputs, matched.notes)
 
 
 def _matched(
@@ -127,7 +154,8 @@ def _never_judged(
 def _with_answer(output: Output, prediction: Prediction | None, example: Example, scorer: str) -> Output:
     if prediction is None or not prediction.spellings:
         # No answer is the right one to an unanswerable question, and a gap in the file must not earn that.
-        return output if example.answerable else output._replace(failure=NOT_IN_FILE)
+        return output._replace(is_absent=True, failure=None if example.answerable else NOT_IN_FILE)
     if prediction.answerable is False and not example.answerable:
         return output._replace(answer="")
-    return output._replace(answer=prediction.text_for(scorer, example))
+    reply = prediction.text_for(scorer, example)
+    return output._replace(answer=reply, reply=reply)

@@ -17,7 +17,9 @@ from sigmavortex.jobs.configs import Config, bound_to_corpora, expand
 from sigmavortex.jobs.job import Job
 from sigmavortex.jobs.model_settling import settle_models
 from sigmavortex.jobs.outside_files import files_of
-from sigmavortex.jobs.outside_outputs import NO_CORPUS, OutsideOutputs, Source, match_outputs
+from sigmavortex.jobs.outside_outputs import NO_CORPUS, OutsideOutputs, Source, match_outputs, with_stored_runs
+from sigmavortex.jobs.stored_runs import Stored, open_runs
+from sigmavortex.pipeline.outside import Outputs
 from sigmavortex.plugins.scorers import load_scorer
 from sigmavortex.records import Question
 from sigmavortex.results.statistics import POOLED
@@ -25,7 +27,7 @@ from sigmavortex.settings.models import ModelSpec, ReaderSpec
 from sigmavortex.settings.plugins import Plugin
 from sigmavortex.source_code import package_key
 
-_CONFIGS_PER_TASK = 256
+_CONFIGS_PER_TASK, _ROWS_RESCORED_AT_ONCE = 256, 4096
 _ONE_SIZE_IN_AN_INDEX = "A named index holds chunks of one size, and the job has several. Give it one `chunk_words`."
 
 
@@ -36,6 +38,8 @@ class Work(NamedTuple):
     variant: str
     questions: list[Question]
     configs: list[Config]
+    # For systems that were run elsewhere, by their digests.
+    outputs: dict[str, Outputs]
 
 
 @dataclass(frozen=True)
@@ -119,8 +123,14 @@ class Plan:
             config.id for config in self.configs if traces_all or (traces_methods and config.recipe.has_method)
         )
 
+    @property
+    def only_rescores(self) -> bool:
+        return all(config.is_stored for config in self.configs)
+
     @cached_property
     def block_size(self) -> int:
+        if self.only_rescores and not self.models:
+            return self.job.block_size or _ROWS_RESCORED_AT_ONCE
         return self.job.block_size or (32 if any(isinstance(model, ReaderSpec) for model in self.models) else 128)
 
     @property
@@ -159,12 +169,16 @@ class Plan:
         for dataset in self.datasets:
             by_variant = self.questions[dataset.name]
             outside = self.outside.get(dataset.name)
-            outside_questions = variants.by_variant(outside.dataset, (), {}) if outside else {}
+            outside_questions = by_variant | (variants.by_variant(outside.dataset, (), {}) if outside else {})
             for variant in by_variant:
                 for start in range(0, len(by_variant[variant]), self.block_size):
                     for configs in batches:
-                        questions = (outside_questions if configs[0].settings.outside else by_variant)[variant]
-                        yield Work(dataset, variant, questions[start : start + self.block_size], configs)
+                        digests = {config.settings.outside.digest for config in configs if config.settings.outside}
+                        questions = (outside_questions if digests else by_variant)[variant]
+                        questions = questions[start : start + self.block_size]
+                        ids = [question.id for question in questions]
+                        outputs = {key: outside.outputs[key][variant].of(ids, start) for key in digests if outside}
+                        yield Work(dataset, variant, questions, configs, outputs)
 
     def with_index_path(self, path: str) -> "Plan":
         if self.recut:
@@ -181,8 +195,10 @@ class Plan:
 
 def make_plan(job: Job) -> Plan:
     """Its models are checked, but not yet settled: see `Plan.resolve_models`."""
-    configs, notes = expand(job)
-    specs, foreign = ([spec.resolved(job.folder) for spec in entries] for entries in (job.datasets, job.foreign))
+    job, stored = open_runs(job)
+    configs, notes = expand(job, {name: system.outside for name, system in stored.systems.items()})
+    specs = [stored.resolved(spec, job.folder) for spec in job.datasets]
+    foreign = [spec.resolved(job.folder) for spec in job.foreign]
     for name, count in Counter(spec.name for spec in specs).items():
         if count > 1 or name == POOLED:
             raise InputError(f"The name {name!r} is taken. Give each data set a `name` of its own.")
@@ -191,7 +207,7 @@ def make_plan(job: Job) -> Plan:
     if len(groups) > 1 and job.index.path:
         raise InputError(_ONE_SIZE_IN_AN_INDEX)
     check_together([config.settings for config in configs], [])
-    plans = {size: _with_data(job, group, size) for size, group in groups.items()}
+    plans = {size: _with_data(job, group, size, stored) for size, group in groups.items()}
     for datasets in zip(*(plan.datasets for plan in plans.values()), strict=True):
         if len({dataset.gold_match for dataset in datasets}) > 1:
             raise InputError(
@@ -211,11 +227,15 @@ def _by_chunk_size(configs: list[Config]) -> dict[int | None, list[Config]]:
     return groups
 
 
-def _with_data(job: Job, configs: list[Config], chunk_words: int | None) -> Plan:
+def _with_data(job: Job, configs: list[Config], chunk_words: int | None, stored: Stored) -> Plan:
     specs = [spec.model_copy(update={"chunk_words": chunk_words or spec.chunk_words}) for spec in job.datasets]
     job, foreign = job.model_copy(update={"datasets": specs}), job.foreign
     searches = any(config.recipe.parts and not config.settings.outside for config in configs)
-    datasets = [load_dataset(spec, needs_corpus=searches) for spec in specs]
+    loaded = [
+        stored.dataset(spec, len(specs) == 1) if stored.are_all else (load_dataset(spec, needs_corpus=searches), None)
+        for spec in specs
+    ]
+    datasets = [dataset for dataset, _ in loaded]
     scorers = {data.name: load_scorer(data.scorer, job.folder) for data in datasets if data.scorer not in SCORERS}
     datasets = [replace(data, scorer=scorers[data.name].path) if data.name in scorers else data for data in datasets]
     for dataset in datasets:
@@ -228,9 +248,18 @@ def _with_data(job: Job, configs: list[Config], chunk_words: int | None) -> Plan
         return from_files or {other.name: other.questions for other in datasets}
 
     wanted = [*job.variants, "foreign"] if foreign else job.variants
-    questions = {dataset.name: variants.by_variant(dataset, wanted, foreign_to(dataset)) for dataset in datasets}
+    questions = {data.name: asked or variants.by_variant(data, wanted, foreign_to(data)) for data, asked in loaded}
+    if lacking := [variant for variant in wanted if any(variant not in asked for asked in questions.values())]:
+        raise InputError(f"The job asks for the variant `{lacking[0]}`, which a stored run does not have.")
     configs = bound_to_corpora(configs, datasets)
     outside = _outside_outputs(job, configs, datasets)
+    if systems := [
+        stored.systems[name] for name in dict.fromkeys(config.system for config in configs if config.is_stored)
+    ]:
+        outside = {
+            data.name: with_stored_runs(outside.get(data.name), data, questions[data.name], systems, len(specs) == 1)
+            for data in datasets
+        }
     notes = [note for outputs in outside.values() for note in outputs.notes]
     datasets = [
         data if data.has_corpus else replace(data, corpus=outside[data.name].dataset.corpus if outside else NO_CORPUS)
@@ -243,7 +272,7 @@ def _outside_outputs(job: Job, configs: list[Config], datasets: list[Dataset]) -
     sources: dict[str, dict[str, Source]] = {dataset.name: {} for dataset in datasets}
     for entry in job.systems:
         its_configs = [config for config in configs if config.system == entry.name]
-        if its_configs and (outside := its_configs[0].settings.outside):
+        if its_configs and (outside := its_configs[0].settings.outside) and not outside.system:
             is_read = any(config.recipe.models.keys() - {"grader"} for config in its_configs)
             for name, path in files_of(job, entry).items():
                 sources[name][entry.name] = Source(outside, path, entry.columns, bool(entry.base), is_read)

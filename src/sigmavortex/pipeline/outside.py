@@ -1,55 +1,70 @@
-"""The steps of a system that was run elsewhere. They take its rankings and answers from what its file held."""
+"""The steps of a system that was run elsewhere, or earlier. They take its rankings and answers from its outputs."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
-from sigmavortex.settings.outside import Outside
+from sigmavortex.records import Output
+from sigmavortex.settings.outside import NOT_IN_FILE, Outside
+from sigmavortex.stages import citations
 from sigmavortex.stages.block import Block, QuestionsFailed
-from sigmavortex.stages.calibrations import CalibrationKey
 from sigmavortex.stages.pool import Pool
 from sigmavortex.stages.step import StepSettings, step
 
-
-class Output(NamedTuple):
-    """What the file has for one question."""
-
-    # The ids of the passages, best first.
-    ranking: tuple[str, ...] = ()
-    # None where the file lacks the question.
-    answer: str | None = None
-    # Why no row can be made for it.
-    failure: str | None = None
+# The columns that `faithfulness` fills.
+FAITHFULNESS = ("faithfulness", "first_faithfulness", "delta_r", "rouge_l", "nli", "support")
 
 
-def outputs_key(outside: Outside) -> CalibrationKey[Mapping[str, Output]]:
-    """The outputs, by question id, reach a block as its calibrations do."""
-    return CalibrationKey("outside", outside.digest)
+class Outputs(NamedTuple):
+    """What one such system has for some questions of one variant."""
+
+    by_question: dict[str, Output]
+    # False where its passages are known only by their ids.
+    has_texts: bool = True
+    # A stored run's rows, in the order of `by_question`: the columns that stay, and those that measure its answers.
+    rows: pa.Table | None = None
+    measurements: pa.Table | None = None
+
+    def of(self, ids: Sequence[str], start: int) -> "Outputs":
+        """Those for consecutive questions. They are copied, as a slice would be sent to a worker whole."""
+        places = np.arange(start, start + len(ids))
+        rows, measurements = (None if table is None else table.take(places) for table in (self.rows, self.measurements))
+        return Outputs({name: self.by_question[name] for name in ids}, self.has_texts, rows, measurements)
 
 
 def _outputs(block: Block, outside: Outside | None) -> list[Output]:
     assert outside
-    by_id = block.calibrations[outputs_key(outside)]
-    return [by_id[question_id] for question_id in block.ids]
+    return [block.outputs[outside.digest][question_id] for question_id in block.ids]
 
 
 @step("retrieve", ["outside", "tve.pool"])
 def take_rankings(block: Block, _: Pool, settings: StepSettings) -> Pool:
-    rankings = [output.ranking[: settings.tve.pool] for output in _outputs(block, settings.outside)]
-    row_of = block.index.locate(passage_id for ranking in rankings for passage_id in ranking)
+    outputs = _outputs(block, settings.outside)
+    row_of = block.index.locate(key for output in outputs for key in output.ranking[: settings.tve.pool])
+    rankings = [[row_of[key] for key in output.ranking[: settings.tve.pool] if key in row_of] for output in outputs]
     rows = np.full((len(block), max(1, *map(len, rankings))), -1)
     for number, ranking in enumerate(rankings):
-        rows[number, : len(ranking)] = [row_of[passage_id] for passage_id in ranking]
+        rows[number, : len(ranking)] = ranking
     # Scores of other tools have no common scale, so a plug-in that wants one gets the reciprocal rank.
-    return Pool.of(rows).scored(retrieval=np.where(rows < 0, np.nan, 1 / np.arange(1, rows.shape[1] + 1)))
+    pool = Pool.of(rows).scored(retrieval=np.where(rows < 0, np.nan, 1 / np.arange(1, rows.shape[1] + 1)))
+    return pool.noted(error=np.array([NOT_IN_FILE if output.is_absent else None for output in outputs], object))
 
 
 @step("read", ["outside", "prompt"])
 def take_answers(block: Block, pool: Pool, settings: StepSettings) -> Pool:
+    assert settings.outside
     outputs = _outputs(block, settings.outside)
     if reasons := {number: output.failure for number, output in enumerate(outputs) if output.failure}:
         raise QuestionsFailed(reasons)
-    replies = [output.answer for output in outputs]
-    answers = [reply and settings.prompt.answer_in(reply) for reply in replies]
-    return pool.noted_for(np.arange(len(block)), reply=replies, answer=answers)
+    answers = [output.answer for output in outputs]
+    if settings.outside.extracts:
+        # A run of format 1 kept no replies.
+        replies = (output.answer if output.reply is None else _without_marks(output) for output in outputs)
+        answers = [reply and settings.prompt.answer_in(reply) for reply in replies]
+    return pool.noted(reply=np.array([output.reply for output in outputs], object), answer=np.array(answers, object))
+
+
+def _without_marks(output: Output) -> str | None:
+    return citations.split(output.reply or "", output.ranking)[0] if output.cites else output.reply

@@ -31,7 +31,7 @@ class Recipe:
         self.settings, self.profile = settings, PROFILES[settings.profile]
         self.built_in_methods = {name: group for name, group in settings if isinstance(group, Method) and group.enabled}
         self._methods = self._plugin_steps("method")
-        if settings.outside and settings.outside.takes_answers:
+        if settings.outside and settings.outside.is_complete:
             self.choosing: tuple[Step, ...] = (take_rankings,)
             self.answering: tuple[Step, ...] = (take_answers,)
         else:

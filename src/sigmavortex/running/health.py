@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from sigmavortex.errors import InputError
 from sigmavortex.jobs.configs import Config
+from sigmavortex.settings.outside import NOT_IN_FILE
 
 # By configuration id, how many rows there are of each sort.
 Counts = Mapping[str, Counter[str]]
@@ -20,7 +21,7 @@ def count_rows(queries: pa.Table) -> Counts:
     has_failed = pc.equal(queries["status"], "failed")
     sorts = {
         "failed": has_failed,
-        "unmeasured": pc.and_not(queries["error"].is_valid(), has_failed),
+        "unmeasured": pc.and_not(pc.not_equal(queries["error"], NOT_IN_FILE), has_failed),
         "answered": pc.equal(queries["status"], "answered"),
         "cut": queries["truncated"],
         "overflowed": pc.or_kleene(

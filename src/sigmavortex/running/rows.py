@@ -1,6 +1,6 @@
 """From a block's pools to rows of the result tables. This is where labels meet a pool."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import pyarrow as pa
 from sigmavortex.datasets.scorers import has_answer
 from sigmavortex.index.parts import vectors_part
 from sigmavortex.jobs.configs import Config
+from sigmavortex.pipeline.outside import Outputs
 from sigmavortex.plugins import metrics
 from sigmavortex.records import Question
 from sigmavortex.results import columns as declared
@@ -16,6 +17,7 @@ from sigmavortex.results import schemas
 from sigmavortex.results.curves import z_grid
 from sigmavortex.running import answer_scores
 from sigmavortex.running.gold import Gold
+from sigmavortex.running.stored_rows import with_stored_columns
 from sigmavortex.running.tables import as_lists, as_table
 from sigmavortex.settings.plugins import Plugin
 from sigmavortex.stages import reading
@@ -38,8 +40,10 @@ class Origin(NamedTuple):
 
 
 class RowWriter:
-    def __init__(self, block: Block, questions: Sequence[Question], origin: Origin) -> None:
-        self._block, self._questions, self._origin = block, questions, origin
+    def __init__(
+        self, block: Block, questions: Sequence[Question], origin: Origin, outputs: Mapping[str, Outputs] | None = None
+    ) -> None:
+        self._block, self._questions, self._origin, self._outputs = block, questions, origin, outputs or {}
         self._scorer = origin.own_scorer or origin.scorer
         self._gold = Gold(block.index, questions, origin.variant == "original")
         by_document = origin.gold_match == "document"
@@ -68,10 +72,10 @@ class RowWriter:
 
     def _chosen(self, config: Config, pool: Pool) -> dict[str, Any]:
         """The columns that need no answer."""
-        labels, ranked = self._gold.labels(pool), pool.ranking[:, : schemas.RANKED_LENGTH]
         columns = {**pool.facts, **self._about, "system": config.system, "config_id": config.id}
-        if (outside := config.settings.outside) and not outside.takes_rankings:
+        if (outside := config.settings.outside) and (outside.system or not outside.takes_rankings):
             return columns
+        labels, ranked = self._gold.labels(pool), pool.ranking[:, : schemas.RANKED_LENGTH]
         columns |= {
             "ranked_ids": labels.listed(ranked, gather(pool.rows, ranked) >= 0),
             "context_ids": labels.listed(pool.context, pool.filled),
@@ -79,6 +83,8 @@ class RowWriter:
         }
         if config.settings.retriever == "none" and not config.recipe.has_method:
             return columns
+        if outside and not self._outputs[outside.digest].has_texts:
+            return columns | self._gold.metrics(pool)
         windows = reading.passages_at(self._block, pool, pool.context)
         holds_answer = [
             float(any(has_answer(passage.text, question.answers) for passage in window)) if question.answers else None
@@ -90,7 +96,9 @@ class RowWriter:
         """It may call the grader, and the models that a user's metric asks."""
         settings, columns, is_answered = config.settings, self._chosen(config, pool), reading.answered(pool)
         is_selected = (pool.sizes > 0) & (not settings.gives_answers)
-        if settings.outside and settings.outside.takes_answers:  # a blank prediction is an abstention
+        if (
+            settings.outside and settings.outside.takes_answers and not config.is_stored
+        ):  # a blank prediction is an abstention
             is_answered = pool.facts["answer"].astype(bool)
         columns["status"] = np.select([is_answered, is_selected], ["answered", "selected"], "abstained").astype(object)
         errors: dict[int, str] = {}
@@ -101,7 +109,7 @@ class RowWriter:
             if settings.grader:
                 graded = settings.grader, settings.prompt.grading, self._questions, answers, columns["em"]
                 columns["judged_correct"], errors = answer_scores.grade(self._block, *graded)
-        table = as_table(columns, schemas.QUERIES, len(pool))
+        table = self._with_stored(as_table(columns, schemas.QUERIES, len(pool)), config)
         if settings.metric_plugins:
             windows = reading.passages_at(self._block, pool, pool.context)
             rows = [row | {"context": window} for row, window in zip(table.to_pylist(), windows, strict=True)]
@@ -120,10 +128,14 @@ class RowWriter:
         if config.settings.gives_answers:
             columns |= answer_scores.official_scores(self._scorer, self._questions, [None] * len(reasons), True)
             columns["judged_correct"] = columns["em"] if config.settings.grader else None
-        table = as_table(columns, schemas.QUERIES, len(reasons))
+        table = self._with_stored(as_table(columns, schemas.QUERIES, len(reasons)), config)
         for plugin in config.settings.metric_plugins:
             table = _with_metric(table, plugin.name, None)
         return table
+
+    def _with_stored(self, table: pa.Table, config: Config) -> pa.Table:
+        outside = config.settings.outside
+        return with_stored_columns(table, self._outputs[outside.digest], config.settings) if outside else table
 
     def candidates(self, config: Config, pool: Pool) -> pa.Table:
         labels = self._gold.labels(pool)

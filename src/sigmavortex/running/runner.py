@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from contextlib import ExitStack
-from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +18,7 @@ from sigmavortex.executors.services import Services
 from sigmavortex.executors.tally import Tally
 from sigmavortex.indexing.building import Built, build_indices
 from sigmavortex.indexing.placing import prepare_plan
-from sigmavortex.jobs.plan import Plan, Work
-from sigmavortex.pipeline.outside import outputs_key
+from sigmavortex.jobs.plan import Plan
 from sigmavortex.results.derived_files import remove_derived_files
 from sigmavortex.running.calibration import Measurements, calibrate
 from sigmavortex.running.health import Health
@@ -30,7 +28,6 @@ from sigmavortex.running.resuming import Blocks
 from sigmavortex.running.rows import Origin
 from sigmavortex.running.tasks import BlockTask, run_block
 from sigmavortex.settings.models import ServableSpec
-from sigmavortex.stages.calibrations import Calibrations
 from sigmavortex.stages.paper.sigma import floor_key
 from sigmavortex.storage import Location
 
@@ -51,6 +48,8 @@ def run_plan(
     """Writes the run's tables, its summary and, if the job wants one, its report. Gives the folder."""
     if out:
         earlier_record(Location.of(out))
+    if plan.only_rescores and not where.address and not any(model.is_loaded_here for model in plan.models):
+        where = where._replace(in_process=True)  # Ray would take longer to start than the work does
     with ExitStack() as workers:
         executor = workers.enter_context(opening.open_executor(cache, where))
         plan = prepare_plan(plan, executor, loads_ahead=True)
@@ -140,7 +139,7 @@ def _block_tasks(
     curves = {(config.system, floor_key(config.settings)): config.id for config in reversed(gated) if plan.job.curves}
     for number, work in enumerate(cut.work(), first_number):
         dataset, calibrations = work.dataset, measured[work.dataset.name].calibrations
-        ids = frozenset(config.id for config in work.configs)
+        ids = frozenset(config.id for config in work.configs if not config.is_stored)
         optional = {
             "candidates": ids if plan.writes_candidates else frozenset(),
             "traces": ids & plan.traced_ids,
@@ -151,17 +150,8 @@ def _block_tasks(
         )
         corpus = built.folders[dataset.name], dataset.per_question, calibrations
         if work.configs[0].settings.outside:
-            corpus = built.outside_folders[dataset.name], False, _with_outputs(calibrations, cut, work)
-        yield BlockTask(out, number, origin, *corpus, work.questions, work.configs, optional)
-
-
-def _with_outputs(calibrations: Calibrations, plan: Plan, work: Work) -> Calibrations:
-    """A copy that also holds what the systems that were run elsewhere have for just these questions."""
-    calibrations = deepcopy(calibrations)
-    for outside in {config.settings.outside for config in work.configs if config.settings.outside}:
-        outputs = plan.outside[work.dataset.name].outputs[outside.digest]
-        calibrations[outputs_key(outside)] = {question.id: outputs[question.id] for question in work.questions}
-    return calibrations
+            corpus = built.outside_folders[dataset.name], False, calibrations
+        yield BlockTask(out, number, origin, *corpus, work.questions, work.configs, optional, work.outputs)
 
 
 def _conclude(output: Output, with_report: bool) -> None:

@@ -14,6 +14,7 @@ from sigmavortex.executors.tally import Tally
 from sigmavortex.index.folder import IndexFolder
 from sigmavortex.jobs.configs import Config
 from sigmavortex.pipeline.evaluation import Outcome, choose_context, evaluate
+from sigmavortex.pipeline.outside import Outputs
 from sigmavortex.records import Question
 from sigmavortex.results import parts, schemas
 from sigmavortex.running import health
@@ -42,6 +43,8 @@ class BlockTask(NamedTuple):
     configs: list[Config]
     # For each table but `queries`, the ids of the configurations that get rows in it.
     optional: dict[str, frozenset[str]]
+    # What the systems that were run elsewhere have for its questions, by their digests.
+    outputs: dict[str, Outputs]
     # For a block that has been written: the configuration and question ids of the only rows to evaluate.
     retried: frozenset[tuple[str, str]] = frozenset()
 
@@ -71,7 +74,8 @@ class Done(NamedTuple):
 
 def run_block(services: Services, task: BlockTask) -> Done:
     """Its configurations run together, so that one's model calls never wait for another's."""
-    corpus = IndexedCorpus(services.index(task.folder), services, task.per_question, task.calibrations)
+    given = {digest: outputs.by_question for digest, outputs in task.outputs.items()}
+    corpus = IndexedCorpus(services.index(task.folder), services, task.per_question, task.calibrations, given)
     tally = Tally()
 
     blocks: dict[tuple[bool, tuple[str, ...]], tuple[Block, RowWriter]] = {}
@@ -81,7 +85,7 @@ def run_block(services: Services, task: BlockTask) -> Done:
         if (key := (gold_only, tuple(question.id for question in questions))) not in blocks:
             block = corpus.block(questions, gold_only)
             block.computed = tally.computed
-            blocks[key] = block, RowWriter(block, questions, task.origin)
+            blocks[key] = block, RowWriter(block, questions, task.origin, task.outputs)
         return blocks[key]
 
     def tables_of(config: Config, block: Block, whole: RowWriter) -> list[tuple[str, pa.Table]]:
@@ -91,7 +95,7 @@ def run_block(services: Services, task: BlockTask) -> Done:
             part, writer = block, whole
             if len(numbers) < len(block):
                 part = block.subset(numbers)
-                writer = RowWriter(part, [questions[number] for number in numbers], task.origin)
+                writer = RowWriter(part, [questions[number] for number in numbers], task.origin, task.outputs)
             if isinstance(outcome, Outcome):
                 tables += _tables(task, corpus, config, writer, outcome, tally.asked)
             else:

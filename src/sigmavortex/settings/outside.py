@@ -1,4 +1,4 @@
-"""What is known of a system that was run elsewhere. A job fills it in from the system's `from`."""
+"""What is known of a system that was run elsewhere, or earlier. A job fills it in from the system's `from`."""
 
 from sigmavortex.settings.base import Group
 
@@ -14,3 +14,12 @@ class Outside(Group):
     takes_rankings: bool
     # Where the answers are taken, no stage and no reader runs.
     takes_answers: bool
+    # For a stored run: the label of its configuration.
+    system: str | None = None
+    # Whether the job sets a rule by which the answers are taken from the replies anew.
+    extracts: bool = False
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether nothing is left to run but the measurements."""
+        return self.takes_answers or self.system is not None

@@ -24,7 +24,7 @@ from sigmavortex.model_io import (
     unpack_vectors,
 )
 from sigmavortex.models.prompt_fitting import fit_passages
-from sigmavortex.records import Passage
+from sigmavortex.records import Output, Passage
 from sigmavortex.settings.models import EncoderSpec, ModelSpec, ParserSpec, ReaderSpec
 from sigmavortex.settings.stages import Bm25
 from sigmavortex.source_code import source_key
@@ -36,6 +36,8 @@ from sigmavortex.stages.memo import Memo
 Value = TypeVar("Value")
 # The number of the question that each input belongs to. None: there is one input for each question.
 Owners = Sequence[int] | np.ndarray | None
+# The outputs of systems that were run elsewhere, by the system's digest and the question's id.
+Given = Mapping[str, Mapping[str, Output]]
 
 
 class Calls(Protocol):
@@ -65,8 +67,10 @@ class QuestionsFailed(Exception):
 
 
 class Block:
-    def __init__(self, asked: Sequence[Asked], index: ShardedIndex, calls: Calls, calibrations: Calibrations) -> None:
-        self.index, self.calibrations, self._calls = index, calibrations, calls
+    def __init__(
+        self, asked: Sequence[Asked], index: ShardedIndex, calls: Calls, calibrations: Calibrations, outputs: Given
+    ) -> None:
+        self.index, self.calibrations, self.outputs, self._calls = index, calibrations, outputs, calls
         # By model key, the inputs that neither sharing nor the cache saved.
         self.computed: Counter[str] = Counter()
         self._passages: dict[int, Passage] = {}

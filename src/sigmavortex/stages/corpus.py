@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from sigmavortex.index.ranking import View
 from sigmavortex.index.sharded import ShardedIndex
 from sigmavortex.records import Question
-from sigmavortex.stages.block import Asked, Block, Calls
+from sigmavortex.stages.block import Asked, Block, Calls, Given
 from sigmavortex.stages.calibrations import Calibrations
 
 
@@ -17,6 +17,7 @@ class IndexedCorpus:
     # Whether each question searches only its own paragraphs.
     per_question: bool = False
     calibrations: Calibrations = field(default_factory=Calibrations)
+    outputs: Given = field(default_factory=dict)
 
     def rows_of(self, id_lists: Iterable[Sequence[str]]) -> list[tuple[int, ...]]:
         """The corpus rows of each list of passage ids, less those that the corpus lacks."""
@@ -40,4 +41,4 @@ class IndexedCorpus:
         return self.block_of(self.asked(questions, gold_only))
 
     def block_of(self, asked: Sequence[Asked]) -> Block:
-        return Block(asked, self.index, self.calls, self.calibrations)
+        return Block(asked, self.index, self.calls, self.calibrations, self.outputs)
