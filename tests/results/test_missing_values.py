@@ -67,6 +67,16 @@ def test_in_no_column_does_a_loss_raise_a_score_or_make_a_difference_significant
             assert not (estimates["hotpotqa"].ci_low[0] > 0 or estimates["hotpotqa"].ci_high[0] < 0), name
 
 
+@pytest.mark.parametrize("name", USERS)
+def test_a_metric_that_gives_none_for_one_systems_bad_rows_shows_no_gain(tmp_path, name):
+    right = np.arange(200) % 2 == 0
+    mine = rows("mine", np.random.default_rng(0).permutation(right))
+    mine.loc[mine["em"] == 0, name] = np.nan
+    main = next(iter(items_of(run_of(tmp_path, [rows("naive", right), mine]), metrics=[name])))
+    [[_, cell]] = main.columns.values()
+    assert not (cell.p_value < 0.05 or cell.is_best) and "for 100 of 200 questions (left out)" in main.note
+
+
 def test_a_difference_that_no_loss_explains_stays_significant(tmp_path):
     worse, better = np.arange(100) < 20, np.arange(100) < 70
     run = run_of(tmp_path, [rows("naive", worse), lose(rows("mine", better), np.arange(100) < 5, "failed")])

@@ -2,7 +2,8 @@
 
 A value is unknown where its row has an `error`: the question failed, an outside system's file lacks it, or a grader, a
 judge or a metric failed. An unknown score counts as 0, and an unknown cost or size is left out. A difference is
-significant only if it would be so whatever the unknown values were.
+significant only if it would be so whatever the unknown values were. So it is where a user's metric gives None for one
+of two systems, as nothing says why.
 """
 
 from collections.abc import Sequence
@@ -35,17 +36,20 @@ class Measurement(NamedTuple):
     is_share: bool
     # For each question, whether any configuration of the run has a value.
     is_expected: np.ndarray
+    is_users: bool
 
     @classmethod
     def of(cls, metric: Column, stored: np.ndarray, unknown: np.ndarray, is_users: bool) -> "Measurement":
         known = stored[~np.isnan(stored)]
         is_share = metric.is_share or (is_users and bool(np.isin(known, (0, 1)).all()))
         values, reach = stored, np.inf
-        if (is_users or metric.higher_is_better) and unknown.any():
-            values, reach = np.where(unknown, 0, stored), 1 if known.max(initial=0) <= 1 else np.inf
+        if is_users or metric.higher_is_better:
+            values = np.where(unknown, 0, stored) if unknown.any() else stored
             if known.min(initial=0) < 0:  # no lowest score is known, so no mean is safe
-                values[:, unknown.any(axis=0)], reach = np.nan, np.inf
-        return cls(metric, values, unknown, reach, is_share, ~np.isnan(values).all(axis=1))
+                values[:, unknown.any(axis=0)] = np.nan
+            elif known.max(initial=0) <= 1:
+                reach = 1
+        return cls(metric, values, unknown, reach, is_share, ~np.isnan(values).all(axis=1), is_users)
 
     def averaged(self, groups: Sequence[Sequence[int]]) -> "Measurement":
         """A column for each group of columns, such as a system's seeds. An empty group has no values."""
@@ -70,20 +74,28 @@ class Measurement(NamedTuple):
         """The mean paired difference. Its interval and its test allow for all that the unknown values could be."""
         differences, limits = self.values - other.values, (-1, 1) if self.is_share else None
         estimates = self._of_all_sets(means(differences, strata, limits=limits), strata)
-        if not (self.unknown.any() or other.unknown.any()):
+        first, second = self._as_paired_with(other), other._as_paired_with(self)
+        if not (first.unknown.any() or second.unknown.any()):
             return Difference(estimates, paired_p_values(differences, strata))
-        least, most = differences - other.unknown, differences + self.unknown
+        least, most = first.values - second.values - second.unknown, first.values - second.values + first.unknown
         lows, highs = (means(bound, strata, limits=limits) for bound in (least, most))
         low_p, high_p = (paired_p_values(bound, strata) for bound in (least, most))
-        unknown = means(self.unknown + other.unknown, strata)
+        unknown = means(first.unknown + second.unknown, strata)
         p_values = {}
         for name, estimate in estimates.items():
             low, high = lows[name], highs[name]
-            p_value = np.where(low.value * high.value > 0, np.maximum(low_p[name], high_p[name]), 1)
+            agrees = (low.value * estimate.value > 0) & (high.value * estimate.value > 0)
+            p_value = np.where(agrees, np.maximum(low_p[name], high_p[name]), 1)
             is_withheld = np.isnan(estimate.value) | (np.isinf(self.reach) & (unknown[name].value > 0))
             ci_low, ci_high, p_values[name] = np.where(is_withheld, np.nan, [low.ci_low, high.ci_high, p_value])
             estimates[name] = estimate._replace(ci_low=ci_low, ci_high=ci_high)
         return Difference(estimates, p_values)
+
+    def _as_paired_with(self, other: "Measurement") -> "Measurement":
+        if not self.is_users:
+            return self
+        lacks = np.isnan(self.values) & ~np.isnan(other.values)
+        return self._replace(values=np.where(lacks, 0, self.values), unknown=np.where(lacks, 1, self.unknown))
 
     def _of_all_sets(self, estimates: dict[str, Estimate], strata: Sequence[Stratum]) -> dict[str, Estimate]:
         """A configuration that lacks a data set gets no mean over the sets, which could not be compared with others."""
