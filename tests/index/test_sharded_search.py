@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from sigmavortex.datasets.loading import load_dataset
 from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.index import dense, max_score
-from sigmavortex.index.approximate import ApproximateIndex, train
+from sigmavortex.index.approximate import ApproximateScan, bytes_per_vector, train
 from sigmavortex.index.building import derive_part, pieces_of, vectors_table
 from sigmavortex.index.fields import field_table, terms
 from sigmavortex.index.folder import IndexFolder
@@ -24,10 +24,11 @@ from sigmavortex.index.host import ShardHost
 from sigmavortex.index.parts import PASSAGES, Part, SearchSpace, postings_part, write_part
 from sigmavortex.index.ranking import View, merge
 from sigmavortex.index.sharded import ShardedIndex
+from sigmavortex.model_io import unit_length
 from sigmavortex.models.torch.search import HalfScan
 from sigmavortex.records import Passage
 from sigmavortex.settings.models import EncoderSpec
-from sigmavortex.settings.stages import Bm25
+from sigmavortex.settings.stages import Bm25, Search
 from sigmavortex.storage import Location
 
 VECTORS = Part("vectors", EncoderSpec())
@@ -162,13 +163,25 @@ def test_half_precision_misses_none_of_many_near_ties(tmp_path):
     assert hits.rows[0].tolist() == np.lexsort((np.arange(500), -scores))[:5].tolist()
 
 
-@pytest.mark.parametrize("factory", ["PCA16,Flat", "NSG32", "OPQ4,IVF4,PQ4"])
+@pytest.mark.parametrize("factory", ["PCA16,Flat", "NSG32", "OPQ4,IVF4,PQ4", "compact"])
 @pytest.mark.parametrize("size", [1, 3])
 def test_a_tiny_last_shard_is_searched_exactly(factory, size):
     vectors = np.eye(32, dtype=np.float32)[:size]
-    assert ApproximateIndex(train(vectors, factory), 100).nearest(vectors, 1)[1].ravel().tolist() == [
-        *range(100, 100 + size)
-    ]
+    scan = ApproximateScan([(100, train(vectors, factory))])
+    assert scan.nearest(vectors, 1)[1].ravel().tolist() == [*range(100, 100 + size)]
+
+
+@pytest.mark.parametrize("dimension", [64, 67, 1536])
+def test_compact_codes_take_a_sixteenth_and_find_the_exact_hits_with_their_exact_scores(tmp_path, dimension):
+    random, size = np.random.default_rng(0), 4003
+    centres = random.standard_normal((200, dimension), np.float32)
+    vectors = unit_length(centres[random.integers(200, size=size)] + random.standard_normal((size, dimension), "f") / 2)
+    space, passages = SearchSpace(VECTORS, Search(factory="compact")), [Passage.of("", str(row)) for row in range(size)]
+    index = built(tmp_path, passages, 1000, space.approximate.with_sources(), vectors)
+    views = [View(tuple(range(row, row + 50))) for row in range(20)]
+    found, exact = (index.search(each, vectors[:20], 10, views)[0] for each in (space, SearchSpace(VECTORS)))
+    np.testing.assert_array_equal(found, exact)
+    assert bytes_per_vector(dimension, "compact") <= -(-4 * dimension // 16)
 
 
 def test_a_large_scan_gives_the_hits_of_a_plain_product():

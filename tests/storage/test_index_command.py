@@ -1,6 +1,7 @@
 """`sigmavortex index`, and the runs that name its folder."""
 
 import json
+import os
 import re
 
 import faiss
@@ -8,6 +9,9 @@ import numpy as np
 import pytest
 from drivers import assert_same_tables
 
+from sigmavortex import file_notes
+from sigmavortex.datasets.corpus import Corpus
+from sigmavortex.datasets.gold import GoldFinder
 from sigmavortex.errors import InputError
 from sigmavortex.index import checksums
 from sigmavortex.index.parts import read_part
@@ -65,6 +69,43 @@ def run(sigmavortex, job, tmp_path):
         return RunFolder(tmp_path / name)
 
     return run
+
+
+def test_vectors_that_do_not_fit_are_searched_through_compact_codes_and_the_run_says_so(index, run, tmp_path):
+    index()
+    exact = run("exact", "index.memory_gb=0.0001")
+    assert not list(tmp_path.glob("index/*/approximate-*"))
+    compact = run("compact", "index.memory_gb=0.00009")
+    assert list(tmp_path.glob("index/*/approximate-*"))
+    notes = " ".join(compact.info["notes"])
+    assert "take 92.2 kB, and there is memory for 90.0 kB" in notes
+    assert "finds 100.0% of exact search's top 10" in notes
+    assert "compact" not in " ".join(exact.info["notes"])
+    assert list(map(list, compact.read("queries")["ranked_ids"])) == list(
+        map(list, exact.read("queries")["ranked_ids"])
+    )
+
+
+def test_a_run_reads_the_corpus_again_only_once_it_has_changed(index, run, tmp_path, monkeypatch):
+    monkeypatch.setattr(file_notes, "SMALLEST_NOTED", 0)
+    monkeypatch.setattr(file_notes, "_TICK_NS", 0)
+    index("systems=[bm25]")
+    with monkeypatch.context() as patched:
+        patched.setattr(Corpus, "_read_fingerprint", None)
+        patched.setattr(GoldFinder, "_scan", None)
+        unread = run("unread", "systems=[bm25]")
+    assert unread.read("queries")["recall_at_5"].mean() > 0.8
+
+    corpus, before = tmp_path / "corpus.json", (tmp_path / "corpus.json").stat()
+    corpus.write_text(corpus.read_text().replace(" the ", " teh ", 1))
+    os.utime(corpus, ns=(before.st_atime_ns, before.st_mtime_ns))
+    with pytest.raises(InputError, match="holds no index of the corpus"):
+        run("stale", "systems=[bm25]")
+
+
+def test_nothing_is_noted_of_a_file_that_may_still_be_changing(tmp_path):
+    (file := tmp_path / "corpus").write_bytes(bytes(file_notes.SMALLEST_NOTED))
+    assert [file_notes.noted(file, "question", lambda answer=answer: answer) for answer in (1, 2)] == [1, 2]
 
 
 def test_a_named_index_gives_the_caches_tables_and_is_not_built_twice(index, run, tmp_path):
@@ -224,7 +265,7 @@ def test_one_changed_byte_is_noticed_also_after_the_file_was_found_sound(
     index, run, tmp_path, monkeypatch, smallest_noted
 ):
     monkeypatch.setenv("SIGMAVORTEX_HOME", str(tmp_path / "home"))
-    monkeypatch.setattr(checksums, "_SMALLEST_NOTED", smallest_noted)
+    monkeypatch.setattr(checksums, "SMALLEST_NOTED", smallest_noted)
     index("systems=[bm25]")
     for file in tmp_path.glob("index/*/*/00001.arrow"):
         sound = read_part(Location.of(file))

@@ -13,6 +13,7 @@ import numpy as np
 
 from sigmavortex.datasets.chunks import cut_if_long
 from sigmavortex.datasets.passage_files import PassageFile, Rows
+from sigmavortex.file_notes import noted
 from sigmavortex.hashing import content_hash, fingerprint
 from sigmavortex.records import Passage
 
@@ -112,6 +113,15 @@ class Corpus:
     @cached_property
     def fingerprint(self) -> str:
         """Stored indices are found by this, so it changes only where the passages do."""
+        how = "fingerprint", dict(self.columns), self.titles, self.chunk_words, [passage.id for passage in self.held]
+        return noted(self.file, how, self._read_fingerprint)
+
+    @cached_property
+    def size(self) -> int:
+        """The number of distinct passages."""
+        return noted(self.file, ("size", self.fingerprint), lambda: sum(1 for _ in self.numbered(Counter())))
+
+    def _read_fingerprint(self) -> str:
         mapping, rules = {}, set()
         if self.passage_file:
             mapping, rules = self.passage_file.mapping, set(self.passage_file.special_rules())

@@ -13,6 +13,7 @@ from sigmavortex.datasets.documents import file_of
 from sigmavortex.datasets.examples import Label
 from sigmavortex.datasets.overlap import Overlap, TextSearch, letters, overlap
 from sigmavortex.datasets.passage_files import Rows
+from sigmavortex.file_notes import noted
 from sigmavortex.hashing import fingerprint
 
 # A passage that holds this much of a gold paragraph's start, but is not that paragraph, was cut differently.
@@ -73,7 +74,7 @@ class GoldFinder:
         self._by_title: dict[str, list[Label]] = defaultdict(list)
         self._by_letters: dict[bytes, list[Label]] = defaultdict(list)
         self._openings: dict[str, list[tuple[Label, str]]] = defaultdict(list)
-        for label in self._gold.union(hidden):
+        for label in (labels := self._gold.union(hidden)):
             for reference in label.references:
                 self._by_reference[reference].append(label)
             if label.title:
@@ -88,9 +89,13 @@ class GoldFinder:
         self._recut: set[Label] = set()
         self._searches_by_title: dict[str, TextSearch] = {}
         if self._by_reference or self._by_title or self._by_letters:
-            self._scan(names_documents)
+            asked = sorted(self._gold), sorted(labels), is_recut, names_documents
+            question = "gold", corpus.file and corpus.fingerprint, dict(corpus.held_source_ids), asked
+            self._matches, self._documents, self._recut = noted(
+                corpus.file, question, lambda: self._scan(names_documents)
+            )
 
-    def _scan(self, names_documents: bool) -> None:
+    def _scan(self, names_documents: bool) -> tuple[dict[Label, _Match], dict[str, _Match], set[Label]]:
         by_passage_id: dict[Label, _Match] = {}
         by_document_id: dict[Label, _Match] = {}
         for rows in self._corpus.row_batches():
@@ -101,6 +106,7 @@ class GoldFinder:
                 self._match_contents(rows)
         kinds = [by_document_id, by_passage_id] if names_documents else [by_passage_id, by_document_id]
         self._matches |= max(kinds, key=lambda matches: len(self._gold.intersection(matches)))
+        return self._matches, self._documents, self._recut
 
     def _match_references(self, rows: Rows, ids: Collection[str], matches: dict[Label, _Match]) -> None:
         if self._by_reference.keys().isdisjoint(ids):

@@ -1,37 +1,55 @@
 """A shard's approximate index, with FAISS."""
 
+import math
+from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 import faiss
 import numpy as np
 
 from sigmavortex.errors import InputError
-from sigmavortex.settings.stages import Search
+from sigmavortex.index.dense import Map, best_of
+from sigmavortex.settings.stages import COMPACT, Search
 
 _TRAINING_VECTORS = 100_000
 # A shard with fewer vectors than this, or than they have dimensions, cannot train every family: some end the process.
 _FEWEST_TO_TRAIN = 256
+# FAISS sums a byte for each of a vector's codes in 16 bits, which far more of them could overflow.
+_MOST_CODES = 512
 
 
-class ApproximateIndex:
-    """Finds the neighbours in a shard that starts at row `start`."""
+class ApproximateScan:
+    """The shards' indices as one. Only their best hits are scored again, so few vectors are read from disk."""
 
     # Its hits are all that there is to score again.
     rounding = None
 
-    def __init__(self, serialised: np.ndarray, start: int) -> None:
-        self._index, self._start = faiss.deserialize_index(serialised), start
+    def __init__(self, shards: Iterable[tuple[int, np.ndarray]], threads: int = 1, map_: Map = map) -> None:
+        """Takes each shard's first row and serialised index."""
+        self._shards = [(start, faiss.deserialize_index(serialised)) for start, serialised in shards]
+        self._shares = [self._shards[number::threads] for number in range(min(threads, len(self._shards)))]
+        self._map, self._tuning = map_, cast(Search | None, None)
 
     def tune(self, how: Search) -> None:
-        for name, value in (("nprobe", how.nprobe), ("efSearch", how.ef_search)):
-            with suppress(RuntimeError):  # each applies to one family of indices
-                faiss.ParameterSpace().set_index_parameter(self._index, name, value)
+        for _, index in self._shards if how != self._tuning else []:
+            for name, value in (("nprobe", how.nprobe), ("efSearch", how.ef_search)):
+                with suppress(RuntimeError):  # each applies to one family of indices
+                    faiss.ParameterSpace().set_index_parameter(index, name, value)
+        self._tuning = how
 
     def nearest(self, queries: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
-        faiss.omp_set_num_threads(1)  # shards run side by side, and torch brings an OpenMP of its own
-        scores, rows = self._index.search(queries, depth)
-        return scores, np.where(rows >= 0, rows + self._start, -1)
+        return best_of(list(self._map(partial(_nearest, queries, depth), self._shares)), depth)
+
+
+def _nearest(queries: np.ndarray, depth: int, shards: list[tuple[int, Any]]) -> tuple[np.ndarray, np.ndarray]:
+    faiss.omp_set_num_threads(1)  # shards run side by side, and torch brings an OpenMP of its own
+    best: list[tuple[np.ndarray, np.ndarray]] = []
+    for start, index in shards:
+        scores, rows = index.search(queries, min(depth, index.ntotal))
+        best = [best_of([*best, (np.where(rows >= 0, scores, -np.inf), np.where(rows >= 0, rows + start, -1))], depth)]
+    return best[0]
 
 
 def check_factory(factory: str) -> None:
@@ -45,7 +63,7 @@ def bytes_per_vector(dimension: int, factory: str) -> int:
     if hasattr(index, "hnsw"):
         return int(index.storage.sa_code_size() + 4 * index.hnsw.nb_neighbors(0))
     try:
-        return int(index.sa_code_size()) + 8
+        return int(index.sa_code_size()) + 8 * (factory != COMPACT)
     except RuntimeError:  # a family that does not say
         return 4 * dimension
 
@@ -67,9 +85,18 @@ def train(vectors: np.ndarray, factory: str) -> np.ndarray:
     return faiss.serialize_index(index)
 
 
+def _compact_factory(dimension: int) -> str:
+    """Four bits for two dimensions, a sixteenth of float32, in the layout that FAISS scans in registers."""
+    group = max(2, math.ceil(dimension / _MOST_CODES))
+    codes = math.ceil(dimension / group)
+    return f"Pad{codes * group}," * bool(dimension % group) + f"PQ{codes}x4fs"
+
+
 def _new_index(dimension: int, factory: str) -> Any:
     try:
-        return faiss.index_factory(dimension, factory, faiss.METRIC_INNER_PRODUCT)
+        return faiss.index_factory(
+            dimension, _compact_factory(dimension) if factory == COMPACT else factory, faiss.METRIC_INNER_PRODUCT
+        )
     except RuntimeError as error:
         raise _unusable(factory, error) from error
 

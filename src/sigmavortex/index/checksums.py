@@ -14,12 +14,10 @@ import pyarrow as pa
 import xxhash
 
 from sigmavortex.errors import InputError
+from sigmavortex.file_notes import SMALLEST_NOTED, state_of
 from sigmavortex.hashing import fingerprint
 from sigmavortex.locations import home
 from sigmavortex.storage import Location
-
-# A smaller file is hashed sooner than a note of it is worth keeping.
-_SMALLEST_NOTED = 1 << 24
 
 
 class _Hashing(io.RawIOBase):
@@ -46,6 +44,8 @@ def recording(file: Location) -> Iterator[io.RawIOBase]:
     with file.writing() as sink:
         yield (hashing := _Hashing(sink))
         _mark(file, hashing.digest.hexdigest()).write_bytes(b"")
+    if file.is_local:  # so that the first run on a new index need not read all of it
+        _note_as_sound(file, Path(file.url), state_of(Path(file.url)))
 
 
 def record(file: Location) -> None:
@@ -62,6 +62,7 @@ def remove(files: Sequence[Location]) -> None:
     names = {file.name for file in files}
     for file in (*files, *(mark for mark in files[0].parent.children() if mark.name.rpartition(".")[0] in names)):
         file.remove()
+        _note(file).remove()
 
 
 def _verify(file: Location, content: pa.Buffer) -> None:
@@ -80,16 +81,20 @@ def verified_bytes(file: Location) -> pa.Buffer:
 def verified_map(file: Location) -> pa.Buffer:
     """The file's bytes, mapped. This machine hashes a large file once, and again only when it has changed."""
     path = file.on_this_machine()
-    about = path.stat()
-    content = pa.memory_map(str(path)).read_buffer()
-    note = Location.of(home() / "verified" / fingerprint(file.url))
-    state = fingerprint(about.st_ino, about.st_size, about.st_mtime_ns, about.st_ctime_ns).encode()
-    is_large = about.st_size >= _SMALLEST_NOTED
-    if not (is_large and note.exists() and note.read_bytes() == state):
+    state, content = state_of(path), pa.memory_map(str(path)).read_buffer()
+    if not (_note(file).exists() and _note(file).read_bytes() == state.encode()):
         _verify_or_drop_copy(file, path, content)
-        if is_large:
-            note.write_bytes(state)
+        _note_as_sound(file, path, state)
     return content
+
+
+def _note(file: Location) -> Location:
+    return Location.of(home() / "verified" / fingerprint(file.url))
+
+
+def _note_as_sound(file: Location, path: Path, state: str) -> None:
+    if path.stat().st_size >= SMALLEST_NOTED:
+        _note(file).write_bytes(state.encode())
 
 
 def _verify_or_drop_copy(file: Location, path: Path, content: pa.Buffer) -> None:

@@ -14,7 +14,8 @@ from threadpoolctl import ThreadpoolController
 
 from sigmavortex.index.ranking import Hits, View
 
-_SPARE_CANDIDATES = 16
+# What is fetched beyond k, to be scored again: from an exact scan, and from an approximate index.
+_SPARE_CANDIDATES, _SPARE_APPROXIMATE = 16, 200
 # A tile's scores stay in the processor's cache. The first tile is small, as all of its scores must be ranked.
 _TILE_ROWS, _FIRST_TILE_ROWS = 8192, 1024
 _QUERIES_SCANNED_AT_ONCE = 512
@@ -59,8 +60,9 @@ def search(
             rescore(np.array([number]), [_held(spans, np.array(view.only, np.int64))])
 
     waiting, size = np.flatnonzero([view.only is None for view in views]), sum(len(span.vectors) for span in spans)
-    depth = k + _SPARE_CANDIDATES + max((len(view.hidden) for view in views), default=0)
-    depth += int(k * 500 * (scan.rounding or 0))  # half precision seldom needs a second scan then
+    depth = k + max((len(view.hidden) for view in views), default=0)
+    # With these, half precision seldom needs a second scan.
+    depth += _SPARE_APPROXIMATE if scan.rounding is None else _SPARE_CANDIDATES + int(k * 500 * scan.rounding)
     while len(waiting):
         depth = min(depth, size)
         scores, rows = scan.nearest(queries[waiting], depth)

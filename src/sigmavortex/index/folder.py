@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from sigmavortex.errors import InputError
@@ -23,6 +24,15 @@ _SCHEMA = pa.schema(
         "source_id": pa.string(),
     }
 )
+
+
+def with_id_lookup(passages: Any) -> Any:
+    """A table or a batch gains its ids' keys, rising, and the row of each. The shards of earlier releases lack them."""
+    if "id_key" in passages.schema.names:
+        return passages
+    keys = np.fromiter(map(text_key, passages["id"].to_pylist()), np.int64)
+    order = np.argsort(keys).astype(np.int32)
+    return passages.append_column("id_key", pa.array(keys[order])).append_column("id_row", pa.array(order))
 
 
 @dataclass(frozen=True)
@@ -104,7 +114,7 @@ class IndexFolder:
             in_shard, source_ids = zip(*held, strict=True)
             documents = [text_key(passage.document) for passage in in_shard]
             table = pa.table([*zip(*in_shard, strict=True), documents, source_ids], schema=_SCHEMA)
-            write_part(folder.file(PASSAGES.name, shard), table)
+            write_part(folder.file(PASSAGES.name, shard), with_id_lookup(table))
             starts = (*folder.starts, folder.size + len(held))
             folder = replace(folder, starts=starts, text_bytes=folder.text_bytes + table.nbytes)
             on_shard(folder)

@@ -12,8 +12,8 @@ import numpy as np
 from sigmavortex.index import dense
 from sigmavortex.index.folder import IndexFolder
 from sigmavortex.index.matching import Queries, best_matches
-from sigmavortex.index.parts import SearchSpace
-from sigmavortex.index.ranking import Hits, View, merge
+from sigmavortex.index.parts import SearchSpace, read_part
+from sigmavortex.index.ranking import Hits, View
 from sigmavortex.index.shard import Lookup, Shard
 from sigmavortex.metering import PROCESSOR
 from sigmavortex.settings.stages import Bm25
@@ -47,7 +47,7 @@ class ShardHost:
         self._map = ThreadPoolExecutor(threads).map if threads > 1 else map
         self._shard = lru_cache(maxsize=4096)(Shard)
         self._exact = lru_cache(maxsize=64)(self._open_exact)
-        self._approximate = lru_cache(maxsize=4096)(self._open_approximate)
+        self._approximate = lru_cache(maxsize=64)(self._open_approximate)
         self._turn = threading.Lock()
 
     def look_up(self, lookups: Sequence[Lookup]) -> tuple[list[Any], float]:
@@ -69,14 +69,10 @@ class ShardHost:
         """The hits in these shards, and the processor seconds that they took."""
         folder, space, k = request
         if approximate := space.approximate:
-
-            def search_shard(shard: int) -> Hits:
-                index = self._approximate(folder, shard, approximate.name)
-                index.tune(space.how)
-                return dense.search([self._shard(folder, shard).span(space.vectors.name)], index, queries, k, views)
-
             with self._turn, PROCESSOR.measuring(min(self._threads, len(shards))) as usage:
-                hits = merge(list(self._map(search_shard, shards)))
+                spans, scan = self._approximate(folder, tuple(shards), space.vectors.name, approximate.name)
+                scan.tune(space.how)
+                hits = dense.search(spans, scan, queries, k, views, self._map)
         else:
             with self._turn:
                 spans, scan = self._exact(folder, tuple(shards), space.vectors.name)
@@ -93,7 +89,10 @@ class ShardHost:
         accelerated = self._accelerate(spans) if self._accelerate else None
         return spans, accelerated or dense.CpuScan(spans, self._threads, self._map)
 
-    def _open_approximate(self, folder: IndexFolder, shard: int, part: str) -> Any:
-        from sigmavortex.index.approximate import ApproximateIndex  # FAISS is slow to import
+    def _open_approximate(self, folder: IndexFolder, shards: Sequence[int], vectors: str, part: str) -> Any:
+        from sigmavortex.index.approximate import ApproximateScan  # FAISS is slow to import
 
-        return ApproximateIndex(self._shard(folder, shard).part(part)[0].to_numpy(), folder.starts[shard])
+        # FAISS keeps a copy of its own, so the file is not held open.
+        indices = ((folder.starts[shard], read_part(folder.file(part, shard))[0].to_numpy()) for shard in shards)
+        spans = [self._shard(folder, shard).span(vectors) for shard in shards]
+        return spans, ApproximateScan(indices, self._threads, self._map)

@@ -20,7 +20,7 @@ from sigmavortex.storage import Location
 class Part:
     """The kinds, and their columns:
 
-    passages: id, title, text, document, source_id.
+    passages: id, title, text, document, source_id; and id_key and id_row, in the order of the keys.
     vectors: vector, the encoder's.
     parse: arms, entities, verbs.
     arms: vector, all three arms side by side.

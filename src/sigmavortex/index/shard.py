@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from sigmavortex.errors import InputError
 from sigmavortex.index.dense import Span
-from sigmavortex.index.folder import IndexFolder
+from sigmavortex.index.folder import IndexFolder, with_id_lookup
 from sigmavortex.index.matching import Postings
 from sigmavortex.index.parts import PASSAGES, Part, as_matrix, postings_part, read_part
 from sigmavortex.index.ranking import View
@@ -34,7 +34,7 @@ class Shard:
     def _read(self, name: str) -> pa.RecordBatch:
         file = self._folder.file(name, self._number)
         part = read_part(file)
-        if len(part) != self._stop - self._start and not name.startswith(("postings", "approximate")):
+        if len(part) != self._stop - self._start and not name.startswith("postings"):
             raise InputError(f"{file} was made for other shards. Delete {file.parent} and run the same command again.")
         return part
 
@@ -67,15 +67,12 @@ class Shard:
 
     @cached_property
     def _ids(self) -> tuple[np.ndarray, np.ndarray]:
-        """The passages' ids, sorted, and their rows."""
-        ids = np.array(self.part(PASSAGES.name)["id"].cast(pa.binary()).to_pylist(), bytes)
-        order = np.argsort(ids).astype(np.int32)
-        return ids[order], order
+        passages = with_id_lookup(self.part(PASSAGES.name))
+        return passages["id_key"].to_numpy(), passages["id_row"].to_numpy()
 
-    def locate(self, ids: np.ndarray) -> dict[str, int]:
-        """The row of each id that the shard holds. `ids` are UTF-8 bytes."""
-        sorted_ids, rows = self._ids
-        places = np.minimum(np.searchsorted(sorted_ids, ids), len(sorted_ids) - 1)
-        held = sorted_ids[places] == ids
-        located = zip(ids[held].tolist(), rows[places[held]].tolist(), strict=True)
-        return {key.decode(): row + self._start for key, row in located}
+    def locate(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The places among these ids' keys of those that the shard holds, and their rows."""
+        own_keys, rows = self._ids
+        places = np.minimum(np.searchsorted(own_keys, keys), len(own_keys) - 1)
+        held = np.flatnonzero(own_keys[places] == keys)
+        return held, rows[places[held]].astype(np.int64) + self._start

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 import pyarrow as pa
 
+from sigmavortex.hashing import text_key
 from sigmavortex.index.folder import IndexFolder
 from sigmavortex.index.host import MatchRequest, SearchRequest
 from sigmavortex.index.matching import Queries
@@ -91,6 +92,10 @@ class ShardedIndex:
 
     def locate(self, ids: Iterable[str]) -> dict[str, int]:
         """The row of each id that the corpus holds."""
-        wanted = np.array(sorted({key.encode() for key in ids}), bytes)
-        by_shard = self._in_all("locate", wanted) if len(wanted) else []
-        return {key: row for located in by_shard for key, row in located.items()}
+        by_key = {text_key(passage_id): passage_id for passage_id in ids}
+        keys = np.sort(np.fromiter(by_key, np.int64))
+        return {
+            by_key[key]: row
+            for held, rows in (self._in_all("locate", keys) if by_key else [])
+            for key, row in zip(keys[held].tolist(), rows.tolist(), strict=True)
+        }

@@ -44,6 +44,11 @@ def estimate(parts: Sequence[Part], passages: int, text_bytes: int, shard_size: 
     )
 
 
+def vector_bytes(parts: Sequence[Part]) -> int:
+    """What exact search reads for each passage."""
+    return sum(4 * _width(part) for part in parts if part.kind in ("vectors", "arms"))
+
+
 def _searched(parts: Sequence[Part]) -> list[Part]:
     approximated = {part.source for part in parts}
     kinds = ("vectors", "arms", "approximate", "postings")

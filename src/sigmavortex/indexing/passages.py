@@ -36,7 +36,7 @@ def stored_passages(
         return _write(dataset, location, folder.shard_sizes, on_shard) if folder.lacks(PASSAGES) else folder
     sizes: Iterable[int] = repeat(options.shard_size)
     if options.shards:
-        size, longer = divmod(sum(1 for _ in dataset.passages()), options.shards)
+        size, longer = divmod(dataset.corpus.size, options.shards)
         sizes = [size + (shard < longer) for shard in range(options.shards)]
     return _write(dataset, location, sizes, on_shard)
 

@@ -12,6 +12,7 @@ from rich.filesize import decimal
 from sigmavortex.errors import InputError
 from sigmavortex.executors.executor import Executor
 from sigmavortex.executors.gpu_places import SearchShare, gpu_places
+from sigmavortex.indexing.memory import fitted_to_memory
 from sigmavortex.indexing.named_index import bind_named_index
 from sigmavortex.jobs.configs import Config
 from sigmavortex.jobs.model_settling import can_use_gpu
@@ -41,7 +42,7 @@ def search_share(plan: Plan, gpus: int) -> SearchShare:
 
 
 def place_models(plan: Plan, executor: Executor, roles: Sequence[str] = ()) -> Plan:
-    """Resolves the models, fetches them, has their engines tried, and books their GPUs.
+    """Resolves the models, fetches them, has their engines tried, and books their GPUs. Search is fitted too.
 
     With `roles`, only models of those roles will run, and no server is asked but theirs.
     """
@@ -51,10 +52,12 @@ def place_models(plan: Plan, executor: Executor, roles: Sequence[str] = ()) -> P
 
     gpus = executor.resources().gpus
     search = search_share(plan, gpus)
-    if gpus and any(map(can_use_gpu, plan.models)):
-        plan = fitted_to_gpus(plan, executor.call_beside_models(True, fullest_gpu), gpus, search, roles)
+    is_gpu_used = gpus and (search.share or any(map(can_use_gpu, plan.models)))
+    gpu = executor.call_beside_models(True, fullest_gpu) if is_gpu_used else None
+    plan = fitted_to_gpus(plan, gpu, gpus, search, roles)
     asks_servers = not roles or any(model.served and model.kind in roles for model in plan.models)
     plan = plan.resolve_models(gpus, search.share, asks_servers)
+    plan = fitted_to_memory(plan, executor.resources().memory, gpus * gpu.free_bytes if gpu and search.share else 0)
     alone = [model.model_copy(update={"replicas": 1}) for model in running(plan)]
     gpu_places(alone, gpus, not executor.is_local, search.share)  # what can never fit is refused before its download
     plan = _with_proven_engines(plan, [model for model in running(plan) if model.is_loaded_here], executor)

@@ -80,6 +80,8 @@ class IndexOptions(Group):
     shards: Annotated[int, Field(ge=1, le=10_000)] | None = None
     # The share of every GPU that exact search books. 0: it runs on the CPU. None: on GPUs where the vectors fit.
     gpus: Annotated[float, Field(ge=0, le=1)] | None = None
+    # Vectors that take more are searched through compact codes. None: a share of the memory that the run may use.
+    memory_gb: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
 
 
 class Job(Variation):

@@ -148,7 +148,7 @@ class Plan:
         ]
         configs = [(config.label, config.baseline_id, config.settings.identity()) for config in self.configs]
         is_approximate = any(config.settings.search.factory for config in self.configs)
-        sharding = self.job.index.model_dump(exclude={"gpus"}) if is_approximate else None
+        sharding = self.job.index.model_dump(exclude={"gpus", "memory_gb"}) if is_approximate else None
         layout = [self.block_size, self.writes_candidates, self.job.traces, self.job.curves, sharding, self.stand_ins]
         recut = [dataset.fingerprint for plan in self.recut.values() for dataset in plan.datasets]
         return fingerprint(package_key(), data, self.scorer_hashes, foreign, configs, layout, *recut)

@@ -13,6 +13,7 @@ from sigmavortex.jobs.configs import Config
 from sigmavortex.model_io import Served
 from sigmavortex.records import Question
 from sigmavortex.settings.models import EncoderSpec
+from sigmavortex.settings.stages import COMPACT
 from sigmavortex.stages import retrieval
 from sigmavortex.stages.block import QuestionsFailed
 from sigmavortex.stages.calibrations import CalibrationKey, Calibrations
@@ -79,7 +80,8 @@ def _add_search_recall(
     measured: Measurements, corpus: IndexedCorpus, settings: StepSettings, questions: list[Question]
 ) -> None:
     how, kind = settings.search, "arms" if settings.parses and settings.tve.enabled else "vectors"
-    name = f"{how.factory}, nprobe {how.nprobe}, ef_search {how.ef_search}, {kind} of {settings.encoder.name}"
+    tuning = "" if how.factory == COMPACT else f" nprobe {how.nprobe}, ef_search {how.ef_search},"
+    name = f"{how.factory},{tuning} {kind} of {settings.encoder.name}"
     if name in measured.search_recall:
         return
     block, depth = corpus.block(questions), max(settings.tve.pool, _RECALL_DEPTH)

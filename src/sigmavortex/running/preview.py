@@ -7,10 +7,12 @@ from sigmavortex.datasets.loading import Dataset
 from sigmavortex.executors.gpu_places import gpu_places
 from sigmavortex.executors.opening import Where
 from sigmavortex.indexing.estimate import estimate
+from sigmavortex.indexing.memory import fitted_to_memory
 from sigmavortex.indexing.named_index import encoders_of, index_path, open_named, vectors_meant_for
 from sigmavortex.indexing.placing import fitted_to_gpus, search_share
 from sigmavortex.jobs.outside_outputs import NO_CORPUS
 from sigmavortex.jobs.plan import Plan
+from sigmavortex.machine import usable_memory
 from sigmavortex.model_io import BYTES_PER_TOKEN
 from sigmavortex.models.gpus import fullest_gpu, usable_gpus
 from sigmavortex.running.reader_costs import describe_costs
@@ -42,14 +44,17 @@ class CorpusSize(NamedTuple):
 
 
 def resolve_without_calls(plan: Plan, where: Where) -> Plan:
-    """Raises if the models could not be placed. A cluster's GPUs are not known until it is joined."""
+    """Raises if the models could not be placed. A cluster's GPUs and memory are not known until it is joined."""
     gpus = 0 if where.address else len(usable_gpus())
     search = search_share(plan, gpus)
-    plan = fitted_to_gpus(plan, fullest_gpu() if gpus else None, gpus, search)
+    gpu = fullest_gpu() if gpus else None
+    plan = fitted_to_gpus(plan, gpu, gpus, search)
     plan = plan.resolve_models(gpus, search.share, ask_servers=False)
     models = [model.model_copy(update={"replicas": 1}) for model in plan.models] if where.in_process else plan.models
     gpu_places(models, gpus, can_grow=bool(where.address), for_search=search.share)
-    return plan
+    if where.address and not plan.job.index.memory_gb:
+        return plan
+    return fitted_to_memory(plan, usable_memory(), gpus * gpu.free_bytes if gpu and search.share else 0)
 
 
 def index_sizes(plan: Plan, sizes: dict[str, CorpusSize] | None = None) -> Iterator[str]:

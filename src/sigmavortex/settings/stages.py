@@ -80,8 +80,11 @@ class Fv(Stage):
     per_sentence: bool = True
 
 
+COMPACT = "compact"
+
+
 class Search(Group):
-    # A FAISS factory string, such as `HNSW32` or `IVF1024,PQ48`. None: exact search.
+    # COMPACT, or a FAISS factory string such as `HNSW32` or `IVF1024,PQ48`. None: exact search, while the vectors fit.
     factory: str | None = None
     nprobe: Count = 32
     ef_search: Count = 256
