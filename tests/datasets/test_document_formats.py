@@ -123,6 +123,7 @@ def test_pages_past_the_limits_are_refused(read):
         ("---\n# A comment\n\ntags:\n  - a\n\nlast edit: x\n---\nText.", "Text."),
         ("---\n\nText.\n\n---\n\nMore.", "Text. More."),
         ("It is $a*b*c$, for $5 or $6.", "It is $a*b*c$, for $5 or $6."),
+        ("$$\na*b*c\n$$\n\n$$ Open\n\nMore.", "$$ a*b*c $$. $$ Open. More."),
         ("Set the <title> tag.\n\nThen save.", "Set the <title> tag. Then save."),
     ],
 )
@@ -151,6 +152,14 @@ def word_file(body):
 
 def run(text, marks=""):
     return f"<w:r><w:rPr>{marks}</w:rPr><w:t>{text}</w:t></w:r>"
+
+
+def test_a_word_file_shows_its_equations_and_not_its_hidden_text(read):
+    top, bottom = (f"<m:r><m:t>{text}</m:t></m:r>" for text in ("a+1", "2"))
+    half = f"<m:oMath><m:f><m:fPr/><m:num>{top}</m:num><m:den>{bottom}</m:den></m:f></m:oMath>"
+    assert (
+        read("a.docx", word_file(f"<w:p>{run('It is ')}{run('not ', '<w:vanish/>')}{half}</w:p>")) == "It is (a+1)/2."
+    )
 
 
 def test_a_word_file_has_headings_tables_and_its_changes_accepted(read):

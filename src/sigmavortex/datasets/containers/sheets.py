@@ -50,10 +50,12 @@ def sheet_records(stream: IO[bytes], name: str, wanted: Wanted, notes: Counter[s
 
 def _rows(sheet: Any, columns: list[str], header_row: int, name: str) -> Iterator[tuple[int, list[str | bool], bool]]:
     """Each row's number and values, and whether it opens with a cell merged across columns, as a total does."""
-    merges, are_keys = _merges(sheet, name), [bool(_KEY_COLUMN.search(column)) for column in columns]
+    merges, are_keys = _merges(sheet), [bool(_KEY_COLUMN.search(column)) for column in columns]
     # For a column, the value of a merged cell above, and the last row that it covers.
     from_above: dict[int, tuple[str | bool, int]] = {}
-    for number, row in enumerate(sheet.iter_rows(max_col=len(columns)), 1):
+    for number, row in enumerate(sheet.iter_rows(max_col=len(columns), max_row=_EXCEL_ROWS + 1), 1):
+        if number > _EXCEL_ROWS:
+            raise InputError(f"{name} has a row past Excel's limit of {_EXCEL_ROWS:,}.")
         if all(cell.value is None for cell in row):
             continue
         values, is_banner = list(map(_shown, row, are_keys)), False
@@ -66,14 +68,12 @@ def _rows(sheet: Any, columns: list[str], header_row: int, name: str) -> Iterato
         yield number, values, is_banner
 
 
-def _merges(sheet: Any, name: str) -> dict[int, list[tuple[int, int, int]]]:
+def _merges(sheet: Any) -> dict[int, list[tuple[int, int, int]]]:
     """By the row in which each starts: its first and last column from 0, and its last row."""
     from openpyxl.utils import range_boundaries
 
     with sheet._get_source() as source:  # a sheet that is streamed offers no merged cells
         xml = source.read()
-    if any(int(number[:12]) > _EXCEL_ROWS for number in re.findall(rb"row [^<>]*?\br=[\"'](\d{7,})", xml)):
-        raise InputError(f"{name} has a row past Excel's limit of {_EXCEL_ROWS:,}.")
     merges = defaultdict(list)
     for cells in re.findall(rb"mergeCell ref=[\"']([A-Z]+\d+:[A-Z]+\d+)", xml):
         first, first_row, last, last_row = range_boundaries(cells.decode())

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sigmavortex.datasets.chunks import Block, marked_blocks
-from sigmavortex.datasets.limits import MAX_RECORD_CHARS, check_archive, too_large
+from sigmavortex.datasets.limits import MAX_RECORD_CHARS, too_large
 from sigmavortex.errors import InputError
 
 SUFFIXES = (".txt", ".text", ".md", ".markdown", ".rst", ".html", ".htm", ".xhtml", ".pdf", ".docx")
@@ -41,12 +41,13 @@ def read_blocks(path: Path) -> tuple[str, list[Block]]:
 def _read(path: Path) -> tuple[str, list[Block]]:
     from sigmavortex.datasets.documents.html import decoded, html_blocks
     from sigmavortex.datasets.documents.pdf import pdf_blocks
+    from sigmavortex.datasets.documents.word import word_as_html
 
     kind = path.suffix.lower()
     if kind == ".pdf":
         return "", pdf_blocks(path)
     if kind == ".docx":
-        return html_blocks(_word_as_html(path), str(path))
+        return html_blocks(word_as_html(path), str(path))
     if kind in (".html", ".htm", ".xhtml"):
         if path.stat().st_size > MAX_RECORD_CHARS:
             raise too_large(str(path))
@@ -68,30 +69,18 @@ def _markdown_as_html(text: str) -> str:
     def inline_tag(_: Any, tokens: list[Any], at: int, *__: Any) -> str:
         return _RAW_TEXT_TAG.sub(r"&lt;\1", tokens[at].content)
 
+    def formula(_: Any, tokens: list[Any], at: int, *__: Any) -> str:
+        return html.escape(f"{tokens[at].markup}{tokens[at].content}{tokens[at].markup}")
+
     parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
-    parser.use(
-        dollarmath_plugin, allow_space=False, allow_digits=False, renderer=lambda tex, _: html.escape(f"${tex}$")
-    )
+    # The rule for blocks would search the rest of the file at each `$$` that is left open.
+    parser.use(dollarmath_plugin, allow_space=False, allow_digits=False, double_inline=True).disable("math_block")
+    parser.add_render_rule("math_inline", formula)
+    parser.add_render_rule("math_inline_double", formula)
     parser.add_render_rule("html_inline", inline_tag)
     front = _FRONT_MATTER.match(text)
     title = found[1] if front and (found := _FRONT_TITLE.search(front[2])) else ""
     return f"<title>{html.escape(title)}</title><body>{parser.render(text[front.end() :] if front else text)}"
-
-
-def _word_as_html(path: Path) -> str:
-    import mammoth
-
-    with path.open("rb") as file:
-        try:
-            check_archive(file, str(path))
-            return mammoth.convert_to_html(
-                file, style_map="p[style-name='Title'] => h1:fresh", convert_image=lambda _: []
-            ).value
-        except InputError:
-            raise
-        except Exception as error:  # a damaged file can fail anywhere in the parser
-            advice = "If it has a password or is an old .doc, save it as plain .docx."
-            raise InputError(f"{path} cannot be read as a Word document: {error}. {advice}") from error
 
 
 def _restructured(text: str) -> tuple[str, list[Block]]:

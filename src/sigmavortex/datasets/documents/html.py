@@ -85,6 +85,8 @@ def _remove_unread(page: Element) -> None:
         )
         is_margin = tag in ("header", "footer") and element.getparent().tag == "body" and element.find(".//h1") is None
         is_menu = tag == "nav" or role == "navigation" or is_margin or (tag == "div" and "toc" in classes.split())
+        # The arrow that leads back from a footnote.
+        is_menu |= tag == "a" and (element.text or "").startswith(("↩", "↑")) and len(element.text) < 3
         if is_lost or is_menu or tag in _UNSEEN or _UNREAD_CLASSES.intersection(classes.split()):
             walk.skip_subtree()
             element.text, element[:] = None, []  # an emptied cell keeps its place in the table
@@ -92,8 +94,12 @@ def _remove_unread(page: Element) -> None:
 
 def _page_blocks(page: Element) -> Iterator[Block]:
     """Those of the page's main part, where it marks one."""
-    is_main = "self::main or @role='main'"
-    for part in page.xpath(f"//*[{is_main}][not(ancestor::*[{is_main}])]") or [page]:
+    parts, walk = [], etree.iterwalk(page, events=("start",))
+    for _, element in walk:
+        if element.tag == "main" or element.get("role") == "main":
+            parts.append(element)
+            walk.skip_subtree()
+    for part in parts or [page]:
         yield from _blocks(part)
 
 
@@ -104,8 +110,10 @@ def _blocks(root: Element) -> Iterator[Block]:
     walk = etree.iterwalk(root, events=("start", "end"))
     for event, element in walk:
         tag = element.tag
-        if tag in _BLOCKS and heading in (None, element) and (text := _on_one_line("".join(pieces))):
-            pieces.clear()
+        text = ""
+        if tag in _BLOCKS and heading in (None, element):
+            text, pieces = _on_one_line("".join(pieces)), []
+        if text:
             if heading is not None:
                 yield from [Block(term)] if term else []
                 yield Block(text, _LEVELS[tag])
@@ -149,7 +157,7 @@ def _holds_data(table: Element) -> bool:
 def _raised_mark(element: Element) -> str:
     """What keeps an exponent or a footnote's number from joining the word before it."""
     text = element.text or ""
-    if len(element) and element[0].tag == "a":
+    if element.getparent().tag == "a" or (len(element) and element[0].tag == "a"):
         return " "
     text = text or (element[0].text or "" if len(element) else "")
     return "^" if re.match(r"[-−+]?\w", text) and text not in ("st", "nd", "rd", "th", "TM") else ""
@@ -159,12 +167,15 @@ def _formula(element: Element, depth: int = 0) -> str:
     if not len(element) or depth > 50:
         return "".join(element.itertext()).strip()
     parts = [_formula(child, depth + 1) for child in element]
-    form = _FORMULAS.get(element.tag, "")
-    if element.tag == "semantics":
-        return parts[0]
-    if form and form.count("{}") == len(parts):
-        return form.format(*(f"({part})" if re.search(r"[ /]", part) else part for part in parts))
-    return f"√({' '.join(parts)})" if element.tag == "msqrt" else " ".join(parts)
+    return parts[0] if element.tag == "semantics" else written_formula(element.tag, parts)
+
+
+def written_formula(tag: str, parts: list[str]) -> str:
+    """A MathML element on one line, given its children."""
+    if (form := _FORMULAS.get(tag)) and form.count("{}") == len(parts):
+        return form.format(*(f"({part})" if re.search(r".[ /+−-]", part) else part for part in parts))
+    text = " ".join(filter(None, parts))
+    return f"√({text})" if tag == "msqrt" else text
 
 
 def _on_one_line(text: str) -> str:

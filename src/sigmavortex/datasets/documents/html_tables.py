@@ -43,6 +43,8 @@ def _grid(table: Any, text_of: Callable[[Any], str]) -> Iterator[tuple[Any, list
         # For a column, the cell that reaches down from above, and the last row that it covers.
         from_above: dict[int, tuple[_Cell, float]] = {}
         for number, row in enumerate(rows):
+            if not len(row):
+                continue
             placed = {column: cell for column, (cell, last) in from_above.items() if last >= number}
             column = 0
             for element in row.iter("td", "th"):
