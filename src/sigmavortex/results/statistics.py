@@ -189,10 +189,10 @@ class _Spread(NamedTuple):
         return np.where(np.isnan(end), limit, end)
 
 
-def _membership(clusters: np.ndarray) -> sparse.csr_array:
+def _membership(clusters: np.ndarray) -> sparse.csc_array:
     """[clusters, questions], with 1 where the question is in the cluster."""
     labels = np.unique(clusters, return_inverse=True)[1]
-    return sparse.csr_array((np.ones(len(labels)), (labels, np.arange(len(labels)))))
+    return sparse.csc_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)))
 
 
 def _quantile(ordered: np.ndarray, level: float | np.ndarray) -> np.ndarray:

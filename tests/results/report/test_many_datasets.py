@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+from joblib.externals.loky import get_reusable_executor
 from results.report.reading import items_of, made
 from results.synthetic_run import config, random_run, sweep
 
+from sigmavortex.results.report import writing
 from sigmavortex.results.report.render import figures
 
 SEVEN = ["nq", "triviaqa", "popqa", "hotpotqa", "2wiki", "musique", "bamboogle"]
@@ -21,6 +23,14 @@ def test_a_sweep_over_many_data_sets_draws_their_mean_and_keeps_each_ones_points
     assert [panel.get_title() for panel in figures.draw(chart, figures.palette([])).axes] == ["Mean"]
     points = chart.data.pivot(index="dataset", columns="sigma.n", values="EM (%)")
     assert np.allclose(points.loc["pooled"], points.loc[SEVEN].mean())
+
+
+def test_figures_that_other_processes_draw_are_the_same(tmp_path, monkeypatch):
+    run = random_run(tmp_path, [config("naive"), *sweep("sigma_rag", "sigma.n", [0, 2])], questions=5)
+    alone = writing.write_report([run], run.location, files=False).read_bytes()
+    monkeypatch.setattr(writing, "_PANELS_WORTH_A_PROCESS", 1)
+    assert writing.write_report([run], run.location, files=False).read_bytes() == alone
+    get_reusable_executor().shutdown()
 
 
 def test_a_named_variant_is_tested_against_the_whole_method_over_the_jobs_seeds(scripted, tmp_path):

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+import joblib
+
 from sigmavortex.errors import unknown
 from sigmavortex.results.derived_files import PAGE_FILE, replacing_files, write_file
 from sigmavortex.results.file_names import FileNames
@@ -18,6 +20,9 @@ from sigmavortex.storage import Location
 
 # Takes a file's name within the report's folder, and its content.
 _WriteFile = Callable[[str, bytes], object]
+_FILE_FORMATS = ("png", "pdf")
+# Starting a process takes as long as drawing about ten panels.
+_PANELS_WORTH_A_PROCESS = 40
 
 
 class _Placed(NamedTuple):
@@ -55,10 +60,16 @@ def write_only(
     else:
         raise unknown("table or figure", next(name for name in names if name not in items), items)
     written: list[Location] = []
-    colours = _colours(runs)
     with replacing_files(out, "report", covers=lambda name: False) as files:
-        for name in names:
-            _entry(items[name], colours, lambda file, content: written.append(files.write(file, content)))
+
+        def write(file: str, content: bytes) -> None:
+            written.append(files.write(file, content))
+
+        for item in (items[name] for name in dict.fromkeys(names)):
+            if isinstance(item, Chart):
+                _write_figure(item, figures.render(item, _colours(runs), _FILE_FORMATS), write)
+            else:
+                _write_table(item, write)
     return written
 
 
@@ -82,24 +93,37 @@ def _make_page(runs: Sequence[RunFolder], placed: list[_Placed], write: _WriteFi
     colours, titled = _colours(runs), by_title(runs)
     parts = {"": html.Part("Comparison", {})} if len(runs) > 1 else {}
     parts |= {title: html.Part(title, {}, run.record) for title, run in titled.items()}
+    images = _draw_all(placed, colours, _FILE_FORMATS if write else ("png",))
     for title, analysis, heading, item in placed:
-        is_page_only = isinstance(item, Table) and item.detail and len(analysis.datasets) > FEW_DATASETS
-        parts[title].sections.setdefault(heading, []).append(_entry(item, colours, None if is_page_only else write))
+        if isinstance(item, Chart):
+            entry = html.Entry(chart=item, png=images[item.name]["png"])
+            if write:
+                _write_figure(item, images[item.name], write)
+        else:
+            entry = html.Entry(table=item)
+            if write and not (item.detail and len(analysis.datasets) > FEW_DATASETS):
+                _write_table(item, write)
+        parts[title].sections.setdefault(heading, []).append(entry)
     warnings = placed[0].analysis.warnings if placed else [UNFINISHED] * (not runs[0].finished)
     return html.page(" and ".join(titled) if len(runs) > 1 else runs[0].name, list(parts.values()), warnings)
 
 
-def _entry(item: Table | Chart, colours: Palette, write: _WriteFile | None) -> html.Entry:
-    """Readies a table or a figure for the page, and writes its files if it can `write`."""
-    if isinstance(item, Table):
-        if write:
-            write(f"tables/{item.name}.md", markdown.render(item).encode())
-            write(f"tables/{item.name}.tex", latex.render(item).encode())
-            write(f"tables/{item.name}.csv", csv.render(item.to_frame(), item.warnings).encode())
-        return html.Entry(table=item)
-    images = figures.render(item, colours, ("png", "pdf") if write else ("png",))
-    if write:
-        for suffix, image in images.items():
-            write(f"figures/{item.name}.{suffix}", image)
-        write(f"figures/{item.name}.csv", csv.render(item.data, item.warnings).encode())
-    return html.Entry(chart=item, png=images["png"])
+def _draw_all(placed: list[_Placed], colours: Palette, formats: Sequence[str]) -> dict[str, dict[str, bytes]]:
+    """By name. Drawing takes most of a report's time, so a large one shares it among processes."""
+    charts = [each.item for each in placed if isinstance(each.item, Chart)]
+    panels = sum(len(each.analysis.datasets) for each in placed if isinstance(each.item, Chart))
+    processes = joblib.Parallel(max(1, min(joblib.cpu_count(), panels // _PANELS_WORTH_A_PROCESS)))
+    images = processes(joblib.delayed(figures.render)(chart, colours, formats) for chart in charts)
+    return dict(zip((chart.name for chart in charts), images, strict=True))
+
+
+def _write_table(table: Table, write: _WriteFile) -> None:
+    write(f"tables/{table.name}.md", markdown.render(table).encode())
+    write(f"tables/{table.name}.tex", latex.render(table).encode())
+    write(f"tables/{table.name}.csv", csv.render(table.to_frame(), table.warnings).encode())
+
+
+def _write_figure(chart: Chart, images: dict[str, bytes], write: _WriteFile) -> None:
+    for suffix, image in images.items():
+        write(f"figures/{chart.name}.{suffix}", image)
+    write(f"figures/{chart.name}.csv", csv.render(chart.data, chart.warnings).encode())
