@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from sigmavortex.commands.running import Address, Cache, InProcess, Overrides, Workers, planned
+from sigmavortex.commands.running import Address, Cache, InProcess, Overrides, Verbose, Workers, planned
 from sigmavortex.errors import InputError
 from sigmavortex.terminal import plain
 
@@ -28,6 +28,7 @@ def fit(
     address: Address = None,
     in_process: InProcess = False,
     workers: Workers = None,
+    verbose: Verbose = False,
 ) -> None:
     """Fit the calibrated profile's weights on a job's gold passages, and print how they cross-validate."""
     from rich.console import Console

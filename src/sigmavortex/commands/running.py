@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from sigmavortex.log import start_logging
 from sigmavortex.terminal import plain
 
 if TYPE_CHECKING:
@@ -41,6 +42,14 @@ Workers = Annotated[
     int | None,
     typer.Option(min=1, metavar="N", help="The cores to use here, or the workers on a cluster. Default: all."),
 ]
+Verbose = Annotated[
+    bool,
+    typer.Option(
+        "--verbose",
+        callback=lambda is_on: start_logging() if is_on else None,
+        help="Log the phases, the models' keys and replicas, the cache's hits, and each request that a server refuses.",
+    ),
+]
 # A run that finished with failed rows.
 EXIT_FAILED_ROWS = 3
 
@@ -62,6 +71,7 @@ def run(
     address: Address = None,
     in_process: InProcess = False,
     workers: Workers = None,
+    verbose: Verbose = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check the job, print its size and cost, and call no model.")
     ] = False,
@@ -99,7 +109,7 @@ def run(
         raise typer.Exit(EXIT_FAILED_ROWS)
 
 
-def demo(out: Out = None, cache: Cache = None) -> None:
+def demo(out: Out = None, cache: Cache = None, verbose: Verbose = False) -> None:
     """Run all eight stages on a small, model-written multi-hop set."""
     from sigmavortex.locations import BUILTIN
 

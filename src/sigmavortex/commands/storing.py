@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from sigmavortex.commands.running import Address, Cache, InProcess, JobName, Overrides, Workers, planned
+from sigmavortex.commands.running import Address, Cache, InProcess, JobName, Overrides, Verbose, Workers, planned
 from sigmavortex.errors import InputError, unknown
 from sigmavortex.terminal import plain
 
@@ -28,6 +28,7 @@ def index(
     address: Address = None,
     in_process: InProcess = False,
     workers: Workers = None,
+    verbose: Verbose = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the index's size, and build nothing.")] = False,
 ) -> None:
     """Index a job's corpora once, for many jobs. The same command resumes, or adds what other systems need."""

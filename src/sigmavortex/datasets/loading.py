@@ -3,8 +3,9 @@
 import random
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 from typing import TypeVar
 
@@ -60,7 +61,7 @@ class Dataset:
 
     @cached_property
     def fingerprint(self) -> str:
-        questions = [astuple(question) for question in self.questions]
+        questions = list(map(attrgetter(*(field.name for field in fields(Question))), self.questions))
         return fingerprint(self.corpus_fingerprint, self.scorer, self.per_question, self.gold_match, questions)
 
 

@@ -77,6 +77,7 @@ def _best_scores(rules: Rules, prediction: str, golds: tuple[str, ...]) -> tuple
     return float(predicted in expected), max(_f1(predicted, gold, rules) for gold in expected)
 
 
+@lru_cache(maxsize=1 << 16)
 def answer_tokens(answer: str, rules: Rules) -> tuple[str, ...]:
     if rules.keeps_symbols:
         text = unicodedata.normalize("NFKC" if rules.by_character else "NFC", answer).lower()

@@ -4,6 +4,7 @@ Everything overlaps: a shard is worked on as soon as it is written, and each par
 """
 
 import asyncio
+import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import closing
@@ -39,6 +40,8 @@ _CACHED_PIECE, _UNCACHED_PIECE = 1024, 4096
 _FEWEST_ANNOUNCED = 50_000
 _MOST_NAMED = 10
 _TITLES = {"vectors": "Encoding", "parse": "Parsing", "field": "Listing {field}", "approximate": "Training FAISS"}
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -157,6 +160,7 @@ class _Builder:
         whole = folder.file(part.name, shard)
         if await asyncio.to_thread(is_whole, whole):
             return
+        _log.info("The index lacks %s, which is now made.", whole)
         advance = self._bar(name, part, folder.count([shard]))
         if sources:
             await asyncio.gather(*sources)

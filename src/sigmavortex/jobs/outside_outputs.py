@@ -4,6 +4,7 @@ Their passages make a small corpus of their own, so each keeps its rank even if 
 """
 
 import filecmp
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,7 +20,7 @@ from sigmavortex.datasets.outputs.reading import OutputFile, Prediction
 from sigmavortex.datasets.question_files import read_question_file
 from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.errors import InputError
-from sigmavortex.jobs.stored_runs import Questions, StoredSystem
+from sigmavortex.jobs.stored_runs import Questions, StoredRun, StoredSystem
 from sigmavortex.pipeline.outside import Outputs
 from sigmavortex.records import Output, Passage, Question
 from sigmavortex.settings.outside import NOT_IN_FILE, Outside
@@ -93,18 +94,22 @@ def with_stored_runs(
     questions: Questions,
     systems: Iterable[StoredSystem],
     is_only_dataset: bool,
+    with_contexts: bool,
 ) -> OutsideOutputs:
     """What was `matched` of files, if anything, and the rows and passages of stored runs."""
     if matched is None:
         matched = OutsideOutputs(replace(dataset, corpus=NO_CORPUS, per_question=False, notes={}), {}, [])
     outputs, ranked = dict(matched.outputs), matched.dataset.corpus
     passages, source_ids = set(() if ranked is NO_CORPUS else ranked.held), dict(ranked.held_source_ids)
+    by_run: dict[tuple[StoredRun, str], list[Outputs]] = defaultdict(list)
     for system in systems:
         name = system.name_in_run(dataset.name, is_only_dataset)
         outputs[system.outside.digest] = by_variant = {
-            variant: system.outputs(name, variant, asked) for variant, asked in questions.items()
+            variant: system.outputs(name, variant, asked, with_contexts) for variant, asked in questions.items()
         }
-        for passage, source_id in system.passages(name, list(by_variant.values())):
+        by_run[system.run, name] += by_variant.values()
+    for (run, name), taken in by_run.items():
+        for passage, source_id in run.passages(name, taken):
             passages.add(passage)
             source_ids[passage.id] = source_ids.get(passage.id) or source_id
     corpus = Corpus(sorted(passages), held_source_ids=source_ids) if passages else NO_CORPUS

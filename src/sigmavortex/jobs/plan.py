@@ -256,8 +256,11 @@ def _with_data(job: Job, configs: list[Config], chunk_words: int | None, stored:
     if systems := [
         stored.systems[name] for name in dict.fromkeys(config.system for config in configs if config.is_stored)
     ]:
+        read = any(config.settings.faithfulness or config.settings.metric_plugins for config in configs)
         outside = {
-            data.name: with_stored_runs(outside.get(data.name), data, questions[data.name], systems, len(specs) == 1)
+            data.name: with_stored_runs(
+                outside.get(data.name), data, questions[data.name], systems, len(specs) == 1, read
+            )
             for data in datasets
         }
     notes = [note for outputs in outside.values() for note in outputs.notes]

@@ -42,17 +42,23 @@ _PASSAGE_LISTS = ("ranked_ids", "context_ids", "overflow_ids", "gold_ids")
 class StoredRun:
     def __init__(self, place: str | Path) -> None:
         self.folder = RunFolder(place)
+        # The ids of the configurations that the job takes.
+        self.taken: list[str] = []
         if not self.folder.finished:
             raise InputError(f"{self.folder.location} is an unfinished run. Finish it before it is used as a system.")
 
     @cached_property
-    def answering_ids(self) -> set[str]:
-        """The configurations that gave answers, and did not only choose passages."""
-        rows = self.folder.read("queries", ["config_id", "em", "answer"])
-        return set(rows["config_id"][rows["em"].notna() | rows["answer"].notna()])
+    def rows(self) -> dict[tuple[str, str, str], pa.Table]:
+        """Those of the configurations that are `taken`, by configuration, data set and variant. They are read once."""
+        table = pa.concat_tables(self.folder.batches("queries", config_id=self.taken), promote_options="permissive")
+        keys = table.select(["config_id", "dataset", "variant"]).to_pandas()
+        return {key: table.take(places) for key, places in keys.groupby(list(keys)).indices.items()}
 
-    def passages(self, dataset: str, ids: pa.Array) -> Iterator[tuple[Passage, str]]:
-        """Those with these ids, each with the id that the data set's corpus gave it."""
+    def passages(self, dataset: str, outputs: Sequence[Outputs]) -> Iterator[tuple[Passage, str]]:
+        """Those that the rows name, each with the id that the data set's corpus gave it."""
+        lists = [each.rows[name] for each in outputs if each.rows is not None for name in _PASSAGE_LISTS]
+        chunks = [chunk for column in lists for chunk in pc.list_flatten(column).chunks]
+        ids = pa.chunked_array(chunks, pa.string()).unique()
         columns = ["passage_id", "title", "text", "source_id", "source_dataset"]
         for batch in self.folder.batches("passages", columns):
             wanted = batch.filter(pc.is_in(batch["passage_id"], ids))
@@ -64,21 +70,21 @@ class StoredSystem:
     """One configuration of a run."""
 
     def __init__(self, run: StoredRun, config_id: str, source: str) -> None:
-        self.run, self._config_id = run, config_id
-        self._config, record = run.folder.configs.loc[config_id].dropna(), run.folder.record
-        self.outside = Outside(
-            path=source,
-            # The timings change whenever an attempt at the run has written rows.
-            digest=fingerprint(record.identity, record.started, record.timings, config_id),
-            takes_rankings=True,
-            takes_answers=config_id in run.answering_ids,
-            system=self._config["label"],
-        )
+        self.run, self._config_id, self._source = run, config_id, source
+        self._config = run.folder.configs.loc[config_id].dropna()
+        run.taken.append(config_id)
 
     @cached_property
-    def _rows(self) -> pa.Table:
-        batches = self.run.folder.batches("queries", config_id=self._config_id)
-        return pa.concat_tables(batches, promote_options="permissive")
+    def outside(self) -> Outside:
+        record, own = self.run.folder.record, [rows for key, rows in self.run.rows.items() if key[0] == self._config_id]
+        return Outside(
+            path=self._source,
+            # The timings change whenever an attempt at the run has written rows.
+            digest=fingerprint(record.identity, record.started, record.timings, self._config_id),
+            takes_rankings=True,
+            takes_answers=any(rows[name].null_count < len(rows) for rows in own for name in ("em", "answer")),
+            system=self._config["label"],
+        )
 
     def name_in_run(self, dataset: str, is_only_one: bool) -> str:
         names = list(self.run.folder.record.datasets)
@@ -87,7 +93,8 @@ class StoredSystem:
         return dataset if dataset in names else names[0]
 
     def rows(self, dataset: str, variant: str) -> pa.Table:
-        return self._rows.filter((pc.field("dataset") == dataset) & (pc.field("variant") == variant))
+        rows = self.run.rows.get((self._config_id, dataset, variant))
+        return self.run.folder.schema("queries").empty_table() if rows is None else rows
 
     def questions(self, dataset: str, variant: str) -> list[Question]:
         """Without their gold passages, which the rows keep. Only an unanswerable question has a score and no gold."""
@@ -106,8 +113,8 @@ class StoredSystem:
             for name, text, answers, em, kind, hops in zip(*rows.to_pydict().values(), strict=True)
         ]
 
-    def outputs(self, dataset: str, variant: str, questions: Sequence[Question]) -> Outputs:
-        """Raises unless it was asked each of the questions."""
+    def outputs(self, dataset: str, variant: str, questions: Sequence[Question], with_contexts: bool) -> Outputs:
+        """Raises unless it was asked each of the questions. Contexts are only for measurements that read them."""
         rows = self.rows(dataset, variant)
         places = pc.index_in(pa.array([question.id for question in questions]), rows["query_id"])
         if places.null_count:
@@ -115,7 +122,7 @@ class StoredSystem:
                 f"The run {self.outside.path} lacks {places.null_count:,} of the job's {len(questions):,} {variant} "
                 f"questions of {dataset!r}. Give the job the run's `limit`, `sample` and `variants`."
             )
-        rows = rows.take(places)
+        rows = rows if places.to_pylist() == list(range(len(rows))) else rows.take(places)
         for question, text in zip(questions, rows["question"].to_pylist(), strict=True):
             if text != question.text and question_key(text) != question_key(question.text):
                 raise InputError(
@@ -123,6 +130,8 @@ class StoredSystem:
                     f"{self.outside.path} was asked {text[:80]!r}. Its replies are to other questions."
                 )
         said = rows.select(["query_id", "context_ids", "answer", "reply", "citations", "status", "error"])
+        if not with_contexts:
+            said = said.set_column(1, "context_ids", pa.nulls(len(said)))
         by_question = {
             name: Output(tuple(context or ()), answer, error if status == "failed" else None, reply, cited is not None)
             for name, context, answer, reply, cited, status, error in zip(*said.to_pydict().values(), strict=True)
@@ -134,11 +143,6 @@ class StoredSystem:
         kept = rows.drop_columns([*_REPLACED, *dict.fromkeys((*_OF_THE_ANSWER, *metrics))])
         measured = rows.select(of_answers) if has_same_gold and of_answers else None
         return Outputs(by_question, rows=kept, measurements=measured)
-
-    def passages(self, dataset: str, outputs: Sequence[Outputs]) -> Iterator[tuple[Passage, str]]:
-        lists = [each.rows[name] for each in outputs if each.rows is not None for name in _PASSAGE_LISTS]
-        ids = pa.chunked_array([chunk for column in lists for chunk in pc.list_flatten(column).chunks], pa.string())
-        return self.run.passages(dataset, ids.unique())
 
 
 class Stored(NamedTuple):
@@ -199,7 +203,7 @@ def open_runs(job: Job) -> tuple[Job, Stored]:
             if name in systems:
                 raise InputError(f"Two systems are called {name!r}. Give one another `name`, and its `system`.")
             systems[name] = StoredSystem(run, config_id, str(entry.source))
-            entries.append(entry.model_copy(update={"name": name, "system": systems[name].outside.system}))
+            entries.append(entry.model_copy(update={"name": name, "system": run.folder.configs["label"][config_id]}))
     stored, datasets = Stored(systems, len(systems) == len(entries)), job.datasets
     if not datasets and not stored.are_all:
         raise InputError(

@@ -1,5 +1,6 @@
 """A run's folder while it is written: whose it is, what it already holds, and its `run.json`."""
 
+import logging
 import platform
 import time
 from collections.abc import Iterator, Mapping
@@ -35,6 +36,8 @@ _ENGINES = ("onnxruntime", "ctranslate2", "lightgbm")
 _DERIVED = ("summary", "figures", "tables", "report.html")
 _LOCK = ".lock"
 _OURS = (*BLOCK_TABLES, "passages", "configs", "noise", *_DERIVED)
+
+_log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -106,6 +109,10 @@ class Output:
             notes=[*plan.notes, *(f"{data.name}: {caveat}" for data in plan.datasets for caveat in data.caveats)],
         )
         self._earlier = earlier
+        _log.info("Run %s, of %d rows, in %s.", plan.identity[:8], plan.rows, location)
+        for model in plan.models:
+            about = model.revision, model.precision, model.code, model.kind, model.key[:24]
+            _log.info("The %s: revision %s, precision %s, code %s, cached as %s-%s.", model.label, *about)
         self._noise_rows: list[dict[str, Any]] = []
         self.save()
         (location / "configs" / "part-0.parquet").write_table(configs_table(plan.configs))
@@ -119,6 +126,7 @@ class Output:
         start, name = time.perf_counter(), f"{phase}_s"
         yield
         self.record.timings[name] = round(self.record.timings.get(name, 0) + time.perf_counter() - start, 2)
+        _log.info("The phase `%s` took %.2f s.", phase, time.perf_counter() - start)
 
     def describe_corpora(
         self, cut: Plan, folders: Mapping[str, IndexFolder], measured: Mapping[str, Measurements], notes: list[str]
@@ -152,6 +160,8 @@ class Output:
         if self._earlier.finished and self.record.resumed_rows == self.record.rows:  # nothing was left to do
             calls, self.record.timings = self._earlier.calls, dict(self._earlier.timings)
         self.record.calls = calls
+        for label, counts in calls.items():
+            _log.info("The %s computed %d of the %d calls that were asked of it.", label, counts.computed, counts.asked)
 
     def _first_failure(self) -> str:
         queries = parts.listed(self.location / "queries")

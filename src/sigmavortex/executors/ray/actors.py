@@ -17,6 +17,7 @@ from sigmavortex.executors.ray.startup import restore_home
 from sigmavortex.executors.replicas import LocalModel, Replica
 from sigmavortex.executors.services import Services
 from sigmavortex.index.host import ShardHost
+from sigmavortex.log import start_logging
 from sigmavortex.machine import usable_cores
 from sigmavortex.settings.models import ModelSpec, ParserSpec
 from sigmavortex.storage import Location
@@ -65,8 +66,10 @@ class WorkerActor:
 
 @ray.remote(**_RESTARTED, max_concurrency=_UNBOUNDED)
 class QueuesActor(Queues):
-    def __init__(self, cache: Location, gpus: Gpus, is_local: bool) -> None:
+    def __init__(self, cache: Location, gpus: Gpus, is_local: bool, is_verbose: bool) -> None:
         restore_home()
+        if is_verbose:
+            start_logging()
         super().__init__(cache, partial(_start_replicas, gpus, is_local))
 
 

@@ -19,6 +19,7 @@ from sigmavortex.executors.executor import SECONDS_BETWEEN_LOOKS, Executor, Reso
 from sigmavortex.executors.gpu_places import SearchShare, gpu_places
 from sigmavortex.executors.ray.actors import QueuesActor, ShardActor, WorkerActor, root_cause, sees, share_of
 from sigmavortex.executors.ray.startup import restore_home
+from sigmavortex.log import is_verbose
 from sigmavortex.machine import usable_memory
 from sigmavortex.settings.models import GPU_STEPS, ModelSpec
 from sigmavortex.storage import Location
@@ -53,7 +54,9 @@ class RayExecutor(Executor):
                 gpus = {key: [self._gpus[number] for number in numbers] for key, numbers in self._places.items()}
                 # Beside the driver, so that losing a worker node never takes every model with it.
                 here = _on_node(ray.get_runtime_context().get_node_id())
-                self._started_queues = cast(Any, QueuesActor).options(**here).remote(self._cache, gpus, self.is_local)
+                self._started_queues = (
+                    cast(Any, QueuesActor).options(**here).remote(self._cache, gpus, self.is_local, is_verbose())
+                )
             return self._started_queues
 
     def _nodes(self) -> list[dict[str, Any]]:

@@ -22,6 +22,7 @@ from urllib.parse import urlsplit
 
 from sigmavortex.errors import InputError
 from sigmavortex.locations import PACKAGE
+from sigmavortex.log import is_verbose
 from sigmavortex.machine import usable_cores
 from sigmavortex.models.gpus import usable_gpus
 
@@ -34,7 +35,6 @@ _ALWAYS = {
     "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
 }
-_QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
 # Only blocks of vectors and texts pass through it.
 _OBJECT_STORE_BYTES_PER_CORE = 128 << 20
 
@@ -51,6 +51,11 @@ def _environment(**values: str) -> Iterator[None]:
                 os.environ.pop(name, None)
             else:
                 os.environ[name] = value
+
+
+def _logging() -> dict[str, Any]:
+    """The models' queues log in an actor, whose output Ray passes on."""
+    return {"logging_level": logging.ERROR, "log_to_driver": is_verbose()}
 
 
 def restore_home() -> None:
@@ -144,7 +149,7 @@ def _private(cores: int) -> Iterator[None]:
                     object_store_memory=min(max(cores, 2), 16) * _OBJECT_STORE_BYTES_PER_CORE,
                     include_dashboard=False,
                     _temp_dir=private.folder,
-                    **_QUIET,
+                    **_logging(),
                 )
             yield
         finally:
@@ -162,7 +167,7 @@ def _joined(address: str) -> Iterator[None]:
             place = urlsplit(address if "://" in address else f"//{address}")
             socket.create_connection((place.hostname, place.port or 6379), timeout=10).close()
         # The package travels with the job, so every node runs the driver's code.
-        ray.init(address=address, runtime_env={"py_modules": [str(PACKAGE)]}, **_QUIET)
+        ray.init(address=address, runtime_env={"py_modules": [str(PACKAGE)]}, **_logging())
     except (OSError, ValueError, ray.exceptions.RayError) as error:
         raise InputError(f"Cannot join the Ray cluster at {address}: {error}") from error
     try:
