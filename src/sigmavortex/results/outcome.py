@@ -73,7 +73,7 @@ def gold_fates(query: Row, titles: Mapping[str, str], candidates: Mapping[int, s
 
 def refusal_reason(query: Row, settings: Row) -> str | None:
     """A sentence for a question that the σ gate refused."""
-    sigma, needed = query["sigma"], settings.get("sigma.n")
+    sigma, needed = query["sigma"], settings.get("sigma.n", float("nan"))
     is_gated = settings.get("sigma.enabled") and pd.notna(sigma) and pd.notna(needed)
     if query["status"] != "abstained" or not is_gated or sigma >= needed:
         return None
