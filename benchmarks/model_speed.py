@@ -17,11 +17,11 @@ from typing import Any
 import numpy as np
 from timing import data_file
 
+from sigmavortex.chat.messages import PASSAGE_SEPARATOR
 from sigmavortex.datasets.loading import load_dataset
 from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.executors.replicas import batch_limit
 from sigmavortex.machine import usable_cores
-from sigmavortex.model_io import PASSAGE_SEPARATOR
 from sigmavortex.models import files, resolving, spacy_source
 from sigmavortex.models.host import ModelHost
 from sigmavortex.models.parser import features

@@ -12,11 +12,13 @@ from itertools import count
 import numpy as np
 from rich.console import Console
 
+from sigmavortex.chat.messages import Completion, as_plain_text
+from sigmavortex.chat.replies import checked
 from sigmavortex.executors.opening import Where
 from sigmavortex.hashing import text_key
 from sigmavortex.jobs.job_file import load_job
 from sigmavortex.jobs.plan import make_plan
-from sigmavortex.model_io import CAUSAL_SIZE, SYNTACTIC_SIZE, Completion, Failure, Parse, unit_length
+from sigmavortex.model_io import CAUSAL_SIZE, SYNTACTIC_SIZE, Failure, Parse, unit_length
 from sigmavortex.models import resolving
 from sigmavortex.models.prompt_fitting import fit_passages
 from sigmavortex.results.run_folder import RunFolder
@@ -32,7 +34,7 @@ def bag(text, size):
 
 
 def length_of(messages):
-    return sum(len(text.split()) for _, text in messages)
+    return sum(len(message["content"].split()) for message in messages)
 
 
 def said(text, probability=1.0, **fields):
@@ -72,9 +74,9 @@ class ScriptedModels:
 
     @staticmethod
     def _resolve(real):
-        def resolve(spec, on_gpu, ask_server=True):
+        def resolve(spec, on_gpu, records=None):
             if not spec.is_loaded_here:
-                return real(spec, on_gpu, ask_server)
+                return real(spec, on_gpu, records)
             return spec.model_copy(update={"revision": "scripted", "precision": "int8"})
 
         return resolve
@@ -116,8 +118,10 @@ class ScriptedModels:
 
     def read(self, requests):
         def read(request):
-            reply = self.reply("\n\n".join(text for _, text in request.messages))
+            reply = self.reply(as_plain_text(request.messages))
             reply = said(reply, 0.9) if isinstance(reply, str) else reply
-            return reply if isinstance(reply, Failure) else reply._replace(prompt_tokens=length_of(request.messages))
+            if isinstance(reply, Failure):
+                return reply
+            return checked(reply._replace(prompt_tokens=length_of(request.messages)), request)
 
         return self._each("read", requests, read)

@@ -10,6 +10,7 @@ import pytest
 from sigmavortex.locations import PACKAGE
 
 # Each package, and the others that it may import. Top-level modules other than these import no package.
+# Any may import `chat`, which only takes text apart.
 _STAGES = {"stages", "datasets", "index", "models", "settings"}
 _EXECUTORS = {"executors", "cache", "index", "models", "settings", "stages"}
 _PLANS = {"jobs", "pipeline", "plugins", "methods", "results", *_STAGES}
@@ -33,6 +34,7 @@ ALLOWED = {
     "models": {"settings"},
     "results": {"datasets", "settings"},
     "cache": set(),
+    "chat": set(),
     "datasets": set(),
     "settings": set(),
 }
@@ -57,7 +59,7 @@ def test_imports_point_one_way():
         place = path.relative_to(PACKAGE)
         package = place.parts[0].removesuffix(".py")
         for root, *rest in imports_of(path):
-            if root == "sigmavortex" and rest and rest[0] in ALLOWED.keys() - {package}:
+            if root == "sigmavortex" and rest and rest[0] in ALLOWED.keys() - {package, "chat"}:
                 is_fine = rest[0] in ALLOWED.get(package, ())
             elif root == "ray":
                 is_fine = place.parts[:2] == ("executors", "ray")

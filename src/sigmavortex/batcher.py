@@ -1,6 +1,7 @@
 """Joining the small requests of many strands into few large ones."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Generic, TypeVar
 
@@ -15,6 +16,7 @@ class Batcher(Generic[Item, Result]):
         self._serve = serve
         self._lanes = asyncio.Semaphore(lanes)
         self._next: tuple[list[Item], asyncio.Task[Sequence[Result]]] | None = None
+        self._callers: Counter[asyncio.Task[Sequence[Result]]] = Counter()
 
     async def submit(self, items: Sequence[Item]) -> Sequence[Result]:
         if self._next is None:
@@ -24,8 +26,20 @@ class Batcher(Generic[Item, Result]):
         batch, served = self._next
         start = len(batch)
         batch += items
-        # One caller's cancellation must not end the call that the others wait for.
-        return (await asyncio.shield(served))[start : start + len(items)]
+        self._callers[served] += 1
+        try:
+            return (await asyncio.shield(served))[start : start + len(items)]
+        finally:
+            self._leave(served)
+
+    def _leave(self, served: asyncio.Task[Sequence[Result]]) -> None:
+        """A call is cancelled only when the last of its callers has been."""
+        self._callers[served] -= 1
+        if not self._callers[served]:
+            del self._callers[served]
+            served.cancel()
+            if self._next and self._next[1] is served:
+                self._next = None
 
     async def _serve_when_free(self, batch: list[Item]) -> Sequence[Result]:
         async with self._lanes:

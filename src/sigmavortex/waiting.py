@@ -22,6 +22,18 @@ MakeContext = Callable[[], AbstractContextManager[Any]]
 # What the current strand holds while it runs: how to make each context, and the one that is open.
 _held: ContextVar[list[tuple[MakeContext, AbstractContextManager[Any]]]] = ContextVar("held")
 
+# Tells whether anybody still waits for what the current task is working on.
+is_still_wanted: ContextVar[Callable[[], bool]] = ContextVar("is_still_wanted", default=lambda: True)
+
+
+class NotWanted(Exception):
+    """Everybody who waited for a request has gone, so it is not sent."""
+
+
+def check_still_wanted() -> None:
+    if not is_still_wanted.get()():
+        raise NotWanted
+
 
 async def run_strand(function: Callable[[], Value], contexts: Iterable[MakeContext] = ()) -> Value:
     """Runs a function that may call `wait`, with each of `contexts` held as by `while_running`."""

@@ -2,10 +2,10 @@
 
 import runpy
 
+from sigmavortex.chat.messages import SLOT, from_user
 from sigmavortex.jobs.configs import expand
 from sigmavortex.jobs.job_file import load_job
 from sigmavortex.locations import BUILTIN
-from sigmavortex.model_io import SLOT
 from sigmavortex.stages.prompts import question_messages
 
 FILES = {
@@ -30,6 +30,12 @@ def test_each_prompt_keeps_its_words_and_its_role(tmp_path):
         (tmp_path / name).write_text(source)
     job = runpy.run_path(str(BUILTIN / "examples/flashrag_prompts.py"))["job_with_prompts_of"](tmp_path)
     closed_book, naive = (config.settings for config in expand(load_job(job))[0])
-    assert question_messages(closed_book.prompt, "Why?", False) == [("system", "Recall."), ("user", "Ask: Why?")]
-    assert question_messages(naive.prompt, "Why?", True) == [("system", f"Read this: {SLOT}\n"), ("user", "Q: Why?")]
+    assert question_messages(closed_book.prompt, "Why?", False) == [
+        {"role": "system", "content": "Recall."},
+        from_user("Ask: Why?"),
+    ]
+    assert question_messages(naive.prompt, "Why?", True) == [
+        {"role": "system", "content": f"Read this: {SLOT}\n"},
+        from_user("Q: Why?"),
+    ]
     assert naive.reader.max_input_tokens == 2048

@@ -32,8 +32,12 @@ def test_prompts_come_from_files_and_the_passages_can_stand_in_the_system_messag
     prompt["passage"] = "{number}. {text}"
     scripted.run(datasets=ONE, systems=["naive", "closed_book"], set={"prompt": prompt, "rfg.top_m": 2})
     closed, (system, user) = sorted((request.messages for request in scripted.inputs("read")), key=len)
-    assert system[1].startswith("Read {these}:\n1. ") and system[1].count("|2. ") == 1 and not system[1].endswith("\n")
-    assert (user[1][:3], [role for role, _ in closed]) == ("Q: ", ["user"])
+    assert (
+        system["content"].startswith("Read {these}:\n1. ")
+        and system["content"].count("|2. ") == 1
+        and not system["content"].endswith("\n")
+    )
+    assert (user["content"][:3], [message["role"] for message in closed]) == ("Q: ", ["user"])
 
 
 def test_the_extracted_answer_is_what_is_scored(scripted):

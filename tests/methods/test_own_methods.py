@@ -45,7 +45,7 @@ def test_a_method_is_counted_traced_and_batched(run, scripted, monkeypatch):
     assert (rows["reader_calls"] == 2).all() and (rows["context_size"] == 3).all()
     assert rows["total_prompt_tokens"].tolist() == traces["prompt_tokens"].sum().tolist()
     assert rows["context_ids"].map(list).tolist() == traces["passage_ids"].last().map(list).tolist()
-    assert scripted.inputs("read")[0].messages[0] == ("system", "Be brief.")
+    assert scripted.inputs("read")[0].messages[0] == {"role": "system", "content": "Be brief."}
     assert max(batches) >= 8
 
 
@@ -113,7 +113,7 @@ def test_a_stage_adds_passages_rewrites_them_and_keeps_its_own_scores(run, scrip
     done = run(
         source, {"stage": "mine:stage", "after": "rfg"}, datasets=[{"name": "demo", "limit": 2}], set={"tve.pool": 4}
     )
-    assert all("\nRewritten.\n\n" in request.messages[0][1] for request in scripted.inputs("read"))
+    assert all("\nRewritten.\n\n" in request.messages[0]["content"] for request in scripted.inputs("read"))
     kept = pd.read_parquet(f"{done.location}/candidates").dropna(subset="position")
     assert kept[["rank", "merit", "plugin_rank"]].to_numpy().tolist() == [[1, 2.5, 7], [2, 1, 7]] * 2
     assert kept["cos_sem"].notna().all()

@@ -3,8 +3,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sigmavortex.chat.messages import PASSAGE_SEPARATOR, SLOT, FitRequest, from_user
 from sigmavortex.errors import InputError
-from sigmavortex.model_io import PASSAGE_SEPARATOR, SLOT, Failure, FitRequest
+from sigmavortex.model_io import Failure
 from sigmavortex.models.prompt_fitting import fit_passages
 from sigmavortex.models.torch.batching import Batches
 from sigmavortex.settings.models import EncoderSpec
@@ -59,7 +60,7 @@ def test_one_input_that_never_fits_is_a_plain_error_and_other_errors_are_not_ret
 @given(st.lists(st.text("ab", min_size=1, max_size=30), min_size=1), st.text("q", max_size=30), st.integers(1, 80))
 def test_a_fitted_prompt_keeps_the_question_and_the_best_passage(passages, question, budget):
     fitted = fit_passages(
-        FitRequest([("user", f"head{SLOT}{question}")], passages, budget), lambda turns: len(turns[0][1])
+        FitRequest([from_user(f"head{SLOT}{question}")], passages, budget), lambda turns: len(turns[0]["content"])
     )
     assert isinstance(fitted, Failure) == (len("head" + question) >= budget)
     if not isinstance(fitted, Failure):

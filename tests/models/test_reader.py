@@ -3,7 +3,9 @@ import pytest
 import torch
 import transformers
 
-from sigmavortex.model_io import SLOT, Completion, Failure, FitRequest, ReadRequest, Reply
+from sigmavortex.chat.messages import SLOT, Completion, FitRequest, ReadRequest, from_user
+from sigmavortex.chat.replies import Reply
+from sigmavortex.model_io import Failure
 from sigmavortex.models import files
 from sigmavortex.models.generation import Continuation
 from sigmavortex.models.resolving import resolve
@@ -20,7 +22,7 @@ FILLER = "The river flows north past farms and mills. " * 30
 
 
 def asking(question, context=CONTEXT):
-    return [("user", f"{HEAD}{context}\n\nQuestion: {question}\nAnswer:")]
+    return [from_user(f"{HEAD}{context}\n\nQuestion: {question}\nAnswer:")]
 
 
 def fitting(question, passages):
@@ -68,7 +70,7 @@ def test_a_reply_ends_at_its_own_budget_and_is_marked_or_at_a_stop_string(run, s
 
 
 def test_a_seed_repeats_a_sample_whatever_else_is_in_its_batch(run):
-    story = ReadRequest([("user", "Write a story.")], 12, temperature=1.0, top_p=0.9)
+    story = ReadRequest([from_user("Write a story.")], 12, temperature=1.0, top_p=0.9)
     samples = run(EXACT, "read", [story._replace(seed=seed) for seed in (1, 2, 3)])
     assert len({sample.text for sample in samples}) == 3
     assert run(EXACT, "read", [story._replace(seed=2)])[0].text == samples[1].text
@@ -94,9 +96,11 @@ def test_what_cannot_fit_fails_and_is_never_truncated(run):
 
 
 def test_a_chat_model_gets_its_template_and_stops_at_its_end_of_turn(run):
-    question = ("user", "What is the capital of France?")
+    question = from_user("What is the capital of France?")
     plain, instructed = run(
-        CHAT, "read", [ReadRequest([question], 12), ReadRequest([("system", "Be brief."), question], 12)]
+        CHAT,
+        "read",
+        [ReadRequest([question], 12), ReadRequest([{"role": "system", "content": "Be brief."}, question], 12)],
     )
     assert (plain.text, plain.prompt_tokens, plain.new_tokens) == ("The capital of France is Paris.", 37, 7)
     assert instructed.prompt_tokens < plain.prompt_tokens  # the system message takes the place of the template's own

@@ -5,14 +5,16 @@ import socket
 import threading
 import time
 from contextlib import closing
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pytest
 from pydantic import ValidationError
 
+from sigmavortex.chat.messages import Completion, ReadRequest, from_user
 from sigmavortex.errors import InputError
 from sigmavortex.executors.in_process import InProcess
-from sigmavortex.model_io import Completion, Failure, ReadRequest
+from sigmavortex.model_io import Failure
 from sigmavortex.models.resolving import resolve
 from sigmavortex.models.served import server
 from sigmavortex.settings.models import EncoderSpec, ReaderSpec
@@ -31,7 +33,10 @@ def short_waits(monkeypatch):
 
 
 def resolved(stub, kind=ReaderSpec, **settings):
-    spec = resolve(kind(**{"name": "tiny", "base_url": stub.url, "retries": 0} | settings), on_gpu=False)
+    with TemporaryDirectory() as records:
+        spec = resolve(
+            kind(**{"name": "tiny", "base_url": stub.url, "retries": 0} | settings), False, Location(records)
+        )
     stub.probes, stub.requests = stub.requests, []
     return spec
 
@@ -45,7 +50,7 @@ def ask(tmp_path):
 @pytest.fixture
 def read(ask):
     def read(model, *prompts):
-        outputs = ask(model, "read", [ReadRequest([("user", prompt)], 5) for prompt in prompts])
+        outputs = ask(model, "read", [ReadRequest([from_user(prompt)], 5) for prompt in prompts])
         return [output if isinstance(output, Failure) else Completion(*output) for output in outputs]
 
     return read
@@ -64,15 +69,15 @@ def refusing(*fields):
 
 
 def test_reads_greedily_with_log_probabilities_and_token_counts(stub, read):
-    assert read(resolved(stub), "a") == [Completion(" re: a\n", False, 7, 2, ["re", ":"], [-0.5, -0.25])]
+    assert read(resolved(stub), "a") == [Completion(" re: a\n", False, 7, 2, ["re", ":"], [-0.5, -0.25], "", [])]
     body = stub.requests[0][1]
-    assert (body["temperature"], body["top_p"], body["repetition_penalty"], body["max_tokens"]) == (0, 1, 1, 5)
+    assert (body["temperature"], body["max_tokens"], body.keys() & {"top_p", "repetition_penalty"}) == (0, 5, set())
     assert len(stub.probes) == 2  # the list of models, and one test
 
 
 @pytest.mark.parametrize("field", ["logprobs", "repetition_penalty", "top_p"])
 def test_a_field_that_the_server_refuses_is_left_out(stub, read, field):
-    stub.fault = refusing(field)
+    stub.listed["owned_by"], stub.fault = "vllm", refusing(field)
     model = resolved(stub)
     assert (model.omit, texts(read(model, "a"))) == ((field,), ["re: a"])
 
@@ -93,7 +98,7 @@ def test_a_temperature_that_the_user_set_is_never_left_out(stub):
 def test_what_the_server_does_not_report_is_none(stub, read):
     model = resolved(stub)
     stub.fault = lambda path, body: completion("yes")
-    assert read(model, "a") == [Completion("yes", False, None, None, [], [])]
+    assert read(model, "a") == [Completion("yes", False, None, None, [], [], "", [])]
 
 
 def test_concurrency_is_used_and_bounded(stub, read):
@@ -125,11 +130,14 @@ def test_one_slow_reply_holds_up_no_other(stub, read):
 
 def test_a_rate_limit_uses_up_no_retries_and_its_retry_after_is_honoured(stub, read):
     model, times = resolved(stub), []
-    stub.fault = lambda path, body: (
-        times.append(time.monotonic()) or (len(times) <= 5 and (429, {}, {"Retry-After": 0.05}))
-    )
+
+    def fault(path, body):
+        times.append((time.monotonic(), body["messages"][0]["content"]))
+        return len(times) <= 8 and (429, {}, {"Retry-After": 0.05})
+
+    stub.fault = fault
     assert texts(read(model, "a")) == ["re: a"]
-    assert np.diff(times).min() >= 0.05
+    assert np.diff([at for at, prompt in times if prompt == "a"]).min() >= 0.05
 
 
 def test_an_outage_pauses_the_requests_and_fails_none(stub, read):

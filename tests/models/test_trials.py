@@ -12,8 +12,8 @@ import torch
 import transformers
 from sentence_transformers import CrossEncoder
 
+from sigmavortex.chat.messages import ReadRequest, from_user
 from sigmavortex.errors import InputError
-from sigmavortex.model_io import ReadRequest
 from sigmavortex.models import engines, files, resolving, trial
 from sigmavortex.models.int8.store import converted
 from sigmavortex.models.torch import bert
@@ -129,7 +129,7 @@ def test_a_chat_model_that_can_also_see_images_reads(run, tmp_path):
     model = transformers.Mistral3ForConditionalGeneration(config).eval()
     model.save_pretrained(tmp_path)
     tokenizer.save_pretrained(tmp_path)
-    [reply] = run(ReaderSpec(name=str(tmp_path)), "read", [ReadRequest([("user", "Hello")], 3)])
+    [reply] = run(ReaderSpec(name=str(tmp_path)), "read", [ReadRequest([from_user("Hello")], 3)])
     prompt = tokenizer.apply_chat_template([{"role": "user", "content": "Hello"}], add_generation_prompt=True)
     expected = model.generate(torch.tensor([prompt["input_ids"]]), max_new_tokens=3, do_sample=False)
     assert reply.text == tokenizer.decode(expected[0, -3:])

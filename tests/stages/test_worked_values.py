@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
+from sigmavortex.chat.messages import SLOT, Completion, from_user
+from sigmavortex.chat.replies import Reply
 from sigmavortex.jobs.systems import domain_presets, settings_of
 from sigmavortex.methods.verdicts import chance_of_yes
-from sigmavortex.model_io import SLOT, Completion, Reply
 from sigmavortex.settings.prompt import Prompt
 from sigmavortex.stages import cpg, fv, retrieval, rfg, sdc
 from sigmavortex.stages.paper import vrc
@@ -105,7 +106,7 @@ def test_a_grade_is_the_probability_of_the_first_word():
 
 def test_braces_in_a_question_stay_text():
     messages = question_messages(Prompt(with_context="A {context} Q {question} {x}"), "{context} {0}", has_context=True)
-    assert messages == [("user", f"A {SLOT} Q {{context}} {{0}} {{x}}")]
+    assert messages == [from_user(f"A {SLOT} Q {{context}} {{0}} {{x}}")]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Where a cache is, and its two folders."""
+"""Where a cache is, and its folders."""
 
 from pathlib import Path
 
@@ -16,3 +16,8 @@ def shelves_folder(cache: Location) -> Location:
 
 def indices_folder(cache: Location) -> Location:
     return cache / "indices"
+
+
+def servers_folder(cache: Location) -> Location:
+    """What each server last said of its model."""
+    return cache / "servers"

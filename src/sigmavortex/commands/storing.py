@@ -45,7 +45,7 @@ def index(
     plan = index_job.with_index_folder(plan, target)
     vectors = index_job.open_embeddings(plan, embeddings) if embeddings else None
     if dry_run:
-        typer.echo(plain("\n".join(preview.index_sizes(plan.resolve_models(ask_servers=False)))))
+        typer.echo(plain("\n".join(preview.index_sizes(plan.resolve_models()))))
         return
     with opening.open_executor(store, opening.Where(address, in_process, workers)) as executor:
         folders = index_job.build_named(plan, executor, store, Console(stderr=True), vectors)
@@ -56,7 +56,7 @@ def index(
 
 def fetch(job: JobName, overrides: Overrides = None) -> None:
     """Download a job's models and data sets, so that it can run on machines without internet."""
-    plan = planned(job, overrides).resolve_models(ask_servers=False)
+    plan = planned(job, overrides).resolve_models()
 
     from sigmavortex.models import engines, resolving
 

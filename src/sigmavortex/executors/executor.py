@@ -30,6 +30,7 @@ class Resources(NamedTuple):
 class Executor(ABC):
     # Whether the models run on this machine.
     is_local: bool
+    cache: Location
 
     @abstractmethod
     def resources(self) -> Resources: ...

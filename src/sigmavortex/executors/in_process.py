@@ -29,7 +29,7 @@ class InProcess(Executor):
     is_local = True
 
     def __init__(self, cache: Location, cores: int | None = None) -> None:
-        self._cores, self._search = cores or usable_cores(), SearchShare()
+        self.cache, self._cores, self._search = cache, cores or usable_cores(), SearchShare()
         # By model key, the GPU of its one replica.
         self._devices: dict[str, str] = {}
         self._worker, self._queues_thread = LoopThread(), LoopThread()

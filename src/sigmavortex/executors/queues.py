@@ -8,6 +8,7 @@ import asyncio
 import math
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ from sigmavortex.executors.replicas import FIT, Replica, batch_limit, served_rep
 from sigmavortex.model_io import Failure, Served
 from sigmavortex.settings.models import ModelSpec
 from sigmavortex.storage import Location
+from sigmavortex.waiting import NotWanted, is_still_wanted
 
 # Starts a local model's replicas. Each awaitable gives one when it is loaded.
 StartReplicas = Callable[[ModelSpec], Sequence[Awaitable[Replica]]]
@@ -35,6 +37,8 @@ class Activity(NamedTuple):
     computed: int
     in_flight: int
     trouble: str | None
+    # What the run's notes should say of it.
+    notes: list[str]
 
 
 class _Waiting(NamedTuple):
@@ -91,6 +95,8 @@ class _Queue:
         self._main: asyncio.Queue[_Waiting] = asyncio.Queue()
         self._fitting: asyncio.Queue[_Waiting] = asyncio.Queue()
         self._asked: dict[tuple[str, bytes], asyncio.Future[Served]] = {}
+        # How many callers wait for each input. One that nobody waits for any more is not sent.
+        self._callers: Counter[asyncio.Future[Served]] = Counter()
         self._replicas: list[Replica] = []
         self._tasks: list[asyncio.Task[None]] = []
         self._starting = 0
@@ -99,7 +105,8 @@ class _Queue:
 
     def activity(self) -> Activity:
         trouble = next(filter(None, (replica.trouble() for replica in self._replicas)), None)
-        return Activity(self._model.called, self._computed, self._in_flight, trouble)
+        notes = [note for replica in self._replicas for note in replica.notes()]
+        return Activity(self._model.called, self._computed, self._in_flight, trouble, notes)
 
     async def ask(self, method: str, inputs: Sequence[Any], cached: bool) -> list[Served]:
         keys = [key_of(given) if cached else None for given in inputs]
@@ -111,9 +118,16 @@ class _Queue:
                 if key:
                     self._asked[method, key] = future
             futures.append(future)
-        await asyncio.shield(self._enqueue(new))
-        if pending := {future for future in futures if not future.done()}:
-            await asyncio.wait(pending, return_when=asyncio.FIRST_EXCEPTION)
+        self._callers.update(futures)
+        try:
+            await asyncio.shield(self._enqueue(new))
+            if pending := {future for future in futures if not future.done()}:
+                await asyncio.wait(pending, return_when=asyncio.FIRST_EXCEPTION)
+        finally:
+            for future in futures:
+                self._callers[future] -= 1
+                if not self._callers[future]:
+                    del self._callers[future]
         if failed := next((future for future in futures if future.done() and future.exception()), None):
             failed.result()
         # An output is new to the one caller who queued its input, and only once.
@@ -183,11 +197,17 @@ class _Queue:
             self._idle_lanes[line] -= 1
             count = min(batch_limit(self._model, first.method), math.ceil((1 + line.qsize()) / sharers))
             taken = [first, *(line.get_nowait() for _ in range(count - 1))]
+            self._fail([waiting for waiting in taken if not self._is_wanted([waiting])], NotWanted())
+            taken = [waiting for waiting in taken if not waiting.future.done()]
+            is_still_wanted.set(partial(self._is_wanted, taken))
             try:
                 for _, batch in groupby(taken, key=lambda waiting: waiting.method):
                     await self._serve(replica, list(batch))
             except Exception as error:
                 self._fail(taken, error)
+
+    def _is_wanted(self, batch: list[_Waiting]) -> bool:
+        return any(waiting.future in self._callers for waiting in batch)
 
     async def _serve(self, replica: Replica, batch: list[_Waiting]) -> None:
         method = batch[0].method

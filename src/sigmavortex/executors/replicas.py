@@ -9,7 +9,7 @@ from sigmavortex.index.parts import write_part
 from sigmavortex.model_io import Served
 from sigmavortex.models import encoder
 from sigmavortex.models.host import ModelHost
-from sigmavortex.settings.models import EncoderSpec, ModelSpec, ReaderSpec, ServableSpec
+from sigmavortex.settings.models import EncoderSpec, ModelSpec, ServableSpec
 
 FIT, WRITE_PIECE = "fit", "write_piece"
 # Inputs in one call. Each takes under a second, which is what a crash can lose.
@@ -28,6 +28,8 @@ class Replica(NamedTuple):
     run: Callable[[str, Sequence[Any]], Awaitable[list[Served]]]
     trouble: Callable[[], str | None] = lambda: None
     close: Callable[[], Awaitable[None]] = _nothing_to_close
+    # What the run's notes should say of its work.
+    notes: Callable[[], list[str]] = list
 
 
 def batch_limit(model: ModelSpec, method: str) -> int:
@@ -42,15 +44,20 @@ async def served_replica(model: ModelSpec) -> Replica:
     # The client is slow to import.
     from sigmavortex.models.served.encoder import ServedEncoder
     from sigmavortex.models.served.reader import ServedReader
+    from sigmavortex.models.served.retriever import ServedRetriever
+    from sigmavortex.models.served.settling import check_reached
 
-    assert isinstance(model, EncoderSpec | ReaderSpec)
+    assert isinstance(model, ServableSpec)
+    check_reached(model)
     model = model.model_copy(update={"concurrency": requests_at_once(model)})
-    client = ServedEncoder(model) if isinstance(model, EncoderSpec) else ServedReader(model)
+    clients: dict[str, Any] = {"encoder": ServedEncoder, "reader": ServedReader, "search_server": ServedRetriever}
+    client = clients[model.kind](model)
     return Replica(
         model.concurrency,
         lambda method, inputs: getattr(client, method)(inputs),
         lambda: client.server.trouble,
         client.server.connection.close,
+        lambda: getattr(client, "notes", []),
     )
 
 

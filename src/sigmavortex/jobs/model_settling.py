@@ -7,11 +7,14 @@ from sigmavortex.models import resolving
 from sigmavortex.pipeline.recipe import Recipe
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.settings.models import GPU_STEPS, ModelSpec, ParserSpec
+from sigmavortex.storage import Location
 
 _SERVERS_ASKED_AT_ONCE = 8
 
 
-def settle_models(recipes: Sequence[Recipe], gpus: int, for_search: float, ask_servers: bool) -> list[Settings]:
+def settle_models(
+    recipes: Sequence[Recipe], gpus: int, for_search: float, records: Location | None = None
+) -> list[Settings]:
     """Where there are GPUs, every network gets an equal share of each, unless its `gpus` says otherwise."""
     wanted = list(dict.fromkeys(role_and_spec for recipe in recipes for role_and_spec in recipe.models.items()))
     networks = {spec.key: spec for _, spec in wanted if can_use_gpu(spec)}.values()
@@ -22,7 +25,7 @@ def settle_models(recipes: Sequence[Recipe], gpus: int, for_search: float, ask_s
 
     def settled(role: str, spec: ModelSpec) -> ModelSpec:
         share = (equal_share if spec.gpus is None else spec.gpus) if can_use_gpu(spec) else None
-        return resolving.resolve(spec.model_copy(update={"gpus": share, "role": role}), bool(share), ask_servers)
+        return resolving.resolve(spec.model_copy(update={"gpus": share, "role": role}), bool(share), records)
 
     # Servers are slow to answer, so they are asked side by side.
     with ThreadPoolExecutor(_SERVERS_ASKED_AT_ONCE) as threads:

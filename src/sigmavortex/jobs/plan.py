@@ -26,6 +26,7 @@ from sigmavortex.results.statistics import POOLED
 from sigmavortex.settings.models import ModelSpec, ReaderSpec
 from sigmavortex.settings.plugins import Plugin
 from sigmavortex.source_code import package_key
+from sigmavortex.storage import Location
 
 _CONFIGS_PER_TASK, _ROWS_RESCORED_AT_ONCE = 256, 4096
 _ONE_SIZE_IN_AN_INDEX = "A named index holds chunks of one size, and the job has several. Give it one `chunk_words`."
@@ -186,9 +187,9 @@ class Plan:
         index = self.job.index.model_copy(update={"path": path})
         return replace(self, job=self.job.model_copy(update={"index": index}))
 
-    def resolve_models(self, gpus: int = 0, for_search: float = 0, ask_servers: bool = True) -> "Plan":
-        """With every model's revision, precision and share of a GPU settled."""
-        settled = settle_models([config.recipe for config in self.configs], gpus, for_search, ask_servers)
+    def resolve_models(self, gpus: int = 0, for_search: float = 0, records: Location | None = None) -> "Plan":
+        """With every model's revision, precision and share of a GPU settled. See `resolving.resolve` for `records`."""
+        settled = settle_models([config.recipe for config in self.configs], gpus, for_search, records)
         pairs = zip(self.configs, settled, strict=True)
         return replace(self, configs=[replace(config, settings=settings) for config, settings in pairs])
 
@@ -202,7 +203,7 @@ def make_plan(job: Job) -> Plan:
     for name, count in Counter(spec.name for spec in specs).items():
         if count > 1 or name == POOLED:
             raise InputError(f"The name {name!r} is taken. Give each data set a `name` of its own.")
-    settle_models([config.recipe for config in configs], gpus=0, for_search=0, ask_servers=False)
+    settle_models([config.recipe for config in configs], gpus=0, for_search=0)
     job, groups = job.model_copy(update={"datasets": specs, "foreign": foreign}), _by_chunk_size(configs)
     if len(groups) > 1 and job.index.path:
         raise InputError(_ONE_SIZE_IN_AN_INDEX)

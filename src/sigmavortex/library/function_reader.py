@@ -4,8 +4,9 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from sigmavortex.chat.messages import Completion, ReadRequest, as_plain_text
 from sigmavortex.errors import InputError
-from sigmavortex.model_io import Completion, ReadRequest, Served
+from sigmavortex.model_io import Served
 from sigmavortex.settings.models import ModelSpec, ReaderSpec
 from sigmavortex.stages.block import Calls
 
@@ -43,7 +44,7 @@ class FunctionCalls:
         return list(map(self._read, inputs))
 
     def _read(self, request: ReadRequest) -> Served:
-        context, _, question = "\n\n".join(text for _, text in request.messages).rpartition(_DIVIDER)
+        context, _, question = as_plain_text(request.messages).rpartition(_DIVIDER)
         start = time.perf_counter()
         if not isinstance(reply := self._function(context, question), str):
             raise InputError(f"The `llm` function should return a string, not {type(reply).__name__}.")

@@ -8,9 +8,9 @@ import pandas as pd
 from rich.console import Console
 from scipy.special import ndtr
 
+from sigmavortex.chat.messages import PASSAGE_SEPARATOR
 from sigmavortex.datasets.documents import file_of
 from sigmavortex.errors import InputError
-from sigmavortex.model_io import PASSAGE_SEPARATOR
 from sigmavortex.records import Passage
 from sigmavortex.results import views
 from sigmavortex.results.explanation import print_explanation

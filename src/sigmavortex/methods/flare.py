@@ -11,8 +11,8 @@ import re
 import pandas as pd
 
 from sigmavortex import Answer, InputError, Query
+from sigmavortex.chat.replies import Reply
 from sigmavortex.methods.reasoning import STOP, concludes, next_sentence, reasoning_prompt
-from sigmavortex.model_io import Reply
 
 
 def flare(

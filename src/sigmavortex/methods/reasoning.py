@@ -2,6 +2,7 @@
 
 import re
 
+from sigmavortex.chat.answers import marked_answer
 from sigmavortex.text import sentences
 
 _PROMPT = """Answer the question by reasoning step by step, one fact to a sentence. End with "So the answer is:" and a \
@@ -21,7 +22,6 @@ Reasoning:"""
 STOP = ["\nQuestion:"]
 # A chat model may repeat the prompt's last label, or number its steps.
 _LABEL = re.compile(r"^\s*(Reasoning[a-z ]*:|\d+\.(?=\s))", re.MULTILINE)
-_CONCLUSION = re.compile(r"\banswer(?: is\b|:)", re.IGNORECASE)
 
 
 def reasoning_prompt(question: str, so_far: list[str]) -> str:
@@ -35,4 +35,4 @@ def next_sentence(reply: str, so_far: list[str]) -> str:
 
 
 def concludes(text: str) -> bool:
-    return bool(_CONCLUSION.search(text))
+    return marked_answer(text) is not None

@@ -4,9 +4,12 @@ The paper takes each intermediate answer from a web search engine's answer box, 
 reader takes it from the system's own search, and there are two examples, which are model-written about invented things.
 """
 
+import re
+
 import pandas as pd
 
 from sigmavortex import Answer, Query
+from sigmavortex.chat.answers import marked_answer
 
 _PROMPT = """Break the last question into simple follow-up questions. Write only the next line: a follow-up \
 question, or the final answer once the intermediate answers give it.
@@ -28,6 +31,8 @@ So the final answer is: the Tolland Viaduct
 Question: """
 _LOOK_UP = "Answer the question from the passages, in a few words.\n\n{context}\n\nQuestion: "
 _STOP = ["\nIntermediate answer", "\nQuestion:"]
+# A line that asks something, with or without its label. The paper's "Are follow up questions needed here?" does not.
+_FOLLOW_UP = re.compile(r"^(?:\W*follow\W?up\W*(?:question\W*)?:[*_ ]*|(?!.*follow\W?up))(.+?)\?", re.I | re.M)
 
 
 def self_ask(query: Query, follow_ups: int = 4, k: int = 3, max_new_tokens: int = 48) -> Answer:
@@ -38,15 +43,13 @@ def self_ask(query: Query, follow_ups: int = 4, k: int = 3, max_new_tokens: int 
         reply = query.generate(
             transcript + ("\n" if turn else "\nFollow up:"), None, max_new_tokens, _STOP, system=False
         )
-        # A chat model may make up an intermediate answer first.
-        line = next((line for line in reply.text.splitlines() if "?" in line or "final answer" in line.lower()), "")
-        if turn and "final answer" in line.lower():
-            return Answer(line, seen, reply)
-        question, mark, _ = line.removeprefix("Follow up:").strip().partition("?")
-        if turn and (not mark or question in asked):
+        asks = _FOLLOW_UP.search(reply.text)
+        if turn and "final answer" in (before := reply.text[: asks and asks.start()]).lower() and marked_answer(before):
+            return Answer(before.strip(), seen, reply)
+        follow_up = f"{asks[1].strip()}?" if asks else query.text
+        if turn and (not asks or follow_up in asked):
             break
-        asked.append(question)
-        follow_up = f"{question}?" if mark else query.text
+        asked.append(follow_up)
         if (context := query.search(follow_up, k)).empty:
             break
         seen = pd.concat([seen, context[~context.index.isin(seen.index)]])

@@ -2,7 +2,7 @@
 
 import math
 
-from sigmavortex.model_io import Reply
+from sigmavortex.chat.replies import Reply
 from sigmavortex.text import words
 
 RELEVANT = "{context}\n\nDoes this passage help to answer the question? Reply yes or no.\nQuestion: {question}\nReply:"

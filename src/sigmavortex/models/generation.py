@@ -1,6 +1,7 @@
 """What the local readers' engines share: turning messages into tokens, and following a reply as it grows."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,8 +10,10 @@ from typing import Any
 from tokenizers import Tokenizer
 from tokenizers.decoders import DecodeStream
 
+from sigmavortex.chat.messages import Completion, Messages, ReadRequest, ToolSchemas, as_plain_text, split_unfinished
+from sigmavortex.chat.reasoning import THINK_START, split_reasoning, until_stop
+from sigmavortex.chat.tool_calls import with_arguments_parsed, with_tools_as_text
 from sigmavortex.errors import InputError
-from sigmavortex.model_io import THINK_START, Completion, Messages, ReadRequest, split_reasoning, until_stop
 
 
 @dataclass(frozen=True)
@@ -22,23 +25,32 @@ class PromptFormat:
     # The special tokens that the template may name.
     template_variables: dict[str, Any]
 
-    def text(self, messages: Messages, extra_body: Mapping[str, Any]) -> str:
-        """A model without a chat template gets the messages one after another."""
+    def text(self, messages: Messages, extra_body: Mapping[str, Any], tools: ToolSchemas = ()) -> str:
+        """The whole prompt. It ends with the assistant's unfinished message, if there is one."""
+        if not re.search(r"\btools\b", self.chat_template or ""):
+            messages, tools = with_tools_as_text(messages, tools), ()
         if not self.chat_template:
-            return "\n\n".join(text for _, text in messages)
+            return as_plain_text(messages)
         from jinja2 import TemplateError
         from transformers.utils.chat_template_utils import render_jinja_template
 
-        turns = [{"role": role, "content": text} for role, text in messages]
+        finished, unfinished = split_unfinished(messages)
         variables = self.template_variables | extra_body.get("chat_template_kwargs", {})
         try:
             texts, _ = render_jinja_template(
-                [turns], chat_template=self.chat_template, add_generation_prompt=True, **variables
+                [list(map(with_arguments_parsed, finished))],
+                tools=list(tools) or None,
+                chat_template=self.chat_template,
+                add_generation_prompt=True,
+                **variables,
             )
         except TemplateError as error:
-            roles = ", ".join(role for role, _ in messages)
+            roles = ", ".join(message["role"] for message in messages)
             raise InputError(f"The reader's chat template refuses messages with the roles {roles}: {error}") from None
-        return str(texts[0])
+        opened = str(texts[0])
+        if unfinished and unfinished.startswith(THINK_START) and opened.rstrip().endswith(THINK_START):
+            opened = opened[: opened.rindex(THINK_START)]  # the message holds the mark that the template writes
+        return opened + (unfinished or "")
 
     def token_ids(self, texts: Sequence[str]) -> list[list[int]]:
         encodings = self.tokenizer.encode_batch_fast(texts, add_special_tokens=not self.chat_template)

@@ -3,7 +3,8 @@
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 
-from sigmavortex.model_io import Failure, FitRequest, Fitted, Messages, filled
+from sigmavortex.chat.messages import SLOT, FitRequest, Fitted, Messages, filled, from_user
+from sigmavortex.model_io import Failure
 
 
 def fit_passages(request: FitRequest, count_tokens: Callable[[Messages], int]) -> Fitted | Failure:
@@ -14,7 +15,7 @@ def fit_passages(request: FitRequest, count_tokens: Callable[[Messages], int]) -
     passages, budget = request.passages, request.budget
 
     def size(texts: Sequence[str]) -> int:
-        return count_tokens(filled(request.messages, request.separator.join(texts)))
+        return count_tokens(filled(request.messages or [from_user(SLOT)], request.separator.join(texts)))
 
     if budget is None or size(passages) <= budget:
         return Fitted(list(range(len(passages))))

@@ -1,11 +1,26 @@
 """The reader: any seq2seq or chat model."""
 
 import math
+import threading
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
+from sigmavortex.chat.messages import (
+    SLOT,
+    Completion,
+    FitRequest,
+    Fitted,
+    Messages,
+    ReadRequest,
+    as_plain_text,
+    filled,
+    from_user,
+)
+from sigmavortex.chat.reasoning import THINK_START
+from sigmavortex.chat.replies import checked
 from sigmavortex.errors import InputError
-from sigmavortex.model_io import THINK_START, Completion, Failure, FitRequest, Fitted, Messages, ReadRequest, filled
+from sigmavortex.model_io import Failure
 from sigmavortex.models import engines, files
 from sigmavortex.models.budgets import settle_budgets
 from sigmavortex.models.generation import Continuation
@@ -45,11 +60,15 @@ class Reader:
     def __init__(self, spec: ReaderSpec, threads: int) -> None:
         self._generator: engines.Generator = engines.load_engine(spec, threads)
         self._format = self._generator.prompt_format
+        self._loading = threading.Lock()
+        self._sampler = cache(
+            lambda: self._generator if (exact := for_sampling(spec)) is spec else engines.load_engine(exact, threads)
+        )
 
     def fit(self, requests: Sequence[FitRequest]) -> list[Fitted | Failure]:
         """Most prompts fit whole, so those are counted together first."""
         wholes = [
-            self._format.text(filled(request.messages, request.separator.join(request.passages)), request.extra_body)
+            self._text(request, filled(request.messages or [from_user(SLOT)], request.separator.join(request.passages)))
             for request in requests
         ]
         return [
@@ -60,18 +79,28 @@ class Reader:
         ]
 
     def _fit(self, request: FitRequest) -> Fitted | Failure:
-        def count_tokens(messages: Messages) -> int:
-            return len(self._format.token_ids([self._format.text(messages, request.extra_body)])[0])
+        return fit_passages(request, lambda messages: len(self._format.token_ids([self._text(request, messages)])[0]))
 
-        return fit_passages(request, count_tokens)
+    def _text(self, request: FitRequest, messages: Messages) -> str:
+        return self._format.text(messages, request.extra_body) if request.messages else as_plain_text(messages)
 
     def read(self, requests: Sequence[ReadRequest]) -> list[Completion | Failure]:
-        prompts = [self._format.text(request.messages, request.extra_body) for request in requests]
+        prompts = [self._format.text(request.messages, request.extra_body, request.tools) for request in requests]
         cases = zip(requests, prompts, self._format.token_ids(prompts), strict=True)
         continuations = [Continuation(*case, self._format) for case in cases]
         failures = list(map(_over_budget, continuations))
-        self._generator([reply for reply, failure in zip(continuations, failures, strict=True) if not failure])
-        return [failure or _checked(reply.completion()) for reply, failure in zip(continuations, failures, strict=True)]
+        fitting = [reply for reply, failure in zip(continuations, failures, strict=True) if not failure]
+        self._generator([reply for reply in fitting if not reply.request.temperature])
+        if sampled := [reply for reply in fitting if reply.request.temperature]:
+            with self._loading:
+                sampler = self._sampler()
+            sampler(sampled)
+        return [failure or _checked(reply) for reply, failure in zip(continuations, failures, strict=True)]
+
+
+def for_sampling(spec: ReaderSpec) -> ReaderSpec:
+    """The int8 engine cannot repeat a sample, so a call with a temperature of its own runs in fp32."""
+    return spec.model_copy(update={"precision": "fp32"}) if spec.precision == "int8" else spec
 
 
 load = Reader
@@ -84,7 +113,7 @@ def _over_budget(continuation: Continuation) -> Failure | None:
     return None if length else Failure("the prompt is empty")
 
 
-def _checked(completion: Completion) -> Completion | Failure:
-    if math.isnan(sum(completion.logprobs)):
+def _checked(continuation: Continuation) -> Completion | Failure:
+    if math.isnan(sum((completion := continuation.completion()).logprobs)):
         return Failure("the reader's output is not a number, as happens when fp16 overflows: try precision bf16")
-    return completion
+    return checked(completion, continuation.request)

@@ -10,17 +10,19 @@ from typing import Any, TypeVar
 from sigmavortex.models.engines import engine_modules
 from sigmavortex.settings.models import EncoderSpec, ModelSpec, ParserSpec, ServableSpec
 from sigmavortex.source_code import source_key
+from sigmavortex.storage import Location
+from sigmavortex.waiting import run_to_end
 
 Spec = TypeVar("Spec", bound=ModelSpec)
 
 
-def resolve(spec: Spec, on_gpu: bool, ask_server: bool = True) -> Spec:
-    """Fails before any weights are fetched. Without `ask_server`, a served model is left as it is given."""
+def resolve(spec: Spec, on_gpu: bool, records: Location | None = None) -> Spec:
+    """Fails before any weights are fetched. A server is asked only where there is a folder for `records` of it."""
     if isinstance(spec, ServableSpec) and spec.served:
-        from sigmavortex.models.served import probing  # the client is slow to import
+        from sigmavortex.models.served import connection, settling  # the client is slow to import
 
-        probing.check_key(spec)
-        return spec.model_copy(update=probing.settle(spec)) if ask_server else spec
+        connection.api_key(spec)
+        return run_to_end(settling.settled(spec, records)) if records else spec
     if not spec.is_loaded_here:
         return spec
     spec = spec.model_copy(update=import_module(_module_of(spec)).settle(spec, on_gpu))

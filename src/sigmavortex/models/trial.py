@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from sigmavortex.chat.messages import ReadRequest, from_user
 from sigmavortex.errors import InputError
 from sigmavortex.machine import usable_cores
-from sigmavortex.model_io import ReadRequest
 from sigmavortex.models import engines
 from sigmavortex.models.generation import Continuation
 from sigmavortex.models.samples import SAMPLES
@@ -52,7 +52,7 @@ def _outputs(engine: Any, spec: ModelSpec) -> np.ndarray:
     if not isinstance(spec, ReaderSpec):
         pairs = [*SAMPLES, *((answer, text) for text, answer in SAMPLES), (SAMPLES[0][0], SAMPLES[1][1])]
         return engine(engine.tokenizer.encode_batch([pair[0] if spec.kind == "encoder" else pair for pair in pairs]))
-    form, requests = engine.prompt_format, [ReadRequest([("user", text)], max_new_tokens=2) for text, _ in SAMPLES]
+    form, requests = engine.prompt_format, [ReadRequest([from_user(text)], max_new_tokens=2) for text, _ in SAMPLES]
     prompts = [form.text(request.messages, {}) for request in requests]
     replies = [Continuation(*case, form) for case in zip(requests, prompts, form.token_ids(prompts), strict=True)]
     engine(replies)

@@ -2,20 +2,22 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Literal, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 
+from sigmavortex.chat.messages import SLOT, Messages, filled, from_user, with_content
+from sigmavortex.chat.replies import Reply
 from sigmavortex.errors import InputError
 from sigmavortex.index.ranking import Hits
-from sigmavortex.model_io import SLOT, Messages, Reply, filled, unit_length
+from sigmavortex.model_io import unit_length
 from sigmavortex.plugins.frames import frame_of, passages_in
 from sigmavortex.records import Passage
 from sigmavortex.settings.models import ReaderSpec
 from sigmavortex.settings.prompt import Prompt
 from sigmavortex.stages import citations, ledger, prompts, reading, retrieval
-from sigmavortex.stages.block import Block
+from sigmavortex.stages.block import Block, read_request
 from sigmavortex.stages.step import StepSettings
 from sigmavortex.waiting import concurrently
 
@@ -122,7 +124,7 @@ class Query:
             has_place = context is not None and "{context}" not in prompt
             messages = prompts.with_system(settings, self.text, prompt, has_place)
         else:
-            messages = [("user", prompt)]
+            messages = [from_user(prompt)]
         if context is not None:
             messages = _with_slot(messages, settings.separator if len(context) else "")
         stops = [stop] if isinstance(stop, str) else stop
@@ -172,7 +174,7 @@ class Query:
             [fitting] = prompts.within_budget(self._block, reader, prompt, [frame], [offered], owners)
         messages = filled(frame, prompts.context_text(prompt, list(fitting.values())))
         fitted = {rows[place]: passage for place, passage in fitting.items() if rows}
-        [reply] = self._block.generate(reader, [messages], owners, [list(fitted)], most, stop)
+        [reply] = self._block.generate(reader, [read_request(reader, messages, most, stop)], owners, [list(fitted)])
         self.readings.append(Reading(reply, dict(zip(rows, offered, strict=False)), fitted))
         return reply
 
@@ -216,16 +218,16 @@ def _checked_messages(messages: Sequence[Mapping[str, str]]) -> Messages:
 
     if not (isinstance(messages, Sequence) and messages and all(map(is_message, messages))):
         raise InputError('A prompt is a text, or a list of messages such as {"role": "user", "content": "..."}.')
-    return [(message["role"], message["content"]) for message in messages]
+    return [{"role": cast(Any, message["role"]), "content": message["content"]} for message in messages]
 
 
 def _with_slot(messages: Messages, separator: str) -> Messages:
     """With `SLOT` in the place of the passages."""
-    marked = [(role, text) for role, text in messages]
-    if any(SLOT in text for _, text in marked):
-        return marked
-    for place, (role, text) in enumerate(marked):
-        if "{context}" in text:
-            return [*marked[:place], (role, text.replace("{context}", SLOT, 1)), *marked[place + 1 :]]
-    role, text = marked[-1]
-    return [*marked[:-1], (role, SLOT + separator + text)]
+    texts = [message["content"] for message in messages]
+    if any(SLOT in text for text in texts):
+        return messages
+    if (place := next((at for at, text in enumerate(texts) if "{context}" in text), None)) is None:
+        texts[-1] = SLOT + separator + texts[-1]
+    else:
+        texts[place] = texts[place].replace("{context}", SLOT, 1)
+    return list(map(with_content, messages, texts))

@@ -4,18 +4,30 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sigmavortex.chat.messages import from_user
 from sigmavortex.datasets.scorers import holds_answer, score_answer
-from sigmavortex.methods.verdicts import chance_of_yes
 from sigmavortex.model_io import Failure
 from sigmavortex.plugins.scorers import own_scores
 from sigmavortex.records import Question
 from sigmavortex.settings.models import ReaderSpec
 from sigmavortex.settings.plugins import Plugin
-from sigmavortex.settings.prompt import fill
-from sigmavortex.stages.block import Block
+from sigmavortex.settings.prompt import Prompt, fill
+from sigmavortex.stages.block import Block, read_request
+from sigmavortex.stages.pool import Pool
 
-_VERDICT_TOKENS = 4
 _MOST_GOLDS_SHOWN = 10
+
+
+def unless_refused(scorer: str | Plugin, prompt: Prompt, questions: Sequence[Question], pool: Pool) -> list[str | None]:
+    """Each answer, or None for one such as "I don't know". That may be a song's title, so a right answer stays."""
+
+    def is_refusal(question: Question, answer: str) -> bool:
+        if not prompt.is_refusal(answer):
+            return False
+        return not question.answerable or official_scores(scorer, [question], [answer])["em"][0] != 1
+
+    answers = zip(questions, pool.facts.get("answer", [None] * len(pool)), strict=True)
+    return [None if answer and is_refusal(question, answer) else answer for question, answer in answers]
 
 
 def official_scores(
@@ -54,16 +66,15 @@ def grade(
     numbers = [
         number for number, answer in enumerate(answers) if answer and em[number] == 0 and questions[number].answerable
     ]
-    prompts = [[("user", grading_prompt(template, questions[number], str(answers[number])))] for number in numbers]
-    replies = block.try_generating(grader, prompts, numbers, max_new_tokens=_VERDICT_TOKENS)
+    prompts = [grading_prompt(template, questions[number], str(answers[number])) for number in numbers]
+    requests = [read_request(grader, [from_user(prompt)])._replace(wants_verdict=True) for prompt in prompts]
+    replies = block.try_generating(grader, requests, numbers)
     verdicts, errors = em.copy(), {}
     for number, reply in zip(numbers, replies, strict=True):
         if isinstance(reply, Failure):
             verdicts[number], errors[number] = np.nan, f"The grader failed: {reply.reason}"
-        elif (chance := chance_of_yes(reply._replace(tokens=[], logprob=None))) == 0.5:
-            verdicts[number], errors[number] = np.nan, f"The grader said neither yes nor no, but {reply.text[:40]!r}"
         else:
-            verdicts[number] = chance
+            verdicts[number] = reply.verdict
     return verdicts, errors
 
 

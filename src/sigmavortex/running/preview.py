@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from sigmavortex.chat.messages import BYTES_PER_TOKEN
 from sigmavortex.datasets.loading import Dataset
 from sigmavortex.executors.gpu_places import gpu_places
 from sigmavortex.executors.opening import Where
@@ -13,7 +14,6 @@ from sigmavortex.indexing.placing import fitted_to_gpus, search_share
 from sigmavortex.jobs.outside_outputs import NO_CORPUS
 from sigmavortex.jobs.plan import Plan
 from sigmavortex.machine import usable_memory
-from sigmavortex.model_io import BYTES_PER_TOKEN
 from sigmavortex.models.gpus import fullest_gpu, usable_gpus
 from sigmavortex.running.reader_costs import describe_costs
 
@@ -49,7 +49,7 @@ def resolve_without_calls(plan: Plan, where: Where) -> Plan:
     search = search_share(plan, gpus)
     gpu = fullest_gpu() if gpus else None
     plan = fitted_to_gpus(plan, gpu, gpus, search)
-    plan = plan.resolve_models(gpus, search.share, ask_servers=False)
+    plan = plan.resolve_models(gpus, search.share)
     models = [model.model_copy(update={"replicas": 1}) for model in plan.models] if where.in_process else plan.models
     gpu_places(models, gpus, can_grow=bool(where.address), for_search=search.share)
     if where.address and not plan.job.index.memory_gb:

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from sigmavortex.chat.messages import BYTES_PER_TOKEN
 from sigmavortex.jobs.configs import Config
 from sigmavortex.jobs.plan import Plan
-from sigmavortex.model_io import BYTES_PER_TOKEN
 from sigmavortex.settings.methods import Calls
 from sigmavortex.settings.models import ReaderSpec
 

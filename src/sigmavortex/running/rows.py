@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from sigmavortex.chat.messages import as_transcript
 from sigmavortex.datasets.scorers import has_answer
 from sigmavortex.index.parts import vectors_part
 from sigmavortex.jobs.configs import Config
@@ -100,10 +101,12 @@ class RowWriter:
             settings.outside and settings.outside.takes_answers and not config.is_stored
         ):  # a blank prediction is an abstention
             is_answered = pool.facts["answer"].astype(bool)
+        answers = answer_scores.unless_refused(self._scorer, settings.prompt, self._questions, pool)
+        is_answered &= np.array([answer is not None for answer in answers])
         columns["status"] = np.select([is_answered, is_selected], ["answered", "selected"], "abstained").astype(object)
         errors: dict[int, str] = {}
         if settings.gives_answers or is_answered.any():
-            answers, overflowed = pool.facts["answer"].tolist(), gather(pool.dropped_by("budget"), pool.order)
+            columns["answer"], overflowed = answers, gather(pool.dropped_by("budget"), pool.order)
             columns["overflow_ids"] = self._gold.labels(pool).listed(pool.order, overflowed)
             columns |= answer_scores.official_scores(self._scorer, self._questions, answers)
             if settings.grader:
@@ -169,7 +172,7 @@ class RowWriter:
             "step": np.arange(len(numbers)) - np.searchsorted(numbers, numbers) + 1,
             "kind": [trace.kind for trace in steps],
             "query": [None if trace.reply else trace.text for trace in steps],
-            "prompt": [trace.text if trace.reply else None for trace in steps],
+            "prompt": [trace.request and as_transcript(trace.request.messages) for trace in steps],
             "passage_ids": as_lists(ids, np.array([len(trace.rows) for trace in steps], int)),
             "reply": [reply and reply.text for reply in replies],
             "reasoning": [(reply and reply.reasoning) or None for reply in replies],

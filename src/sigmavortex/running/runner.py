@@ -95,6 +95,7 @@ def _evaluate(plan: Plan, executor: Executor, cache: Location, output: Output, c
             blocks.note_done(done.block)
         executor.flush()
         blocks.finish()
+    output.record.notes += [note for model in executor.activity().result() for note in model.notes]
     output.describe_outcome(health, tally)
     with output.timed("passages"):
         executor.submit(write_passages, output.location, sources).result()

@@ -5,7 +5,16 @@ from typing import Any, Literal, get_args
 from sigmavortex.settings import methods, options, stages
 from sigmavortex.settings.base import Count, Group
 from sigmavortex.settings.calibrated import Calibrated
-from sigmavortex.settings.models import EncoderSpec, JudgeSpec, ModelSpec, NliSpec, ParserSpec, ReaderSpec, RerankerSpec
+from sigmavortex.settings.models import (
+    EncoderSpec,
+    GraderSpec,
+    JudgeSpec,
+    ModelSpec,
+    NliSpec,
+    ParserSpec,
+    ReaderSpec,
+    RerankerSpec,
+)
 from sigmavortex.settings.outside import Outside
 from sigmavortex.settings.plugins import Plugin, Plugins
 from sigmavortex.settings.prompt import Prompt
@@ -65,7 +74,7 @@ class Settings(Group):
     # Measures support: for `faithfulness`, and for `calibrated`'s FV. None: the `nli` model does.
     judge: JudgeSpec | None = JudgeSpec()
     # Says whether an answer means the same as a gold answer.
-    grader: ReaderSpec | None = None
+    grader: GraderSpec | None = None
 
     @property
     def gives_answers(self) -> bool:

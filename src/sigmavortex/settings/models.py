@@ -16,6 +16,7 @@ GPU_STEPS = 10_000
 HARMLESS = frozenset(
     {"role", "batch_tokens", "replicas", "gpus", "device", "threads", "allow_cut"}
     | {"api_key_env", "concurrency", "timeout", "retries", "max_wait", "input_price", "output_price"}
+    | {"check_model", "replies_as", "test_vector", "unreachable"}
 )
 
 
@@ -97,6 +98,8 @@ class ServableSpec(ModelSpec):
     Whatever might be a key is refused with InputError, because pydantic's own errors quote the value.
     """
 
+    protocol: ClassVar[str] = "the OpenAI protocol"
+
     base_url: str | None = None
     api_key_env: str | None = None
     concurrency: Annotated[int, Field(ge=1, le=1024)] = 8
@@ -106,11 +109,20 @@ class ServableSpec(ModelSpec):
     max_wait: Weight = 900
     # Further fields of each request.
     extra_body: dict[str, JsonValue] = {}
-    # Per million tokens, for the estimate of a dry run.
+    # In dollars per million tokens.
     input_price: Weight | None = None
     output_price: Weight | None = None
     # A hash of what the server says of the model. It is filled in where the user gives no `revision`.
     description: str | None = None
+    # Stops the run when the server's replies come from another model than its first one did, which `replies_as` names.
+    check_model: bool = True
+    replies_as: str | None = None
+    # Why the server could not be asked, where the model was settled from what the cache remembers of it.
+    unreachable: str | None = None
+
+    @property
+    def may_be_paid(self) -> bool:
+        return bool(self.api_key_env or self.input_price or self.output_price)
 
     @property
     def served(self) -> bool:
@@ -171,8 +183,9 @@ class EncoderSpec(ServableSpec):
     # A second model that encodes the questions, as DPR has.
     query_encoder: str | None = None
     query_revision: str | None = None
-    # The length of a server's vectors, filled in from a test request.
+    # The length of a server's vectors, and one of them. Both are filled in from a test request.
     dimension: Count | None = None
+    test_vector: tuple[float, ...] = Field((), repr=False, exclude=True)
 
     @property
     def gives_unit_vectors(self) -> bool:
@@ -189,6 +202,11 @@ class ParserSpec(ModelSpec):
     kind = "parser"
 
     name: str = "en_core_web_sm"
+
+
+_RequestField = Literal[
+    "temperature", "top_p", "repetition_penalty", "logprobs", "stop", "max_tokens", "seed", "continue_final_message"
+]
 
 
 class ReaderSpec(ServableSpec):
@@ -210,7 +228,13 @@ class ReaderSpec(ServableSpec):
     # Lets a run go on although most of its replies end only at `max_new_tokens`.
     allow_cut: bool = False
     # Request fields to leave out. Resolving adds those that the server refuses.
-    omit: tuple[Literal["temperature", "top_p", "repetition_penalty", "logprobs", "stop", "max_tokens"], ...] = ()
+    omit: tuple[_RequestField, ...] = ()
+    # `completions` is for a base model, which has no chat template. `auto` takes it where the server says so.
+    api: Literal["auto", "chat", "completions"] = "auto"
+    # `prompt` describes tools in the system message and reads calls from the text, for a server that takes none.
+    tools: Literal["auto", "native", "prompt"] = "auto"
+    # Filled in for vLLM, which takes the sampling settings that a request leaves out from the model's own files.
+    has_own_defaults: bool = False
 
     @field_validator("stop", mode="before")
     @classmethod
@@ -222,6 +246,23 @@ class ReaderSpec(ServableSpec):
         if self.temperature and self.precision == "int8":
             raise ValueError("the int8 engine cannot repeat a sample: leave out precision, or the temperature")
         return self
+
+
+class GraderSpec(ReaderSpec):
+    """A judge may give its reasons before its verdict."""
+
+    max_new_tokens: Count = 256
+
+
+class SearchServerSpec(ServableSpec):
+    """A retriever behind a URL. A job writes it as `retriever: {url: ...}`."""
+
+    kind = "search_server"
+    protocol = "Search-R1's protocol"
+
+    @property
+    def called(self) -> str:
+        return "retriever"
 
 
 class NliSpec(ModelSpec):

@@ -5,7 +5,8 @@ from typing import Self
 
 from pydantic import field_validator, model_validator
 
-from sigmavortex.model_io import PASSAGE_SEPARATOR
+from sigmavortex.chat.answers import REFUSAL, answer_in, is_refusal
+from sigmavortex.chat.messages import PASSAGE_SEPARATOR
 from sigmavortex.settings.base import Group
 
 
@@ -19,9 +20,10 @@ class Prompt(Group):
     # How one passage is written, with `{number}`, `{title}` and `{text}`. None: its title, a newline and its text.
     passage: str | None = None
     separator: str = PASSAGE_SEPARATOR
-    # The last match's group is the answer. The default takes the rest of the line after the last "answer is" or
-    # "answer:".
-    extract: str | None = r"(?is)^.*\banswer(?: is\b:?|:)[\s*]*([^\n]*[^\s*.])"
+    # `auto` takes what the reply marks or labels as its answer. Of a pattern, the last match's group is the answer.
+    extract: str | None = "auto"
+    # An answer whose first sentence matches this as a whole, such as "I don't know", is an abstention.
+    refusal: str | None = REFUSAL
     grading: str = (
         "Question: {question}\nReference answer: {gold}\nGiven answer: {answer}\n\n"
         "Does the given answer mean the same as the reference answer? Reply yes or no."
@@ -54,7 +56,7 @@ class Prompt(Group):
             raise ValueError("needs {gold} and {answer}")
         return template
 
-    @field_validator("extract")
+    @field_validator("extract", "refusal")
     @classmethod
     def _is_pattern(cls, pattern: str | None) -> str | None:
         try:
@@ -67,8 +69,13 @@ class Prompt(Group):
 
     def answer_in(self, reply: str) -> str:
         """With no match, the answer is the whole reply."""
+        if self.extract == "auto":
+            return answer_in(reply)
         matches = re.findall(self.extract, reply) if self.extract else []
         return matches[-1].strip() if matches else reply
+
+    def is_refusal(self, answer: str) -> bool:
+        return bool(self.refusal and is_refusal(answer, self.refusal))
 
 
 def fill(template: str, **values: object) -> str:

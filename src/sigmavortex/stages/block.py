@@ -7,22 +7,12 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from sigmavortex.chat.messages import Completion, FitRequest, Fitted, Messages, ReadRequest, estimated_tokens
+from sigmavortex.chat.replies import Reply
 from sigmavortex.index.parts import Part, SearchSpace
 from sigmavortex.index.ranking import Hits, View
 from sigmavortex.index.sharded import ShardedIndex
-from sigmavortex.model_io import (
-    Completion,
-    Failure,
-    FitRequest,
-    Fitted,
-    Messages,
-    Parse,
-    ReadRequest,
-    Reply,
-    Served,
-    estimated_tokens,
-    unpack_vectors,
-)
+from sigmavortex.model_io import Failure, Parse, Served, unpack_vectors
 from sigmavortex.models.prompt_fitting import fit_passages
 from sigmavortex.records import Output, Passage
 from sigmavortex.settings.models import EncoderSpec, ModelSpec, ParserSpec, ReaderSpec
@@ -38,6 +28,8 @@ Value = TypeVar("Value")
 Owners = Sequence[int] | np.ndarray | None
 # The outputs of systems that were run elsewhere, by the system's digest and the question's id.
 Given = Mapping[str, Mapping[str, Output]]
+# For each prompt, the corpus rows that it holds.
+Rows = Sequence[Sequence[int]] | None
 
 
 class Calls(Protocol):
@@ -140,33 +132,22 @@ class Block:
         return [Fitted(*fitted) for fitted in self._required(outputs, owners)]
 
     def generate(
-        self,
-        reader: ReaderSpec,
-        prompts: Sequence[Messages],
-        owners: Owners = None,
-        rows: Sequence[Sequence[int]] | None = None,
-        max_new_tokens: int | None = None,
-        stop: Sequence[str] = (),
+        self, reader: ReaderSpec, requests: Sequence[ReadRequest], owners: Owners = None, rows: Rows = None
     ) -> list[Reply]:
         """Each call is traced, with the corpus `rows` that its prompt holds."""
-        return self._required(self.try_generating(reader, prompts, owners, rows, max_new_tokens, stop), owners)
+        return self._required(self.try_generating(reader, requests, owners, rows), owners)
 
     def try_generating(
-        self,
-        reader: ReaderSpec,
-        prompts: Sequence[Messages],
-        owners: Owners = None,
-        rows: Sequence[Sequence[int]] | None = None,
-        max_new_tokens: int | None = None,
-        stop: Sequence[str] = (),
+        self, reader: ReaderSpec, requests: Sequence[ReadRequest], owners: Owners = None, rows: Rows = None
     ) -> list[Reply | Failure]:
-        stop = tuple(dict.fromkeys([*reader.stop, *stop]))
-        requests = [read_request(reader, messages, max_new_tokens, stop) for messages in prompts]
-        outputs = self.try_asking(reader, "read", requests, owners)
-        replies = [output if isinstance(output, Failure) else Reply.of(Completion(*output), stop) for output in outputs]
-        for place, (owner, messages, reply) in enumerate(zip(self._owners(owners), prompts, replies, strict=True)):
-            if isinstance(reply, Reply):
-                self.trace(owner, ledger.Trace("read", _as_text(messages), rows[place] if rows else (), reply))
+        # A server would stop within the reasoning. The reply is cut at its stop strings in any case.
+        stops_early = reader.served and reader.reasoning_tokens
+        sent = [request._replace(stop=()) for request in requests] if stops_early else requests
+        replies = self.try_asking(reader, "read", sent, owners)
+        for place, (owner, request) in enumerate(zip(self._owners(owners), requests, strict=True)):
+            if not isinstance(output := replies[place], Failure):
+                replies[place] = reply = Reply.of(Completion(*output), request.stop, request.tools)
+                self.trace(owner, ledger.Trace("read", "", rows[place] if rows else (), reply, request, reader))
         return replies
 
     def trace(self, owner: int, trace: ledger.Trace) -> None:
@@ -276,19 +257,17 @@ def _search_code() -> str:
     return source_key("sigmavortex.index.sharded")
 
 
-def read_request(reader: ReaderSpec, messages: Messages, most: int | None, stop: Sequence[str]) -> ReadRequest:
+def read_request(
+    reader: ReaderSpec, messages: Messages, most: int | None = None, stop: Sequence[str] = ()
+) -> ReadRequest:
+    """With the reader's own settings. `most` is another budget of new tokens."""
     return ReadRequest(
         messages=messages,
         max_new_tokens=(most or reader.max_new_tokens) + (reader.reasoning_tokens or 0),
         budget=reader.max_input_tokens if reader.is_loaded_here else None,
-        # A server would stop within the reasoning. The reply is cut here in any case.
-        stop=() if reader.served and reader.reasoning_tokens else stop,
+        stop=tuple(dict.fromkeys([*reader.stop, *stop])),
         temperature=reader.temperature,
         top_p=reader.top_p,
         seed=reader.seed,
         extra_body=reader.extra_body,
     )
-
-
-def _as_text(messages: Messages) -> str:
-    return messages[0][1] if len(messages) == 1 else "\n\n".join(f"[{role}]\n{text}" for role, text in messages)

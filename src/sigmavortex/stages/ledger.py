@@ -9,7 +9,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from sigmavortex.model_io import Reply
+from sigmavortex.chat.messages import ReadRequest
+from sigmavortex.chat.replies import Reply
+from sigmavortex.settings.models import ReaderSpec
 from sigmavortex.waiting import while_running
 
 
@@ -17,11 +19,13 @@ class Trace(NamedTuple):
     """A search, or a call of the reader."""
 
     kind: Literal["search", "read"]
-    # The query, or the whole prompt.
+    # What was searched for.
     text: str
     # The corpus rows that were found, or that the prompt holds.
     rows: Sequence[int]
     reply: Reply | None = None
+    request: ReadRequest | None = None
+    reader: ReaderSpec | None = None
 
 
 class Bill:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sigmavortex.model_io import SLOT, FitRequest, Messages
+from sigmavortex.chat.messages import SLOT, FitRequest, Messages, from_user
 from sigmavortex.records import Passage
 from sigmavortex.settings.models import ReaderSpec
 from sigmavortex.settings.prompt import Prompt, fill
@@ -15,8 +15,8 @@ _SPARE_CHARACTERS = 16
 def with_system(prompt: Prompt, question: str, user: str, has_context: bool) -> Messages:
     """A system message that holds the passages is left out where there are none."""
     if not prompt.system or ("{context}" in prompt.system and not has_context):
-        return [("user", user)]
-    return [("system", fill(prompt.system, question=question, context=SLOT)), ("user", user)]
+        return [from_user(user)]
+    return [{"role": "system", "content": fill(prompt.system, question=question, context=SLOT)}, from_user(user)]
 
 
 def question_messages(prompt: Prompt, question: str, has_context: bool) -> Messages:

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from sigmavortex.model_io import PASSAGE_SEPARATOR, Reply, filled
+from sigmavortex.chat.messages import PASSAGE_SEPARATOR, filled
+from sigmavortex.chat.replies import Reply
 from sigmavortex.records import Passage
 from sigmavortex.stages import citations, prompts
-from sigmavortex.stages.block import Block
+from sigmavortex.stages.block import Block, read_request
 from sigmavortex.stages.pool import Pool, gather
 from sigmavortex.stages.step import StepSettings, step
 
@@ -48,7 +49,9 @@ def read(block: Block, pool: Pool, settings: StepSettings, numbers: np.ndarray) 
     pool = with_budget_applied(block, pool, dict(zip(with_window, fitting, strict=True)))
     contexts, rows = passages_at(block, pool, pool.context), pool.window_rows(pool.context)
     messages = [filled(frame, prompts.context_text(prompt, contexts[number])) for number, frame in frames.items()]
-    replies = block.generate(reader, messages, numbers, [rows[number] for number in frames])
+    replies = block.generate(
+        reader, [read_request(reader, each) for each in messages], numbers, [rows[number] for number in frames]
+    )
     return with_answers(block, pool, settings, numbers, [reply.text for reply in replies], replies)
 
 

@@ -4,6 +4,7 @@ None asks Ray for a CPU. They wait for each other, so on two cores they could ne
 anything that the cache and the index folder do not, so any can be started again.
 """
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, cast
@@ -35,8 +36,13 @@ Gpus = Mapping[str, Sequence[Any]]
 
 
 async def call(actor: Any, method: str, *arguments: Any) -> Any:
+    reference = getattr(actor, method).remote(*arguments)
     try:
-        return await getattr(actor, method).remote(*arguments)
+        return await reference
+    except asyncio.CancelledError:
+        if method == "ask":  # so that the queue sends nothing more for this caller
+            ray.cancel(reference)
+        raise
     except ray.exceptions.RayTaskError as error:
         raise root_cause(error) from error
 

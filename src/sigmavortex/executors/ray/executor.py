@@ -37,7 +37,7 @@ class _Worker:
 
 class RayExecutor(Executor):
     def __init__(self, cache: Location, is_local: bool, most_workers: int | None = None) -> None:
-        self.is_local, self._cache, self._most_workers = is_local, cache, most_workers
+        self.is_local, self.cache, self._most_workers = is_local, cache, most_workers
         self._places: dict[str, list[int]] = {}
         self._search = SearchShare()
         self._gpus: list[Any] = []
@@ -55,7 +55,7 @@ class RayExecutor(Executor):
                 # Beside the driver, so that losing a worker node never takes every model with it.
                 here = _on_node(ray.get_runtime_context().get_node_id())
                 self._started_queues = (
-                    cast(Any, QueuesActor).options(**here).remote(self._cache, gpus, self.is_local, is_verbose())
+                    cast(Any, QueuesActor).options(**here).remote(self.cache, gpus, self.is_local, is_verbose())
                 )
             return self._started_queues
 
@@ -135,7 +135,7 @@ class RayExecutor(Executor):
             node = max(self._nodes(), key=lambda node: node["Resources"].get("CPU", 0) - taken[node["NodeID"]])[
                 "NodeID"
             ]
-            actor = cast(Any, WorkerActor).options(**_on_node(node)).remote(self._cache, self.is_local)
+            actor = cast(Any, WorkerActor).options(**_on_node(node)).remote(self.cache, self.is_local)
             self._workers.append(_Worker(actor, node))
         return min(self._workers, key=lambda worker: worker.tasks)
 

@@ -1,6 +1,8 @@
-"""Requests to an OpenAI-compatible server. A rate limit slows them and an outage pauses them, and neither fails one."""
+"""Requests to a server. A rate limit slows them and an outage pauses them, and neither fails one."""
 
 import asyncio
+import json
+import logging
 import math
 import random
 import time
@@ -10,19 +12,34 @@ from typing import Any, TypeVar
 from sigmavortex.errors import ModelStopped
 from sigmavortex.models.served.connection import Connection, Refusal
 from sigmavortex.settings.models import ServableSpec
+from sigmavortex.waiting import check_still_wanted
 
 Result = TypeVar("Result")
+
 # Waits start at the first and double up to the second, in seconds.
 FIRST_WAIT, LONGEST_WAIT = 0.5, 8.0
+# After a request has met the rate limit this often, the fault may be its own.
+_LIMITED_BEFORE_DOUBT, _FEWEST_PROOFS = 2, 3
+_FILLER = "and so on "
+
+_log = logging.getLogger(__name__)
 
 
 class Server:
-    """`test_body` is a small request that a healthy server answers: it tells an outage from one bad input."""
+    """`test_body` gives a request that a healthy server answers, which tells an outage from one bad input.
+
+    It takes a text with which to make the request longer. `parse_test` raises on a reply that is not sound.
+    """
 
     def __init__(
-        self, spec: ServableSpec, path: str, test_body: dict[str, Any], connection: Connection | None = None
+        self,
+        spec: ServableSpec,
+        path: str,
+        test_body: Callable[[str], dict[str, Any]],
+        parse_test: Callable[[Any], object],
+        connection: Connection | None = None,
     ) -> None:
-        self._spec, self._path, self._test_body = spec, path, test_body
+        self._spec, self._path, self._test_body, self._parse_test = spec, path, test_body, parse_test
         self.connection = connection or Connection(spec)
         # How many requests may be under way. It halves when the server pushes back, and grows with each reply.
         self._allowed, self._under_way = spec.concurrency, 0
@@ -43,24 +60,24 @@ class Server:
 
     async def send(self, body: dict[str, Any], parse: Callable[[Any], Result]) -> tuple[Result, float] | Refusal:
         """The parsed reply and the seconds that its own attempt took. Raises ModelStopped where the run must stop."""
-        failures = 0
+        failures = limited = singled_out = 0
         while True:
-            await self._take_place()
-            started = time.monotonic()
-            try:
-                reply = await self.connection.attempt(self._path, body, parse)
-                seconds = time.monotonic() - started
-            finally:
-                self._under_way -= 1
-                self._one_ended.set()
+            reply, started = await self._attempt(body, parse)
             if not isinstance(reply, Refusal):
                 self._allowed = min(self._allowed + 1, self._spec.concurrency)
                 self._troubled_since, self._next_pause = None, FIRST_WAIT
-                return reply, seconds
+                return reply, time.monotonic() - started
+            _log.info("The %s: %s", self._spec.label, reply.reason)
             if reply.blames_request:
                 return reply
             if reply.is_rate_limit:
-                self._slow_down(reply, started)
+                limited += 1
+                if limited > _LIMITED_BEFORE_DOUBT and await self._takes_one_as_large(body):
+                    if (singled_out := singled_out + 1) > max(self._spec.retries, _FEWEST_PROOFS):
+                        return reply
+                else:
+                    singled_out = 0
+                    self._slow_down(reply, started)
             elif await self._waited_out_an_outage():
                 self._allowed = max(self._allowed // 2, 1)  # too many requests at once may be what brought it down
             else:
@@ -68,6 +85,26 @@ class Server:
                     return reply
                 wait = min(FIRST_WAIT * 2 ** (failures - 1), LONGEST_WAIT) * random.uniform(0.75, 1)
                 await asyncio.sleep(min(reply.retry_after or wait, self._spec.max_wait))
+
+    async def _attempt(self, body: dict[str, Any], parse: Callable[[Any], Result]) -> tuple[Result | Refusal, float]:
+        """Also gives the time at which it was sent."""
+        await self._take_place()
+        try:
+            check_still_wanted()
+            started = time.monotonic()
+            return await self.connection.attempt(self._path, body, parse), started
+        finally:
+            self._under_way -= 1
+            self._one_ended.set()
+
+    async def _takes_one_as_large(self, body: dict[str, Any]) -> bool:
+        """Whether the server answers a test of the same size just after refusing this. A true limit refuses both."""
+        filler = _FILLER * (max(len(json.dumps(body)) - len(json.dumps(self._test_body(""))), 0) // len(_FILLER))
+        budgets = {name: body[name] for name in ("max_tokens", "max_completion_tokens") if name in body}
+        reply = await self.connection.attempt(self._path, self._test_body(filler) | budgets, self._parse_test)
+        if is_taken := not isinstance(reply, Refusal):
+            self._troubled_since = None
+        return is_taken
 
     async def _take_place(self) -> None:
         async with self._line:  # requests go in their order, and only the first in line watches for room
@@ -104,7 +141,7 @@ class Server:
     async def _test_until_up(self) -> bool:
         wait, was_down = FIRST_WAIT, False
         while True:
-            reply = await self.connection.attempt(self._path, self._test_body, _whole)
+            reply = await self.connection.attempt(self._path, self._test_body(""), self._parse_test)
             if not isinstance(reply, Refusal) or reply.blames_request:
                 self._outage = None
                 return was_down
@@ -124,7 +161,3 @@ class Server:
                 f"The {spec.label} gives no reply within {spec.called}.max_wait ({spec.max_wait:g} s): "
                 f"{refusal.reason.rstrip('.')}. {resume}"
             )
-
-
-def _whole(reply: Any) -> Any:
-    return reply

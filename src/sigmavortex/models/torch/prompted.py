@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from sentence_transformers import CrossEncoder
 
-from sigmavortex.model_io import BYTES_PER_TOKEN
+from sigmavortex.chat.messages import BYTES_PER_TOKEN
 from sigmavortex.models import files
 from sigmavortex.models.torch.batching import Batches
 from sigmavortex.models.torch.loading import DTYPES, placed
