@@ -75,6 +75,7 @@ ANSWER_SHAPES = {
     },
     "dotted columns": lambda key, text, answer, _: {"inputs.query": text, "outputs.response": answer},
     "nested input": lambda key, text, answer, _: {"input": {"q": text}, "output": {"answer": answer}},
+    "several samples": lambda key, text, answer, _: {"id": key, "predictions": [answer, "August"]},
     "spaces in names": lambda key, text, answer, _: {"Prompt": text, "LLM Reply": answer},
 }
 
@@ -156,7 +157,9 @@ def test_a_file_that_is_its_own_data_set_may_not_repeat_a_question(run, tmp_path
         run(path, {"path": str(path)})
 
 
-@pytest.mark.parametrize("name", ["truth", "true_answer", "Ideal Answer", "target", "label", "reference"])
+@pytest.mark.parametrize(
+    "name", ["truth", "true_answer", "Ideal Answer", "human_answer", "target", "label", "reference"]
+)
 def test_a_systems_answer_is_not_taken_for_the_gold_beside_it(run, tmp_path, name):
     records = [{"question": f"{gold}?", name: gold, "answer": "Orm"} for gold in ("Veyra", "Pellam", "Tavrin")]
     path = written(tmp_path / "theirs.jsonl", records)
@@ -213,6 +216,24 @@ def test_a_question_may_stand_in_a_prompt_but_another_data_sets_is_refused(run, 
     with pytest.raises(InputError, match="another data set"):
         run(path)
     assert run(path, columns={"question": None})[0]["em"].tolist() == [1, 0]
+
+
+def test_ids_are_checked_against_prompts_under_any_name(gold, tmp_path):
+    records = outputs(
+        lambda key, text, answer, _: {"id": "ab".replace(key, ""), "prompt": f"Q: {text}", "pred": answer}
+    )
+    with pytest.raises(InputError, match="disagree about 2"):
+        score_predictions(written(tmp_path / "theirs.jsonl", records), "squad", gold)
+
+
+def test_records_under_their_ids_get_a_mapping_and_a_column_of_gold_is_not_advised(gold, tmp_path):
+    path = written(tmp_path / "theirs.json", [{"a": {"out": "forty tonnes"}, "b": {"out": "May"}}])
+    with pytest.raises(InputError, match="Its fields") as refusal:
+        score_predictions(path, "squad", gold)
+    assert score_predictions(path, "squad", gold, advised(refusal.value)[0]).em == 0.5
+    path = written(path, [{"question": f"Who is {at}?", "answer": f"p{at}", "gpt": "Orm"} for at in range(12)])
+    with pytest.raises(InputError, match="prediction=NAME"):
+        score_predictions(path, "squad", path)
 
 
 def test_a_request_that_failed_is_a_missing_answer(gold, tmp_path):

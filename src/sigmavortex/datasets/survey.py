@@ -14,7 +14,7 @@ Survey = dict[str, list[list[Any]]]
 
 _GOLD_WORDS = {
     *("truth", "truths", "true", "gold", "golden", "gt", "groundtruth", "reference", "references", "ref", "expected"),
-    *("correct", "ideal", "target", "targets", "label", "labels", "solution", "right", "desired"),
+    *("correct", "ideal", "target", "targets", "label", "labels", "solution", "right", "desired", "human"),
 }
 _WORDS_BESIDE_GOLD = frozenset(("answer", "answers", "ans", "response", "output", "text", "ground", "standard", "the"))
 _MOST_FIELDS = 500
@@ -67,7 +67,7 @@ def named_as_gold(fields: Survey) -> list[str]:
 
     def is_named(path: str) -> bool:
         words = set(name_words(path.rpartition(".")[2]))
-        return bool(words & _GOLD_WORDS) and words <= _GOLD_WORDS | _WORDS_BESIDE_GOLD
+        return bool(words & _GOLD_WORDS) and words != {"human"} and words <= _GOLD_WORDS | _WORDS_BESIDE_GOLD
 
     def could_be_answers(path: str) -> bool:
         values = [value for held in fields[path] for value in held]

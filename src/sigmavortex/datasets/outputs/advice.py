@@ -19,6 +19,8 @@ from sigmavortex.datasets.values import as_text
 Columns = Mapping[str, str | None]
 
 _MOST_LISTED = 40
+# No system gets so many answers in a row right, letter for letter.
+_MOST_RIGHT_BY_CHANCE = 10
 # How strongly a word of its name says that a field holds the system's answer.
 _ANSWER_WORDS = {
     r"pred.*|generat.*|final|filtered|hyp(othesis)?": 3,
@@ -74,14 +76,17 @@ def _likely_mapping(fields: Survey, questions: Sequence[Example], needs_gold: bo
     if questions:
         ids = {example.id for example in questions}
         # Row numbers meet ids by chance, so the texts are the better key where there are any.
-        chosen = None if question else _holding({path: single[path] for path in named_ids} | single, ids)
+        has_texts = question and question_key(single[question][0]) in {question_key(each.text) for each in questions}
+        chosen = None if has_texts else _holding({path: single[path] for path in named_ids} | single, ids)
     else:
-        chosen = next((path for path in named_ids if column_key(path) not in _PASSAGE_IDS), None)
+        chosen = None if question else next((path for path in named_ids if column_key(path) not in _PASSAGE_IDS), None)
     mapping = {"id": chosen, "question": question}
     gold = named_as_gold(fields)
     mapping["ranking"] = ranking_column(fields) or _passage_of_row(single, chosen or question)
     taken = [path for path in (*mapping.values(), *gold) if path]
-    mapping["prediction"] = next(iter(_answer_columns(single, taken, questions)), None)
+    firsts = {f"{path}.0": texts for path, texts in _single_values(_firsts_of_lists(fields)).items()}
+    answers = _answer_columns(single, taken, questions) or _answer_columns(firsts, [*taken, "answers"], questions)
+    mapping["prediction"] = next(iter(answers), None)
     if needs_gold:
         plain = [path for path in fields if _last(path) in ("answer", "answers") and path != mapping["prediction"]]
         mapping["answers"] = next(iter(gold + plain), None)
@@ -89,13 +94,20 @@ def _likely_mapping(fields: Survey, questions: Sequence[Example], needs_gold: bo
 
 
 def _answer_columns(single: dict[str, list[str]], taken: list[str], questions: Sequence[Example]) -> list[str]:
-    """The likeliest first. A plain `answer` that holds nothing but gold answers comes last."""
+    """The likeliest first. A plain `answer` that holds nothing but gold answers comes last, or is left out."""
     free = [path for path in single if _answer_weight(path) and not any(overlap(path, other) for other in taken)]
-    return sorted(free, key=lambda path: (_is_gold(path, single[path], questions), -_answer_weight(path)))
+    is_gold = {path: _is_gold(path, single[path], questions) for path in free}
+    free = [path for path in free if not is_gold[path] or len(single[path]) < _MOST_RIGHT_BY_CHANCE]
+    return sorted(free, key=lambda path: (is_gold[path], -_answer_weight(path)))
+
+
+def _firsts_of_lists(fields: Survey) -> Survey:
+    """Where a record has several samples, the first of them."""
+    return {path: [values[:1] for values in held] for path, held in fields.items() if len(held) > 1 and "." not in path}
 
 
 def _is_gold(path: str, texts: list[str], questions: Sequence[Example]) -> bool:
-    is_named = column_key(_last(path)) in FIELDS["answers"]
+    is_named = column_key(_last(path.removesuffix(".0"))) in FIELDS["answers"]
     return is_named and {answer for example in questions for answer in example.answers}.issuperset(texts)
 
 
@@ -113,9 +125,12 @@ def seems_to_hold_answers(fields: Survey, questions: Sequence[Example]) -> bool:
 
 
 def question_column(fields: Survey, questions: Sequence[Example]) -> str | None:
-    """The field that holds the texts of these questions."""
+    """The field that holds the texts of these questions, or else a prompt around each."""
     keys = {path: list(map(question_key, texts)) for path, texts in _single_values(fields).items()}
-    return _holding(keys, {question_key(example.text) for example in questions})
+    asked = {question_key(example.text) for example in questions}
+    prompts = (path for path in keys if _has_word(_last(path), _QUESTION) and len(set(keys[path])) > 1)
+    around = (path for path in prompts if all(any(text in prompt for text in asked) for prompt in keys[path]))
+    return _holding(keys, asked) or next(around, None)
 
 
 def ranking_column(fields: Survey) -> str | None:

@@ -53,7 +53,7 @@ class OutputFile:
         self._is_trec = rankings.is_trec_run(path)
         with closing(self._sources()) as sources:
             self._head = [] if self._is_trec else [source for _, source in islice(sources, RECORDS_SURVEYED)]
-        self.fields = survey(self._head)
+        self.fields = survey(_keyed_records(self._head) or self._head)
         self._records = [self._record(source) for source in self._head if isinstance(source, dict)]
         self._rivals = named_as_gold(self.fields)
         self._title_lines: bool | None = None
@@ -208,6 +208,16 @@ class OutputFile:
             if key in record and not any(overlap(record.column(key), column) for column in self._mapped.values()):
                 return key
         return "answer" if "answer" in record and _has_other_gold(record) else None
+
+
+def _keyed_records(head: list[Any]) -> list[dict[str, Any]]:
+    """The first records of one object from ids to records. The file is read so once one of their fields is mapped."""
+    members = list(head[0].items()) if len(head) == 1 and isinstance(head[0], dict) else []
+    if len(members) < 2 or not all(
+        isinstance(value, dict) and value.keys() == members[0][1].keys() for _, value in members
+    ):
+        return []
+    return [{"id": key} | value for key, value in members[:RECORDS_SURVEYED]]
 
 
 def _has_other_gold(record: Record) -> bool:
