@@ -77,7 +77,8 @@ class ScriptedModels:
         def resolve(spec, on_gpu, records=None):
             if not spec.is_loaded_here:
                 return real(spec, on_gpu, records)
-            return spec.model_copy(update={"revision": "scripted", "precision": "int8"})
+            width = {"dimension": 256} if spec.kind == "encoder" else {}
+            return spec.model_copy(update={"revision": "scripted", "precision": "int8"} | width)
 
         return resolve
 

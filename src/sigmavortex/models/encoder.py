@@ -33,7 +33,7 @@ def prepare(spec: EncoderSpec) -> None:
 
 def dimension(spec: EncoderSpec) -> int:
     """The length of the encoder's vectors, for estimates. A server that has not been asked is taken to give 1,024."""
-    config = {} if spec.served else files.read_json(spec)
+    config = {} if spec.served or spec.dimension else files.read_json(spec)
     return int(spec.dimension or config.get("hidden_size") or config.get("dim") or config.get("d_model") or 1024)
 
 
