@@ -245,10 +245,14 @@ def test_a_request_that_failed_is_a_missing_answer(gold, tmp_path):
 
 
 def test_an_extraction_rule_applies_only_where_it_is_set(run, tmp_path):
-    records = [{"id": "a", "response": "Final answer: forty tonnes"}, {"id": "b", "response": "<a>August</a>"}]
+    records = [
+        {"id": "a", "response": "Final answer: forty tonnes"},
+        {"id": "b", "response": "<think><a>May</a></think> August"},
+    ]
     path = written(tmp_path / "theirs.jsonl", records)
     assert run(path)[0]["em"].tolist() == [0, 0]
     assert run(path, set={"prompt.extract": "<a>(.*)</a>"})[0]["em"].tolist() == [0, 1]
+    assert run(path, set={"prompt.extract": "auto"})[0]["em"].tolist() == [1, 1]
     with pytest.raises(InputError, match=r"`rfg\.top_m` cannot change them"):
         run(path, set={"rfg.top_m": 2})
 

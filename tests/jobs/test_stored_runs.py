@@ -114,6 +114,17 @@ def test_failed_rows_stay_failed_and_lost_verdicts_stay_lost(scripted, dataset):
     assert again.record.failed == 1 and rows_of(again)["error"].notna().all()
 
 
+def test_refusals_and_citation_marks_are_read_anew_only_under_a_rule(scripted, dataset):
+    scripted.reply = lambda prompt: "August [1]" if "ripen?" in prompt else "I don't know."
+    scripted.run("first", datasets=[dataset], systems=["bm25"], set={"citations": True, "prompt.refusal": None})
+    as_stored, anew = (
+        rows_of(scripted.run(datasets=[], systems=[{"from": "first"}], set=rule))
+        for rule in ({}, {"prompt.extract": "auto"})
+    )
+    assert as_stored["status"].tolist() == ["answered"] * 3
+    assert anew["status"].tolist() == ["abstained", "answered", "abstained"] and anew["em"].tolist() == [0, 1, 0]
+
+
 def test_a_run_without_answers_calls_no_reader(scripted, dataset):
     first = scripted.run("first", datasets=[dataset], systems=["bm25"], reader=None)
     assert_same_rows(scripted.run(datasets=[], systems=[{"from": "first"}]), first)

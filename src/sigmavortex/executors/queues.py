@@ -5,6 +5,7 @@ waiting is not added twice, and each of a replica's lanes takes the next inputs 
 """
 
 import asyncio
+import logging
 import math
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
@@ -28,6 +29,8 @@ StartReplicas = Callable[[ModelSpec], Sequence[Awaitable[Replica]]]
 # Counting a prompt's tokens is quick, so it has lanes of its own and never waits behind the reading.
 _FITTING_LANES = 2
 _SECONDS_BETWEEN_CLAIMS = 0.25
+
+_log = logging.getLogger(__name__)
 
 
 class Activity(NamedTuple):
@@ -100,12 +103,19 @@ class _Queue:
         self._replicas: list[Replica] = []
         self._tasks: list[asyncio.Task[None]] = []
         self._starting = 0
+        # Why replicas did not start, since the last attempt to start them.
+        self._failed_starts: list[Exception] = []
         self._idle_lanes: Counter[asyncio.Queue[_Waiting]] = Counter()
         self._computed = self._in_flight = 0
 
     def activity(self) -> Activity:
         trouble = next(filter(None, (replica.trouble() for replica in self._replicas)), None)
         notes = [note for replica in self._replicas for note in replica.notes()]
+        if self._replicas and (failed := self._failed_starts):
+            notes.append(
+                f"{len(failed)} replica(s) of the {self._model.label} did not start, so the other "
+                f"{len(self._replicas)} did all the work: {str(failed[0]).strip()[:300].rstrip('.')}."
+            )
         return Activity(self._model.called, self._computed, self._in_flight, trouble, notes)
 
     async def ask(self, method: str, inputs: Sequence[Any], cached: bool) -> list[Served]:
@@ -170,7 +180,7 @@ class _Queue:
             return
         self.record.write_json(self._model.loaded_identity())
         starts = [served_replica(self._model)] if self._model.served else self._start(self._model)
-        self._starting = len(starts)
+        self._starting, self._failed_starts = len(starts), []
         self._tasks += [asyncio.ensure_future(self._add_replica(start)) for start in starts]
 
     async def _add_replica(self, start: Awaitable[Replica]) -> None:
@@ -178,12 +188,15 @@ class _Queue:
         try:
             replica = await start
         except Exception as error:
-            if not self._replicas:
+            _log.info("A replica of the %s did not start: %r", self._model.label, error)
+            self._failed_starts.append(error)
+            if not self._replicas and self._starting == 1:  # it was the last that could have
                 for line in (self._main, self._fitting):
-                    self._fail([line.get_nowait() for _ in range(line.qsize())], error)
+                    self._fail([line.get_nowait() for _ in range(line.qsize())], self._failed_starts[0])
             return
         finally:
             self._starting -= 1
+        _log.info("A replica of the %s is ready, for %d call(s) at once.", self._model.label, replica.lanes)
         self._replicas.append(replica)
         lines = [self._main] * replica.lanes + [self._fitting] * _FITTING_LANES
         self._tasks += [asyncio.ensure_future(self._run_lane(replica, line)) for line in lines]

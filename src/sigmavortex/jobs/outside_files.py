@@ -68,7 +68,8 @@ def with_outside(settings: Settings, outside: Outside) -> Settings:
     rules = {"extract", "refusal"} & settings.prompt.model_fields_set
     outside = outside.model_copy(update={"extracts": bool(rules) if outside.system else "extract" in rules})
     names = {"grading", *rules, *(("extract", "refusal") if outside.extracts else ())}
-    prompt = Prompt(extract=None).model_copy(update=settings.prompt.model_dump(include=names))
+    as_given = Prompt(extract=None, refusal=None) if outside.system else Prompt(extract=None)
+    prompt = as_given.model_copy(update=settings.prompt.model_dump(include=names))
     return plain.model_copy(update=kept | {"prompt": prompt, "plugins": settings.metric_plugins, "outside": outside})
 
 

@@ -114,7 +114,7 @@ class StoredSystem:
         ]
 
     def outputs(self, dataset: str, variant: str, questions: Sequence[Question], with_contexts: bool) -> Outputs:
-        """Raises unless it was asked each of the questions. Contexts are only for measurements that read them."""
+        """Raises unless it was asked each of the questions. Beside answers, only measurements need the contexts."""
         rows = self.rows(dataset, variant)
         places = pc.index_in(pa.array([question.id for question in questions]), rows["query_id"])
         if places.null_count:
@@ -130,7 +130,7 @@ class StoredSystem:
                     f"{self.outside.path} was asked {text[:80]!r}. Its replies are to other questions."
                 )
         said = rows.select(["query_id", "context_ids", "answer", "reply", "citations", "status", "error"])
-        if not with_contexts:
+        if self.outside.takes_answers and not with_contexts:
             said = said.set_column(1, "context_ids", pa.nulls(len(said)))
         by_question = {
             name: Output(tuple(context or ()), answer, error if status == "failed" else None, reply, cited is not None)

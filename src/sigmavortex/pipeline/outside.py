@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from sigmavortex.chat.reasoning import split_reasoning
 from sigmavortex.records import Output
 from sigmavortex.settings.outside import NOT_IN_FILE, Outside
 from sigmavortex.stages import citations
@@ -60,11 +61,13 @@ def take_answers(block: Block, pool: Pool, settings: StepSettings) -> Pool:
         raise QuestionsFailed(reasons)
     answers = [output.answer for output in outputs]
     if settings.outside.extracts:
-        # A run of format 1 kept no replies.
-        replies = (output.answer if output.reply is None else _without_marks(output) for output in outputs)
-        answers = [reply and settings.prompt.answer_in(reply) for reply in replies]
+        answers = [text and settings.prompt.answer_in(text) for text in map(_said, outputs)]
     return pool.noted(reply=np.array([output.reply for output in outputs], object), answer=np.array(answers, object))
 
 
-def _without_marks(output: Output) -> str | None:
-    return citations.split(output.reply or "", output.ranking)[0] if output.cites else output.reply
+def _said(output: Output) -> str | None:
+    """The reply without its reasoning and its citation marks. A run of format 1 kept only the answer."""
+    if output.reply is None:
+        return output.answer
+    text = split_reasoning(output.reply)[1].strip()
+    return citations.split(text, output.ranking)[0] if output.cites else text

@@ -97,10 +97,8 @@ class RowWriter:
         """It may call the grader, and the models that a user's metric asks."""
         settings, columns, is_answered = config.settings, self._chosen(config, pool), reading.answered(pool)
         is_selected = (pool.sizes > 0) & (not settings.gives_answers)
-        if (
-            settings.outside and settings.outside.takes_answers and not config.is_stored
-        ):  # a blank prediction is an abstention
-            is_answered = pool.facts["answer"].astype(bool)
+        if settings.outside and settings.outside.takes_answers and not config.is_stored:
+            is_answered = pool.facts["answer"].astype(bool)  # a blank prediction is an abstention
         answers = answer_scores.unless_refused(self._scorer, settings.prompt, self._questions, pool)
         is_answered &= np.array([answer is not None for answer in answers])
         columns["status"] = np.select([is_answered, is_selected], ["answered", "selected"], "abstained").astype(object)
