@@ -173,6 +173,10 @@ def export(
     out: Annotated[str | None, typer.Option(metavar="DIR", help="Default: export/ in the run's folder.")] = None,
     systems: Systems = None,
     datasets: Datasets = None,
+    trajectories: Annotated[
+        bool,
+        typer.Option("--trajectories", help="Write the reader's dialogues instead, as JSON Lines for fine-tuning."),
+    ] = False,
 ) -> None:
     """Write TREC runs and qrels, and answers in the official formats. Sentence-level support is not predicted."""
     from sigmavortex.results.derived_files import EXPORT_FOLDER, refuse_links
@@ -188,9 +192,17 @@ def export(
     for warning in run.warnings:
         typer.echo(warning, err=True)
     try:
-        kinds = [file.parent.name for file in export_run(run, place, systems or (), datasets or ())]
+        kinds = [file.parent.name for file in export_run(run, place, systems or (), datasets or (), trajectories)]
     except OSError as error:
         raise InputError(f"The export cannot be written in {place}: {error}. Choose a folder with --out.") from error
+    if trajectories:
+        if not kinds:
+            raise InputError(
+                "The run has no dialogues for these systems. They need a reader and the table `traces`, which a job "
+                "with a sweep has only for methods unless it sets `traces: true`. Runs before format 3 have none."
+            )
+        typer.echo(plain(f"Wrote {len(kinds):,} file(s) in {place / 'trajectories'}."))
+        return
     for kind, note in (("trec", TREC_NOTE), ("predictions", SUPPORT_NOTE)):
         if kind in kinds:
             typer.echo(plain(f"Wrote {kinds.count(kind):,} file(s) in {place / kind}. {note}"))

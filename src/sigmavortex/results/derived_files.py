@@ -25,7 +25,7 @@ EXPORT_FOLDER, COMPARISON_FOLDER, DIFF_FOLDER = "export", "comparison", "diff"
 Command = Literal["report", "export", "diff"]
 _SUBFOLDERS: dict[Command, tuple[str, ...]] = {
     "report": ("figures", "tables"),
-    "export": ("trec", "predictions"),
+    "export": ("trec", "predictions", "trajectories"),
     "diff": (DIFF_FOLDER,),
 }
 

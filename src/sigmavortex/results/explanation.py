@@ -56,7 +56,7 @@ def explain_question(
     candidates = run.read("candidates", query_id=query_id, **keys).sort_values("rank")
     id_lists = [ids for name in ("ranked_ids", "context_ids", "gold_ids") for ids in rows[name].dropna()]
     traces = run.read("traces", query_id=query_id, **keys).sort_values("step")
-    id_lists += [candidates["passage_id"], *traces["passage_ids"]]
+    id_lists += [candidates["passage_id"], *traces["passage_ids"].dropna()]
     id_lists += [judgment["passage_ids"] for judgments in rows["judgments"].dropna() for judgment in judgments]
     passage_ids = [passage_id for ids in id_lists for passage_id in ids]
     passages = run.read("passages", passage_id=passage_ids).set_index("passage_id")
@@ -117,7 +117,8 @@ def print_explanation(
     _print_table(console, "Token budget", views.token_budget(query, settings), titles)
     _print_table(console, "FV: support by sentence", views.sentence_support(query, settings), titles)
     _print_table(console, "The reader's citations", views.citations(query, passages), titles)
-    _print_steps(console, steps_of(query, traces.to_dict("records")), titles)
+    trace_rows = traces.astype(object).where(traces.notna(), None).to_dict("records")
+    _print_steps(console, steps_of(query, trace_rows), titles)
 
 
 def _print_steps(console: Console, steps: list[Step], titles: Mapping[str, str]) -> None:
@@ -127,10 +128,13 @@ def _print_steps(console: Console, steps: list[Step], titles: Mapping[str, str])
     if steps:
         console.print(Text("\nSearches and reader calls, in order. The table `traces` has each prompt whole", "bold"))
     for step in steps:
-        text = step.text
-        if step.kind == "prompt":  # its end says what is asked, and its start is an instruction and passages
-            text = (text if len(text) <= _MOST_CHARACTERS else f"…{text[-_MOST_CHARACTERS:]}").replace("\n", " ⏎ ")
-        _print_line(console, step.heading, text, "dim" if step.kind in ("prompt", "reasoning") else "")
+        text, is_sent = step.text, step.kind in ("prompt", "message")
+        if is_sent and len(text) > _MOST_CHARACTERS:  # a prompt's end says what is asked
+            text = f"…{text[-_MOST_CHARACTERS:]}" if step.kind == "prompt" else f"{text[:_MOST_CHARACTERS]}…"
+        if step.kind == "sample":
+            console.line()
+        style = "dim" if is_sent or step.kind == "reasoning" else ""
+        _print_line(console, step.heading, text.replace("\n", " ⏎ ") if is_sent else text, style)
         if step.kind == "search":
             _print_line(
                 console, "  kept" if step.dropped_ids else "  found", named(step.passage_ids) or "nothing", "dim"

@@ -15,6 +15,7 @@ from sigmavortex.results.derived_files import replacing_files
 from sigmavortex.results.file_names import FileNames
 from sigmavortex.results.judgments import judgments_of
 from sigmavortex.results.run_folder import RunFolder
+from sigmavortex.results.trajectories import trajectory_lines
 from sigmavortex.storage import Location
 
 SUPPORT_NOTE = (
@@ -23,6 +24,7 @@ SUPPORT_NOTE = (
 )
 TREC_NOTE = "Score the TREC runs with `trec_eval -c`, so that a question with no ranking counts as 0."
 _COLUMNS = ["config_id", "variant", "query_id", "question", "status", "answer", "gold_ids", "judgments", "ranked_ids"]
+_VARIANTS = ["original", "unanswerable"]
 _ROWS_AT_ONCE = 200_000
 # The formats have no room for a remark, so the files' names carry it.
 _UNFINISHED = ".unfinished"
@@ -37,9 +39,9 @@ class _File(NamedTuple):
 
 
 def export_run(
-    run: RunFolder, out: Location, systems: Sequence[str] = (), datasets: Sequence[str] = ()
+    run: RunFolder, out: Location, systems: Sequence[str] = (), datasets: Sequence[str] = (), trajectories: bool = False
 ) -> list[Location]:
-    """Write `trec/` and `predictions/` for the data sets' own questions, and return the files.
+    """Write `trec/` and `predictions/`, or else `trajectories/`, for the data sets' own questions.
 
     They replace an earlier export of the same data sets and configurations, and leave that of any others alone.
     """
@@ -49,19 +51,26 @@ def export_run(
     stems = {_stem(prefix, tag) for prefix in prefixes.values() for tag in ("", *tags)}
 
     def is_covered(name: str) -> bool:
-        return PurePosixPath(name).stem.removesuffix(_UNFINISHED) in stems
+        is_same_kind = name.startswith("trajectories/") == trajectories
+        return is_same_kind and PurePosixPath(name).stem.removesuffix(_UNFINISHED) in stems
 
     state = "" if run.finished else _UNFINISHED
     with replacing_files(out, "export", is_covered) as files:
         return [
             files.write(f"{file.folder}/{_stem(prefix, file.tag)}{state}.{file.suffix}", file.text.encode())
             for name, prefix in prefixes.items()
-            for file in _dataset_files(run, name, tags)
+            for file in (_trajectory_files if trajectories else _dataset_files)(run, name, tags)
         ]
 
 
 def _stem(dataset_prefix: str, tag: str) -> str:
     return f"{dataset_prefix}.{tag}" if tag else dataset_prefix
+
+
+def _trajectory_files(run: RunFolder, dataset: str, tags: pd.Series) -> Iterator[_File]:
+    for config_id, tag in tags.items():
+        if text := "".join(trajectory_lines(run, dataset, str(config_id), _VARIANTS)):
+            yield _File("trajectories", tag, "jsonl", text)
 
 
 def _dataset_files(run: RunFolder, dataset: str, tags: pd.Series) -> Iterator[_File]:
@@ -73,7 +82,7 @@ def _dataset_files(run: RunFolder, dataset: str, tags: pd.Series) -> Iterator[_F
     configs_at_once = max(1, _ROWS_AT_ONCE // (record.questions or 1000))
     for start in range(0, len(tags), configs_at_once):
         chosen = tags.index[start : start + configs_at_once].tolist()
-        queries = run.read("queries", _COLUMNS, dataset=dataset, config_id=chosen, variant=["original", "unanswerable"])
+        queries = run.read("queries", _COLUMNS, dataset=dataset, config_id=chosen, variant=_VARIANTS)
         for config_id, rows in queries.groupby("config_id", sort=False):
             tag, original = tags[config_id], rows[rows["variant"] == "original"]
             own_gold = {row["query_id"]: _named(judgments_of(row), names) for row in original.to_dict("records")}

@@ -20,7 +20,7 @@ from sigmavortex.storage import Location
 from sigmavortex.terminal import plain
 
 UNFINISHED = "UNFINISHED RUN: these are only the questions done so far. Run the same command again to resume."
-_BATCH_ROWS = 100_000
+_BATCH_ROWS, _BATCH_BYTES = 100_000, 64 << 20
 # Release 0.1.0 gave each block of questions one part for this many configurations.
 _CONFIGS_PER_UNCOUNTED_PART = 256
 
@@ -148,13 +148,13 @@ class RunFolder:
         declared_types = {name: column.type for name, column in declared(table).items()}
         types = declared_types if columns is None else {name: declared_types.get(name, pa.null()) for name in columns}
         waiting: list[pa.Table] = []
-        waiting_rows = 0
+        waiting_rows = waiting_bytes = 0
         for rows in (rows for part in self.parts(table) for rows in _read_part(part, columns, equal)):
             waiting.append(_with_columns(rows, types))
-            waiting_rows += len(rows)
-            if waiting_rows >= _BATCH_ROWS:
+            waiting_rows, waiting_bytes = waiting_rows + len(rows), waiting_bytes + rows.nbytes
+            if waiting_rows >= _BATCH_ROWS or waiting_bytes >= _BATCH_BYTES:
                 yield pa.concat_tables(waiting, promote_options="permissive")
-                waiting, waiting_rows = [], 0
+                waiting, waiting_rows, waiting_bytes = [], 0, 0
         if waiting_rows:
             yield pa.concat_tables(waiting, promote_options="permissive")
 

@@ -1,18 +1,21 @@
-"""A question's rows of `traces` as the steps that `explain` and the diff page show."""
+"""A question's rows of `traces` as the steps that `explain` and the diff page show. A dialogue's text is shown once."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import pandas as pd
 
+from sigmavortex.results.dialogues import Turn, samples_of, turns_of
 from sigmavortex.results.outcome import Row, as_list
+
+_ROLES = {"system": "System", "user": "User", "assistant": "Assistant", "tool": "Tool's result"}
 
 
 class Step(NamedTuple):
-    # `search`, `prompt`, `reasoning` or `reply`.
+    # `sample`, `search`, `prompt`, `message` (what a dialogue's reader is told next), `reasoning` or `reply`.
     kind: str
     heading: str
-    text: str
+    text: str = ""
     # What a search found, or what a prompt held.
     passage_ids: tuple[str, ...] = ()
     # The best of the candidates that a search found and a later stage dropped.
@@ -20,23 +23,49 @@ class Step(NamedTuple):
 
 
 def steps_of(query: Row, traces: Iterable[Row]) -> list[Step]:
-    """`traces` are in order."""
-    steps = []
-    for trace in traces:
-        passage_ids = tuple(as_list(trace["passage_ids"]))
-        if trace["kind"] == "search":
-            steps.append(Step("search", "Search", trace["query"], passage_ids, _dropped(query, trace)))
-            continue
-        steps.append(Step("prompt", "Prompt", trace["prompt"], passage_ids))
-        if pd.notna(trace["reasoning"]):
-            steps.append(Step("reasoning", "Reasoning", trace["reasoning"]))
-        steps.append(Step("reply", "Reply, cut off" if trace["truncated"] is True else "Reply", trace["reply"]))
+    """`traces` are in order, with None for null. Each of several samples starts with a step that gives its answer."""
+    steps, samples = [], samples_of(traces)
+    count = sum(bool(sample.branch) for sample in samples)
+    for number, sample in enumerate(samples, 1 + count - len(samples)):
+        if sample.branch and count > 1:
+            answer = next(trace["reply"] for trace in sample.traces if trace["kind"] == "answer")
+            steps.append(Step("sample", f"Sample {number} of {count}", answer or "no answer"))
+        turns = turns_of(sample.traces)
+        for trace in sample.traces:
+            if trace["kind"] == "search":
+                found = tuple(as_list(trace["passage_ids"]))
+                steps.append(Step("search", "Search", trace["query"], found, _dropped(query, found)))
+            elif trace["kind"] == "read":
+                steps += _call(trace, turns.get(trace["step"]))
     return steps
 
 
-def _dropped(query: Row, search: Row) -> tuple[str, ...]:
+def _call(trace: Row, turn: Turn | None) -> Iterator[Step]:
+    if turn and turn.earlier:
+        yield from _added(turn, turn.earlier)
+    else:
+        yield Step("prompt", "Prompt", trace["prompt"], tuple(as_list(trace["passage_ids"])))
+    if trace["reasoning"]:
+        yield Step("reasoning", "Reasoning", trace["reasoning"])
+    calls = [call["function"] for call in turn.tool_calls] if turn else []
+    if trace["reply"] or not calls:
+        yield Step("reply", "Reply, cut off" if trace["truncated"] else "Reply", trace["reply"] or "")
+    yield from (Step("reply", "Tool call", f"{call['name']}({call['arguments']})") for call in calls)
+
+
+def _added(turn: Turn, earlier: Turn) -> Iterator[Step]:
+    """What the reader is sent beyond the earlier call's messages and its own reply to them."""
+    own, *later = turn.messages[earlier.reply_place :]
+    text = own["content"].removeprefix(earlier.reply_start)
+    for said in (earlier.trace["reasoning"], earlier.trace["reply"]):
+        text = text.split(said, 1)[-1] if said else text
+    if text.strip():
+        yield Step("message", "Added to the reply", text.strip())
+    yield from (Step("message", _ROLES[message["role"]], message["content"]) for message in later)
+
+
+def _dropped(query: Row, kept: tuple[str, ...]) -> tuple[str, ...]:
     """A system without a method searches once, and its trace has only the passages that the stages left."""
     if pd.isna(query["choosing_ms"]):
         return ()
-    kept = set(as_list(search["passage_ids"]))
     return tuple(passage_id for passage_id in as_list(query["ranked_ids"]) if passage_id not in kept)

@@ -257,20 +257,33 @@ function showCandidates(system, showPassage) {
   );
 }
 
+// Each sample's steps are folded under its answer, and the first sample is open.
 function showSteps(system, showPassage) {
-  return system.steps.map(({ kind, heading, text, passage_ids, dropped_ids }) => {
-    const name = element("b", "", `${heading}: `);
-    if (kind === "search") {
-      const found = [...passage_ids, ...dropped_ids].map((id, place) =>
-        showPassage(id, { number: place + 1, remark: place >= passage_ids.length && "dropped" }),
-      );
-      const count = `${passage_ids.length} ${dropped_ids.length ? "kept" : "found"}`;
-      return element("details", "", element("summary", "", name, text, element("span", "note", count)), found);
-    }
-    if (kind === "reply") return element("div", "step", element("b", "", heading), element("p", "text", text));
-    const preview = element("span", "preview", text.length > PREVIEW_LENGTH ? `${text.slice(0, PREVIEW_LENGTH)}…` : text);
-    return element("details", "", element("summary", "", name, preview), element("p", "text", text));
-  });
+  const shown = [];
+  let sample = null;
+  for (const step of system.steps) {
+    if (step.kind === "sample") {
+      const summary = element("summary", "", element("b", "", `${step.heading}: `), step.text);
+      sample = Object.assign(element("details", "sample", summary), { open: sample === null });
+      shown.push(sample);
+    } else if (sample) sample.append(showStep(step, showPassage));
+    else shown.push(showStep(step, showPassage));
+  }
+  return shown;
+}
+
+function showStep({ kind, heading, text, passage_ids, dropped_ids }, showPassage) {
+  const name = element("b", "", `${heading}: `);
+  if (kind === "search") {
+    const found = [...passage_ids, ...dropped_ids].map((id, place) =>
+      showPassage(id, { number: place + 1, remark: place >= passage_ids.length && "dropped" }),
+    );
+    const count = `${passage_ids.length} ${dropped_ids.length ? "kept" : "found"}`;
+    return element("details", "", element("summary", "", name, text, element("span", "note", count)), found);
+  }
+  if (kind === "reply") return element("div", "step", element("b", "", heading), element("p", "text", text));
+  const preview = element("span", "preview", text.length > PREVIEW_LENGTH ? `${text.slice(0, PREVIEW_LENGTH)}…` : text);
+  return element("details", "", element("summary", "", name, preview), element("p", "text", text));
 }
 
 const PARTS = [

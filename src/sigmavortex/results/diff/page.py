@@ -31,7 +31,6 @@ from sigmavortex.storage import Location
 _QUESTIONS_PER_CHUNK = 50
 _TOP_CANDIDATES = 10
 _KEY = ["dataset", "query_id"]
-_TRACE_COLUMNS = ["step", "kind", "query", "prompt", "passage_ids", "reply", "reasoning", "truncated"]
 
 # By data set and question id.
 _ByQuestion = dict[tuple[str, str], list[dict[str, Any]]]
@@ -118,9 +117,7 @@ def _details(diff: Diff, side: Side, titles: dict[str, str]) -> Iterator[dict[st
     settings = diff.run.configs.loc[side.config_id].to_dict()
     chosen = {"config_id": side.config_id, "variant": diff.variant, "dataset": diff.datasets}
     candidates, stages = _candidates(diff, chosen)
-    traces: _ByQuestion = defaultdict(list)
-    for batch in diff.run.batches("traces", [*_KEY, *_TRACE_COLUMNS], **chosen):
-        _add_rows(traces, batch.sort_by("step").to_pylist())
+    steps = _steps(diff, side, chosen)
     for query in side.rows:
         key = query["dataset"], query["query_id"]
         ranked = enumerate(as_list(query["ranked_ids"])[:_TOP_CANDIDATES], 1)
@@ -132,8 +129,19 @@ def _details(diff: Diff, side: Side, titles: dict[str, str]) -> Iterator[dict[st
             "context": None if query["context_ids"] is None else list(query["context_ids"]),
             "candidates": candidates.get(key) or [{"rank": rank, "passage_id": name} for rank, name in ranked],
             "stages": stages.get(key, []),
-            "steps": [step._asdict() for step in steps_of(query, traces.get(key, []))],
+            "steps": steps.get(key, []),
         }
+
+
+def _steps(diff: Diff, side: Side, chosen: dict[str, Any]) -> _ByQuestion:
+    """They are made batch by batch, since an agent's traces repeat its dialogue for every turn."""
+    queries, steps = {(row["dataset"], row["query_id"]): row for row in side.rows}, {}
+    for batch in diff.run.batches("traces", **chosen):
+        traces: _ByQuestion = defaultdict(list)
+        _add_rows(traces, batch.sort_by("step").to_pylist())
+        for key in traces.keys() & queries.keys():
+            steps[key] = [step._asdict() for step in steps_of(queries[key], traces[key])]
+    return steps
 
 
 def _candidates(diff: Diff, chosen: dict[str, Any]) -> tuple[_ByQuestion, _ByQuestion]:
