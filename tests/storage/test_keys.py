@@ -8,6 +8,7 @@ from datetime import date
 
 import pytest
 from pydantic import BaseModel
+from stub_server import completion
 
 from sigmavortex import source_code
 from sigmavortex.hashing import fingerprint
@@ -19,7 +20,7 @@ from sigmavortex.jobs.plan import make_plan
 from sigmavortex.locations import BUILTIN, PACKAGE
 from sigmavortex.models.resolving import resolve
 from sigmavortex.settings.configuration import MODEL_ROLES, Settings
-from sigmavortex.settings.models import EncoderSpec, NliSpec, ParserSpec, ReaderSpec, RerankerSpec
+from sigmavortex.settings.models import EncoderSpec, GraderSpec, NliSpec, ParserSpec, ReaderSpec, RerankerSpec
 from sigmavortex.settings.outside import Outside
 from sigmavortex.settings.plugins import Plugin
 from sigmavortex.stages.block import read_request
@@ -27,6 +28,8 @@ from sigmavortex.stages.block import read_request
 # Spelt out here, so that no field can be declared harmless unnoticed.
 HARMLESS = {"role", "batch_tokens", "replicas", "gpus", "threads", "allow_cut", "api_key_env", "concurrency", "timeout"}
 HARMLESS |= {"retries", "max_wait", "input_price", "output_price", "device"}
+# These only check a server. What it says of its model reaches the key as `description`.
+HARMLESS |= {"check_model", "replies_as", "test_vector", "unreachable"}
 _OTHERS = {
     "plugins": (Plugin(name="own", stage="own:run"),),
     "as_of": date(2020, 1, 1),
@@ -72,7 +75,7 @@ def test_every_setting_makes_another_run():
     def identity(settings):
         return replace(plan, configs=[replace(plan.configs[0], settings=settings)]).identity
 
-    settings = Settings(grader=ReaderSpec())
+    settings = Settings(grader=GraderSpec())
     others = dict(variations(settings))
     same = {path for path, other in others.items() if identity(other) == identity(settings)}
     assert len(others) > 100
@@ -238,3 +241,29 @@ def test_a_setting_for_questions_encodes_no_passage_again(scripted):
     assert {method for method, _ in scripted.calls} == {"encode_queries"}
     scripted.run(systems=["naive"], reader=None, set={"encoder.passage_prefix": "passage: "})
     assert scripted.inputs("encode_passages")
+
+
+def test_only_another_model_behind_an_address_misses_the_cache(scripted, stub):
+    served = {"encoder": 1.0, "noise": 0.0, "reader": "first", "root": "weights/first"}
+
+    def reply(path, body):
+        if path.endswith("models"):
+            return 200, {"data": [{"id": "tiny", "root": served["root"], "created": len(stub.requests)}]}, {}
+        if path.endswith("embeddings"):
+            vectors = [[len(text) % 7 + served["noise"], served["encoder"], 3.0] for text in body["input"]]
+            return 200, {"data": [{"index": at, "embedding": each} for at, each in enumerate(vectors)]}, {}
+        return completion("Veyra", model=served["reader"])
+
+    def computed(**changes):
+        served.update(changes)
+        model = {"name": "tiny", "base_url": stub.url}
+        systems = [{"name": "naive", "set": {"reader": None}}, "closed_book"]
+        run = scripted.run(datasets=[{"name": "demo", "limit": 2}], systems=systems, encoder=model, reader=model)
+        return {label.split()[0] for label, calls in run.record.calls.items() if calls.computed}
+
+    stub.fault = reply
+    assert computed() == {"encoder", "reader"}
+    assert computed() == computed(noise=0.05) == set()
+    assert computed(encoder=-4.0) == {"encoder"}
+    assert computed(reader="second") == {"reader"}
+    assert computed(root="weights/second") == {"reader"}  # the encoder shows by its vectors that it is the same
