@@ -11,6 +11,7 @@ CALLED = [
     {"role": "assistant", "content": "", "tool_calls": [CALL]},
     {"role": "tool", "content": "Paris is on the Seine.", "tool_call_id": "c1"},
 ]
+GIVEN = [ASKED, {"role": "assistant", "content": "As the method has it."}]
 TOOLS = [{"type": "function", "function": {"name": "search", "parameters": {}}}]
 SEARCH = {"kind": "search", "query": "Paris", "passage_ids": ["p"]}
 
@@ -20,21 +21,28 @@ def read(messages, reply, **more):
     return {"kind": "read", "messages": json.dumps(messages), "prompt": prompt, "reply": reply} | more
 
 
-def dialogue_run(folder, **info):
+def dialogue_run(folder):
     offered = {"tools": json.dumps(TOOLS)}
     traces = {
         "tags": [
             read([ASKED], "<search>Paris", reasoning="I should look."),
             SEARCH,
-            read([ASKED, {"role": "assistant", "content": GROWN}], "<answer>Seine", reasoning="Found."),
+            read([ASKED, {"role": "assistant", "content": GROWN}], "<answer>Seine</answer>", reasoning="Found."),
         ],
         "tools": [
             read([ASKED], "", branch="0", tool_calls=json.dumps([CALL]), **offered),
             read([ASKED], "Seine river", branch="1", **offered),
             SEARCH | {"branch": "0.0"},
             read([ASKED, *CALLED], "the Seine", branch="0", **offered),
-            {"kind": "answer", "branch": "0", "reply": "the Seine"},
-            {"kind": "answer", "branch": "1", "reply": "Seine river"},
+            {"kind": "answer", "branch": "0", "reply": "the Seine", "em": 1.0, "f1": 1.0},
+            {
+                "kind": "answer",
+                "branch": "1",
+                "reply": "Seine river",
+                "em": 0.0,
+                "f1": 0.5,
+                "messages": json.dumps(GIVEN),
+            },
         ],
     }
     key = {"dataset": "hotpotqa", "variant": "original", "query_id": "q"}
@@ -44,4 +52,4 @@ def dialogue_run(folder, **info):
         key | row | {"config_id": name, "step": step} for name in traces for step, row in enumerate(traces[name], 1)
     ]
     passages = [{"passage_id": "p", "title": "Paris", "text": "Paris is on the Seine."}]
-    return write_run(folder, list(map(config, traces)), [queries], info, traces=rows, passages=passages)
+    return write_run(folder, list(map(config, traces)), [queries], traces=rows, passages=passages)

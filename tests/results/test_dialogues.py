@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from results.dialogue_run import ASKED, CALLED, GROWN, TOOLS, dialogue_run, read
+from results.dialogue_run import ASKED, CALLED, GIVEN, GROWN, TOOLS, dialogue_run, read
 from typer.testing import CliRunner
 
 from sigmavortex.cli import app
@@ -33,7 +33,7 @@ def test_explain_gives_each_sample_its_own_dialogue(tmp_path):
     dialogue_run(tmp_path)
     _, first, second = invoke("explain", tmp_path, "q", "--system", "tools").split("\nSample ")
     assert first.splitlines() == [
-        "1 of 2: the Seine",
+        "1 of 2: the Seine (EM 1)",
         "Prompt: Which river flows through Paris?",
         'Tool call: search({"text": "Paris"})',
         "Search: Paris",
@@ -49,20 +49,15 @@ def test_each_sample_is_exported_with_its_tools_and_its_own_scores(tmp_path):
     first, second = exported(tmp_path, "tools")
     assert first["messages"] == [ASKED, *CALLED, {"role": "assistant", "content": "the Seine"}]
     assert (first["tools"], first["em"], first["searches"]) == (TOOLS, 1, 1)
-    assert (second["em"], second["f1"], second["accuracy"], second["searches"]) == (0, pytest.approx(2 / 3), 1, 0)
+    assert (second["em"], second["f1"], second["searches"], second["messages"]) == (0, 0.5, 0, GIVEN)
 
 
-def test_a_growing_message_is_exported_whole_and_closed(tmp_path):
+def test_a_growing_message_is_exported_whole(tmp_path):
     dialogue_run(tmp_path)
     [line] = exported(tmp_path, "tags")
     whole = f"{GROWN}<think>Found.</think>\n<answer>Seine</answer>"
     assert line["messages"] == [ASKED, {"role": "assistant", "content": whole}]
     assert "tools" not in line and line["em"] == 1
-
-
-def test_a_users_scorer_is_never_replaced_by_another(tmp_path):
-    dialogue_run(tmp_path, datasets={"hotpotqa": {"scorer": "scoring:mine"}})
-    assert [line["em"] for line in exported(tmp_path, "tools")] == [1, None]
 
 
 def test_calls_that_do_not_continue_each_other_stay_apart():

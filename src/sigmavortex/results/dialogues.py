@@ -19,6 +19,10 @@ class Sample(NamedTuple):
     branch: str
     traces: list[Row]
 
+    @property
+    def answer(self) -> Row | None:
+        return next((trace for trace in self.traces if trace["kind"] == "answer"), None)
+
 
 class Turn(NamedTuple):
     """A call of the reader."""
@@ -63,7 +67,7 @@ def turns_of(traces: Iterable[Row]) -> dict[int, Turn]:
     """By `step`. Runs before format 3 have no messages, and so no turns."""
     turns: dict[int, Turn] = {}
     for trace in traces:
-        if trace.get("messages"):
+        if trace["kind"] == "read" and trace.get("messages"):
             messages = json.loads(trace["messages"])
             before = (turn for turn in reversed(turns.values()) if _stems_from(_branch(trace), _branch(turn.trace)))
             turns[trace["step"]] = Turn(

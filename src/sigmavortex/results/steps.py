@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from sigmavortex.results.dialogues import Turn, samples_of, turns_of
-from sigmavortex.results.outcome import Row, as_list
+from sigmavortex.results.outcome import Row, as_list, as_text
 
 _ROLES = {"system": "System", "user": "User", "assistant": "Assistant", "tool": "Tool's result"}
 
@@ -27,9 +27,9 @@ def steps_of(query: Row, traces: Iterable[Row]) -> list[Step]:
     steps, samples = [], samples_of(traces)
     count = sum(bool(sample.branch) for sample in samples)
     for number, sample in enumerate(samples, 1 + count - len(samples)):
-        if sample.branch and count > 1:
-            answer = next(trace["reply"] for trace in sample.traces if trace["kind"] == "answer")
-            steps.append(Step("sample", f"Sample {number} of {count}", answer or "no answer"))
+        if sample.branch and count > 1 and (answer := sample.answer):
+            score = "" if answer["em"] is None else f" (EM {as_text(answer['em'])})"
+            steps.append(Step("sample", f"Sample {number} of {count}", (answer["reply"] or "no answer") + score))
         turns = turns_of(sample.traces)
         for trace in sample.traces:
             if trace["kind"] == "search":

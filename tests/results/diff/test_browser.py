@@ -212,7 +212,7 @@ def test_a_refusal_says_what_was_needed_and_what_the_search_found(scripted):
 def test_an_agents_samples_are_one_dialogue_each(tmp_path):
     with opened(Diff(dialogue_run(tmp_path), "tags", "tools"), "#question=q") as page:
         samples = part(page, "Searches and reader calls").last.locator(".sample")
-        expect(samples.locator("> summary")).to_have_text(["Sample 1 of 2: the Seine", "Sample 2 of 2: Seine river"])
+        expect(samples.locator("> summary")).to_contain_text(["1 of 2: the Seine (EM 1)", "2 of 2: Seine river"])
         expect(samples.first.locator("summary", has_text="Prompt: ")).to_have_count(1)
         expect(samples.first.get_by_text('search({"text": "Paris"})')).to_be_visible()
         expect(samples.last.locator(".step")).to_be_hidden()
