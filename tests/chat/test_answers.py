@@ -12,6 +12,7 @@ from sigmavortex.chat.replies import Reply
 from sigmavortex.settings.prompt import Prompt
 
 ANSWERS = ["Mara Lindt", "1911", "3.5 km", "the Orsk Weir", "St. Louis", "J. R. Hale", "C#", "Zoë's Café", "no"]
+ANSWERS += ["Gen. Robert E. Lee", "Sept. 11, 2001", "Wham! The Final"]
 FORMS = [
     "{}",
     "**{}**",
@@ -29,6 +30,7 @@ FORMS = [
 ]
 REASONING = ["", "<think>The answer is Pell.</think>\n", "[THINK]Answer: Pell[/THINK]", "Pell, perhaps?</think>"]
 REMARKS = ["", "\n\nThis answer is based on the first passage.", "\n\nNote: the answer is taken from passage 2."]
+REMARKS += ["\n\nNote: the answer is not explicit.", "\n\nQuestion: Who built it?\nAnswer: Pell"]
 TOOLS = [{"type": "function", "function": {"name": "search"}}]
 
 
@@ -36,6 +38,24 @@ TOOLS = [{"type": "function", "function": {"name": "search"}}]
 @given(*map(st.sampled_from, (ANSWERS, FORMS, REASONING, REMARKS)))
 def test_an_answer_is_found_in_the_forms_that_chat_models_use(answer, form, reasoning, remark):
     assert answer_in(reasoning + form.format(answer) + remark) == answer
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ("<answer>Orsk</answer>\nI put it in <answer> tags.", "Orsk"),
+        ("<answer>Answer: Orsk</answer>", "Orsk"),
+        ("The answer is Orsk. The answer is clear from the passage.", "Orsk"),
+        ("Answer: Orsk. Hope this helps", "Orsk"),
+        ("```\nOrsk\n```", "Orsk"),
+        ("Orsk<|im_end|>", "Orsk"),
+        ("Question: Where is it?\nAnswer: Orsk", "Orsk"),
+        ("Answer: Pell\nQuestion: Where is Pell?\nFinal answer: Orsk", "Orsk"),
+        ("Answer:\n- Red\n- Green", "Red, Green"),
+    ],
+)
+def test_what_stands_around_an_answer_neither_replaces_nor_cuts_it(reply, answer):
+    assert answer_in(reply) == answer
 
 
 @pytest.mark.parametrize(
@@ -53,6 +73,8 @@ def test_a_reply_that_repeats_itself_does_not_hang_the_run(piece):
     [
         ("I don’t know.", True),
         ("Unanswerable", True),
+        ("None of the passages mentions this.", True),
+        ("It is not possible to determine this from the passages.", True),
         ("The passages do not say who built it.", True),
         ("Sorry, I cannot answer that from the context.", True),
         ("I don't know, but probably Mara Lindt.", False),
@@ -77,6 +99,11 @@ def test_only_a_whole_refusal_is_one(answer, refuses):
         ("No doubt they are the same", None),
         ("Yes, they look alike. On reflection: no.", None),
         ("It depends.", None),
+        ("Incorrect. The correct answer is yes.", False),
+        ("No, the reference answer is yes.", False),
+        ("Yes. The reference answer is no, and so is the given one.", True),
+        ("The given answer is correct.", True),
+        ("It is hard to say whether it is correct", None),
     ],
 )
 def test_a_verdict_is_read_where_a_judge_puts_it(reply, verdict):

@@ -8,7 +8,6 @@ from datetime import date
 
 import pytest
 from pydantic import BaseModel
-from stub_server import completion
 
 from sigmavortex import source_code
 from sigmavortex.hashing import fingerprint
@@ -24,6 +23,7 @@ from sigmavortex.settings.models import EncoderSpec, GraderSpec, NliSpec, Parser
 from sigmavortex.settings.outside import Outside
 from sigmavortex.settings.plugins import Plugin
 from sigmavortex.stages.block import read_request
+from stub_server import completion
 
 # Spelt out here, so that no field can be declared harmless unnoticed.
 HARMLESS = {"role", "batch_tokens", "replicas", "gpus", "threads", "allow_cut", "api_key_env", "concurrency", "timeout"}
