@@ -20,7 +20,7 @@ from sigmavortex.records import Passage
 from sigmavortex.settings.models import JudgeSpec, NliSpec
 from sigmavortex.stages.reading import joined
 from sigmavortex.stages.support.claims import claims_in
-from sigmavortex.stages.support.measuring import Judged, mean_support
+from sigmavortex.stages.support.measuring import Judged, joint_support
 
 CONTRASTS = (("gold", "other"), ("gold", "removed"), ("right", "wrong"), ("wice_supported", "wice_other"))
 
@@ -47,7 +47,7 @@ def by_judge(cases: list[Case], cache: str | None) -> tuple[list[float], list[fl
     scores, seconds = [], []
     for claims in by_case:
         own = [next(outputs) for _ in claims]
-        scores.append(mean_support([Judged(*claim, value) for claim, (value, _) in zip(claims, own, strict=True)]))
+        scores.append(joint_support([Judged(*claim, value) for claim, (value, _) in zip(claims, own, strict=True)]))
         seconds.append(sum(cost for _, cost in own))
     return scores, seconds
 

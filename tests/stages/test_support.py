@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scripted import said
 from sigmavortex.records import Passage
 from sigmavortex.stages.support.claims import claims_in
-from sigmavortex.stages.support.measuring import Judged
+from sigmavortex.stages.support.measuring import Judged, joint_support
 from sigmavortex.stages.support.statements import statement
 
 QUESTION = "Where was the builder of Marlow born?"
@@ -70,3 +70,49 @@ def test_a_reader_without_probabilities_is_never_taken_as_certain(scripted, has_
     run = scripted.run(datasets=scripted.dataset(QUESTION, PASSAGES, "Hull"), systems=["calibrated"], set=changes)
     confidence = run.read("queries")["confidence"]
     assert (confidence < 0.4).all() if has_fv else confidence.isna().all()
+
+
+BISECT = Passage.of(
+    "git-bisect",
+    "The script should exit with code 0 if the source is good, and with a code up to 127 if it is bad. "
+    "The special exit code 125 should be used when the source cannot be tested. "
+    "Give --no-checkout to leave the working tree alone. Give --first-parent to follow only one side of a merge.",
+)
+
+
+def support_of(question, answer, passages, entailment):
+    return joint_support([Judged(*claim, entailment) for claim in claims_in(question, answer, passages)])
+
+
+@pytest.mark.parametrize(
+    ("question", "right", "wrong"),
+    [
+        ("Which exit code says that the source cannot be tested?", "125", "127"),
+        ("Which option leaves the working tree alone?", "--no-checkout", "--first-parent"),
+        (
+            "",
+            "The special code 125 is used when the source cannot be tested.",
+            "The special code 127 is used when the source cannot be tested.",
+        ),
+    ],
+)
+def test_a_detail_copied_from_elsewhere_in_the_passage_is_unsupported_where_nli_is_unsure(question, right, wrong):
+    assert support_of(question, wrong, (BISECT,), 0.2) < 0.5 < support_of(question, right, (BISECT,), 0.2)
+
+
+def test_one_invented_sentence_among_many_true_ones_makes_the_answer_unsupported():
+    true = (
+        "Marlow is a ferry. Its builder was Ned Varley. It is painted red. Ned Varley was a shipwright. He liked chess."
+    )
+    invented = "Storms wrecked the vessel near Lisbon, drowning seventeen sailors and ruining its wealthy owners."
+    judged = [
+        Judged(*claim, 0.01 if claim[0] == invented else 0.99)
+        for claim in claims_in(QUESTION, f"{true} {invented}", CONTEXT)
+    ]
+    assert joint_support(judged) < 0.5 < 0.8 < joint_support(judged[:-1])
+
+
+def test_list_marks_attributions_and_courtesies_claim_nothing():
+    answer = "Sure, here you go!\n1. According to passage 2, he was born in Hull.\n2. He liked chess (Passage 2)\nI hope this helps."
+    claims = claims_in(QUESTION, answer, CONTEXT)
+    assert [claim.hypothesis for _, claim in claims] == ["he was born in Hull.", "He liked chess"]

@@ -62,7 +62,7 @@ def answer_features(block: Block, pool: Pool, numbers: np.ndarray) -> list[Answe
         claim = next((claim for _, claim in claims_in(block.texts[number], text, tuple(passages))), None)
         own_sds, own_depths = sds[number, : len(passages)], depths[number, : len(passages)]
         # The reader's probability and the judge say little of a yes, a no, or a choice between two names.
-        is_open = claim is not None and claim.kind in ("phrase", "statement")
+        is_open = claim is not None and claim.kind in ("phrase", "statement", "prose")
         placing = _placing(text, windows[number], own_sds, own_depths)
         features = {
             "": {
@@ -89,7 +89,11 @@ def answer_features(block: Block, pool: Pool, numbers: np.ndarray) -> list[Answe
 
 def _wording(claim: Claim | None) -> dict[str, float]:
     kind, checks = (claim.kind, claim.checks) if claim else ("", {})
-    kinds = {"verdict": kind in ("verdict", "yes", "no"), "choice": kind == "choice", "statement": kind == "statement"}
+    kinds = {
+        "verdict": kind in ("verdict", "yes", "no"),
+        "choice": kind == "choice",
+        "statement": kind in ("statement", "prose"),
+    }
     return {name: float(is_kind) for name, is_kind in kinds.items()} | {
         name: checks.get(name, 0.0) for name in _PHRASE_CHECKS
     }

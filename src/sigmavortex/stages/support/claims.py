@@ -1,13 +1,15 @@
 """One sentence of an answer as a claim: what NLI is asked about it, and what its words alone say of its support.
 
 A `phrase` fills the question's gap, a `choice` repeats one of the question's options, and a `statement` is a sentence
-that stands alone. `yes` and `no` affirm and deny the question's statement, but are a `verdict` if it compares two
-things, which the NLI model cannot do.
+that stands alone. `prose` is one sentence of several. `yes` and `no` affirm and deny the question's statement, but are
+a `verdict` if it compares two things, which the NLI model cannot do.
 """
 
+import math
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -17,9 +19,11 @@ from sigmavortex.index.names import headings
 from sigmavortex.index.word_forms import has_phrase, plain_words, stems_of
 from sigmavortex.records import Passage
 from sigmavortex.stages.reading import joined
+from sigmavortex.stages.support.details import detail_checks
+from sigmavortex.stages.support.prose import claiming_sentences
 from sigmavortex.stages.support.selection import Context, Sentence, Stems, stems_in
 from sigmavortex.stages.support.statements import is_polar, is_yes_or_no, stands_alone, statement
-from sigmavortex.text import sentences, words
+from sigmavortex.text import words
 
 _ASKS_FOR_NUMBER = re.compile(
     r"^when\b|\bhow (?:many|much|long|old|tall|far|large)\b|\b(?:what|which) (?:year|date|century|percent|day|month)"
@@ -44,24 +48,31 @@ class Claim(NamedTuple):
     premise: str
     hypothesis: str
     checks: dict[str, float]
+    # Empty unless it has a number, an option or a name that its passage has others beside.
+    detail_checks: dict[str, float]
 
-    def features(self, entailment: float) -> dict[str, float]:
-        """The checks, and the NLI model's log-odds for the hypothesis."""
-        log_odds = float(logit(np.clip(entailment, 1 - _SUREST, _SUREST))) / 4
-        return {"intercept": 1.0, "nli": log_odds, **self.checks}
+    def features(self, entailment: float) -> dict[str, dict[str, float]]:
+        """By the name of each regression that the claim must pass: its checks, and the NLI model's log-odds."""
+        shared = {"intercept": 1.0, "nli": float(logit(np.clip(entailment, 1 - _SUREST, _SUREST))) / 4}
+        of_detail = "detail_of_phrase" if self.kind == "phrase" else "detail_of_sentence"
+        return {self.kind: shared | self.checks} | (
+            {of_detail: shared | self.detail_checks} if self.detail_checks else {}
+        )
 
 
 # FV, `confidence` and the judge each ask for the claims of one answer.
 @lru_cache(maxsize=4096)
 def claims_in(question: str, answer: str, passages: tuple[Passage, ...]) -> list[tuple[str, Claim]]:
     """Each sentence with its claim. An answer that is short is one claim, whatever full stops it has."""
-    parts = sentences(answer) if stands_alone(question, answer) else [answer]
-    return [(part, claim_of(question, part, passages)) for part in parts if words(part)]
+    parts = claiming_sentences(answer) if stands_alone(question, answer) else [(answer, answer)]
+    if len(parts) > 1:
+        return [(written, prose_claim(question, claimed, passages)) for written, claimed in parts]
+    return [(written, claim_of(question, claimed, passages)) for written, claimed in parts if words(claimed)]
 
 
 def claim_of(question: str, answer: str, passages: Sequence[Passage]) -> Claim:
     if stands_alone(question, answer):
-        return statement_claim(answer, passages)
+        return statement_claim(answer, passages)._replace(detail_checks=detail_checks(question, answer, True, passages))
     if is_yes_or_no(answer) and is_polar(question) and not _COMPARES.search(question.lower()):
         return statement_claim(statement(question, answer), passages)._replace(kind=plain_words(answer)[0])
     asked, said = stems_of(question), stems_of(answer)
@@ -78,7 +89,8 @@ def claim_of(question: str, answer: str, passages: Sequence[Passage]) -> Claim:
     else:
         kind, checks = "phrase", checks | _phrase_checks(question, answer, context, evidence)
     checks = {name: float(value) for name, value in checks.items()}
-    return Claim(kind, evidence, context.premise(evidence), statement(question, answer), checks)
+    of_detail = detail_checks(question, answer, False, passages) if kind == "phrase" else {}
+    return Claim(kind, evidence, context.premise(evidence), statement(question, answer), checks, of_detail)
 
 
 def statement_claim(sentence: str, passages: Sequence[Passage]) -> Claim:
@@ -88,7 +100,27 @@ def statement_claim(sentence: str, passages: Sequence[Passage]) -> Claim:
         "words_covered": len(context.wanted & held) / max(len(context.wanted), 1),
         "names_missing": float(min(max(len(_marked_stems(sentence) - held), len(_new_figures(sentence, passages))), 3)),
     }
-    return Claim("statement", evidence, context.premise(evidence), sentence, checks)
+    return Claim("statement", evidence, context.premise(evidence), sentence, checks, {})
+
+
+def prose_claim(question: str, sentence: str, passages: Sequence[Passage]) -> Claim:
+    """Prose rewords its sources and repeats the question, so what counts is how much it says that neither has."""
+    if is_yes_or_no(sentence):
+        return claim_of(question, sentence, passages)
+    context, said = Context(passages, stems_of(sentence)), plain_words(sentence)
+    evidence, known = context.chosen(), stems_in(context.sentences) | stems_of(question)
+    given_pairs = {pair for each in context.sentences for pair in pairwise(each.words)}
+    checks = {
+        "length": math.log(max(len(context.wanted), 1)),
+        "new_words": math.log1p(len(context.wanted - known)),
+        "pairs_covered": sum(pair in given_pairs for pair in pairwise(said)) / max(len(said) - 1, 1),
+        "names_missing": float(
+            min(max(len(_marked_stems(sentence) - known), len(_new_figures(sentence, passages))), 3)
+        ),
+        "introduces_list": float(sentence.endswith(":")),
+    }
+    of_detail = detail_checks(question, sentence, True, passages)
+    return Claim("prose", evidence, context.premise(evidence), sentence, checks, of_detail)
 
 
 def _marked_stems(text: str) -> Stems:

@@ -1,10 +1,12 @@
 """Support, the probability that a context bears out an answer.
 
 Each sentence of the answer is a claim. An NLI model judges it on the few sentences of the context that bear on it, and
-a logistic regression joins that with checks of its words. The answer's support is the mean over its claims.
+a logistic regression joins that with checks of its words. One false sentence is enough, so the answer's support is
+the product over its claims.
 """
 
 import json
+import math
 from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
@@ -34,7 +36,10 @@ class Judged(NamedTuple):
 
     @property
     def support(self) -> float:
-        return logistic(self.claim.features(self.entailment), _coefficients()[self.claim.kind])
+        """The check of a detail can only object: where it finds the detail likelier right than wrong, it is silent."""
+        by_regression = self.claim.features(self.entailment)
+        whole, *of_detail = (logistic(features, _coefficients()[name]) for name, features in by_regression.items())
+        return min([whole, *(chance for chance in of_detail if chance < 0.5)])
 
 
 @cache
@@ -60,9 +65,9 @@ def judge_claims(block: Block, settings: Settings, answers: Sequence[Answer]) ->
     return measured
 
 
-def mean_support(claims: Sequence[Judged]) -> float:
-    """An answer that claims nothing has none."""
-    return sum(claim.support for claim in claims) / max(len(claims), 1)
+def joint_support(claims: Sequence[Judged]) -> float:
+    """The probability that all are borne out. An answer that claims nothing has none."""
+    return math.prod(claim.support for claim in claims) if claims else 0.0
 
 
 def judged(block: Block, settings: Settings, answers: Sequence[Answer]) -> Measured:
@@ -74,7 +79,7 @@ def judged(block: Block, settings: Settings, answers: Sequence[Answer]) -> Measu
             errors[answer.owner] = f"NLI failed: {claims.reason}"
             entries.append(None)
         else:
-            supports[place] = mean_support(claims)
+            supports[place] = joint_support(claims)
             entries.append([_entry(claim, answer, settings) for claim in claims])
     return Measured({"nli": supports, "support": entries}, errors)
 
