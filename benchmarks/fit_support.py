@@ -7,7 +7,7 @@
 Gold answers over gold passages, and the reader's right answers, count as supported. Another question's answer, a gold
 answer without its gold, and the opposite of a yes or no count as unsupported. So do the reader's wrong answers, at
 half the weight, since a context can bear out an answer that the labels do not list. For a single sentence, and for
-a plain yes or no, each question with its answer is turned into a statement. Without a run, all of these stay as they are.
+a plain yes or no, each question with its answer is turned into a statement. Without a run, these stay as they are.
 
 Prose is fitted on the sentences of half of RAGTruth's questions. The checks of details are fitted on true answers, each
 beside a copy in which one detail was exchanged. Nothing is fitted on WiCE or MTRAG.

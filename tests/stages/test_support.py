@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scripted import said
+from sigmavortex.errors import InputError
 from sigmavortex.records import Passage
 from sigmavortex.stages.support.claims import claims_in
 from sigmavortex.stages.support.measuring import Judged, joint_support
@@ -113,6 +114,27 @@ def test_one_invented_sentence_among_many_true_ones_makes_the_answer_unsupported
 
 
 def test_list_marks_attributions_and_courtesies_claim_nothing():
-    answer = "Sure, here you go!\n1. According to passage 2, he was born in Hull.\n2. He liked chess (Passage 2)\nI hope this helps."
+    answer = "Sure!\n1. According to passage 2, he was born in Hull.\n2. He liked chess (Passage 2)\nHope this helps."
     claims = claims_in(QUESTION, answer, CONTEXT)
     assert [claim.hypothesis for _, claim in claims] == ["he was born in Hull.", "He liked chess"]
+
+
+@pytest.mark.parametrize(("last", "support"), [("He liked chess.", 1), ("He liked golf.", 0), ("He liked tea.", None)])
+def test_the_grader_can_be_the_judge_of_each_sentence(scripted, last, support):
+    def reply(prompt):
+        if "bear out" not in prompt:
+            return f"The builder was Ned Varley, who was born in Hull. {last}"
+        assert "Its builder was Ned Varley." in prompt
+        return "No." if "golf" in prompt else "Perhaps." if "tea" in prompt else "Yes."
+
+    scripted.reply = reply
+    datasets = scripted.dataset(QUESTION, PASSAGES, gold=["Marlow", "Ned Varley"])
+    run = scripted.run(datasets=datasets, systems=["oracle"], set={"faithfulness": True}, judge="grader", grader="big")
+    [row] = run.read("queries").itertuples()
+    assert row.reader_calls == 1 and not scripted.inputs("entail")
+    assert row.faithfulness == support if support is not None else row.error.startswith("The grader failed")
+
+
+def test_a_grader_that_is_to_judge_must_be_named(scripted):
+    with pytest.raises(InputError, match="needs a `grader`"):
+        scripted.run(systems=["calibrated"], judge="grader")

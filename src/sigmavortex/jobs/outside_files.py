@@ -16,7 +16,7 @@ from sigmavortex.settings.stages import Tve
 
 # All that a job's settings can change in a system whose answers are given: how they are measured.
 _MEASURING = ("faithfulness", "nli", "judge", "grader")
-_MEASURING_PROMPTS = ("prompt.extract", "prompt.refusal", "prompt.grading")
+_MEASURING_PROMPTS = ("prompt.extract", "prompt.refusal", "prompt.grading", "prompt.support")
 
 
 def files_of(job: Job, entry: SystemEntry) -> dict[str, Path]:
@@ -67,7 +67,7 @@ def with_outside(settings: Settings, outside: Outside) -> Settings:
     # Given answers are scored as they are, unless the job names a rule.
     rules = {"extract", "refusal"} & settings.prompt.model_fields_set
     outside = outside.model_copy(update={"extracts": bool(rules) if outside.system else "extract" in rules})
-    names = {"grading", *rules, *(("extract", "refusal") if outside.extracts else ())}
+    names = {"grading", "support", *rules, *(("extract", "refusal") if outside.extracts else ())}
     as_given = Prompt(extract=None, refusal=None) if outside.system else Prompt(extract=None)
     prompt = as_given.model_copy(update=settings.prompt.model_dump(include=names))
     return plain.model_copy(update=kept | {"prompt": prompt, "plugins": settings.metric_plugins, "outside": outside})

@@ -61,6 +61,8 @@ class Recipe:
                 "It does its own searching, so it cannot start from rankings made elsewhere. Give it a `base` such as "
                 "`naive`, `bm25_rerank`, `sigma_rag` or `paper`."
             )
+        if "grader" in self._needs and not self.settings.grader:
+            raise InputError("`judge: grader` needs a `grader`, such as {name: MODEL, base_url: URL}.")
         if self.settings.staleness.enabled and not self.profile.has_sds(self.settings):
             raise InputError("`staleness` lowers SDS, and this system has none. Turn `sdc` on.")
 

@@ -71,7 +71,8 @@ class Settings(Group):
     reader: ReaderSpec | None = ReaderSpec()
     # The model of `paper`'s FV, as published.
     nli: NliSpec = NliSpec()
-    # Measures support: for `faithfulness`, and for `calibrated`'s FV. None: the `nli` model does.
+    # Measures support: for `faithfulness`, and for `calibrated`'s FV. None: the `nli` model does. The name `grader`:
+    # that model does.
     judge: JudgeSpec | None = JudgeSpec()
     # Says whether an answer means the same as a gold answer.
     grader: GraderSpec | None = None

@@ -28,6 +28,11 @@ class Prompt(Group):
         "Question: {question}\nReference answer: {gold}\nGiven answer: {answer}\n\n"
         "Does the given answer mean the same as the reference answer? Reply yes or no."
     )
+    # For `judge: grader`. The context comes first, so that a server can share it among an answer's sentences.
+    support: str = (
+        "{context}\n\nQuestion: {question}\nSaid in answer: {answer}\n\n"
+        "Do the passages above bear out what was said, with each of its numbers and names? Reply yes or no."
+    )
 
     @model_validator(mode="after")
     def _has_both_slots(self) -> Self:
@@ -47,6 +52,13 @@ class Prompt(Group):
     def _has_text_slot(cls, template: str | None) -> str | None:
         if template is not None and template.count("{text}") != 1:
             raise ValueError("needs {text} once")
+        return template
+
+    @field_validator("support")
+    @classmethod
+    def _has_support_slots(cls, template: str) -> str:
+        if "{context}" not in template or "{answer}" not in template:
+            raise ValueError("needs {context} and {answer}")
         return template
 
     @field_validator("grading")

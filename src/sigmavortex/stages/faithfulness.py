@@ -7,7 +7,7 @@ from sigmavortex.stages import fv, reading
 from sigmavortex.stages.block import Block
 from sigmavortex.stages.pool import Pool
 from sigmavortex.stages.step import StepSettings, step
-from sigmavortex.stages.support.measuring import judge_role, judged, judged_grounding
+from sigmavortex.stages.support.measuring import JUDGE_READS, judge_role, judged, judged_grounding
 
 
 def _is_measured(settings: Settings) -> bool:
@@ -18,7 +18,7 @@ def _needs(settings: Settings) -> list[str]:
     return [judge_role(settings)] if _is_measured(settings) else []
 
 
-@step("faithfulness", ["faithfulness", "fv", "nli", "judge", "gives_answers"], _needs)
+@step("faithfulness", ["faithfulness", "fv", "gives_answers", *JUDGE_READS], _needs)
 def judge_answers(block: Block, pool: Pool, settings: StepSettings) -> Pool:
     """Adds the judge's support for the first and the final answer, and the judge's ΔR where FV has given none."""
     if not _is_measured(settings):

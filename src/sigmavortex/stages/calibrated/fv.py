@@ -12,14 +12,14 @@ from sigmavortex.stages.block import Block
 from sigmavortex.stages.pool import Pool
 from sigmavortex.stages.step import StepSettings, step
 from sigmavortex.stages.support.claims import claims_in
-from sigmavortex.stages.support.measuring import judge_role, judged_grounding
+from sigmavortex.stages.support.measuring import JUDGE_READS, judge_role, judged_grounding
 
 
 def _needs(settings: Settings) -> list[str]:
     return [judge_role(settings)] if settings.reader and settings.fv.enabled and settings.fv.use_nli else []
 
 
-@step("fv", ["fv", "judge", "nli", *reading.READS], _needs)
+@step("fv", ["fv", *JUDGE_READS, *reading.READS], _needs)
 def verify_and_retry(block: Block, pool: Pool, settings: StepSettings) -> Pool:
     if not (settings.fv.enabled and settings.reader):
         return pool

@@ -2,7 +2,7 @@
 
 Each sentence of the answer is a claim. An NLI model judges it on the few sentences of the context that bear on it, and
 a logistic regression joins that with checks of its words. One false sentence is enough, so the answer's support is
-the product over its claims.
+the product over its claims. With `judge: grader`, that model's yes or no for each claim takes the place of both.
 """
 
 import json
@@ -13,17 +13,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sigmavortex.chat.messages import from_user
 from sigmavortex.locations import PACKAGE
 from sigmavortex.model_io import Failure
 from sigmavortex.settings.configuration import Settings
+from sigmavortex.settings.prompt import fill
 from sigmavortex.stages import fv, reading
-from sigmavortex.stages.block import Block
+from sigmavortex.stages.block import Block, read_request
 from sigmavortex.stages.fv import Answer, Measured
 from sigmavortex.stages.logistic import logistic
 from sigmavortex.stages.support.claims import Claim, claims_in
 
 # By kind of claim and feature. benchmarks/fit_support.py writes it.
 COEFFICIENTS = PACKAGE / "stages" / "support" / "coefficients.json"
+# The settings that judging reads.
+JUDGE_READS = ("judge", "nli", "grader", "prompt.support")
 
 
 class Judged(NamedTuple):
@@ -31,12 +35,14 @@ class Judged(NamedTuple):
 
     sentence: str
     claim: Claim
-    # The NLI model's own probability.
-    entailment: float
+    # The NLI model's own probability, or the grader's verdict.
+    entailment: float | bool
 
     @property
     def support(self) -> float:
         """The check of a detail can only object: where it finds the detail likelier right than wrong, it is silent."""
+        if isinstance(self.entailment, bool):
+            return float(self.entailment)
         by_regression = self.claim.features(self.entailment)
         whole, *of_detail = (logistic(features, _coefficients()[name]) for name, features in by_regression.items())
         return min([whole, *(chance for chance in of_detail if chance < 0.5)])
@@ -48,21 +54,39 @@ def _coefficients() -> dict[str, dict[str, float]]:
 
 
 def judge_role(settings: Settings) -> str:
-    return "judge" if settings.judge else "nli"
+    if not settings.judge:
+        return "nli"
+    return "grader" if settings.judge.name == "grader" else "judge"
 
 
 def judge_claims(block: Block, settings: Settings, answers: Sequence[Answer]) -> list[list[Judged] | Failure]:
     """For each answer its claims, or why the model failed on one. An answer without a word has none."""
     by_answer = [claims_in(block.texts[owner], text, tuple(passages)) for owner, passages, text in answers]
-    pairs = [(claim.premise, claim.hypothesis) for claims in by_answer for _, claim in claims]
-    owners = [answer.owner for answer, claims in zip(answers, by_answer, strict=True) for _ in claims]
-    outputs = iter(block.try_asking(settings.judge or settings.nli, "entail", pairs, owners))
+    parts = [(answer, *part) for answer, claims in zip(answers, by_answer, strict=True) for part in claims]
+    owners = [answer.owner for answer, _, _ in parts]
+    if judge_role(settings) == "grader":
+        outputs = iter(_verdicts(block, settings, [answer._replace(text=sentence) for answer, sentence, _ in parts]))
+    else:
+        pairs = [(claim.premise, claim.hypothesis) for _, _, claim in parts]
+        outputs = iter(block.try_asking(settings.judge or settings.nli, "entail", pairs, owners))
     measured: list[list[Judged] | Failure] = []
     for claims in by_answer:
         own = [Judged(sentence, claim, next(outputs)) for sentence, claim in claims]
         failures = [each.entailment for each in own if isinstance(each.entailment, Failure)]
         measured.append(failures[0] if failures else own)
     return measured
+
+
+def _verdicts(block: Block, settings: Settings, sentences: Sequence[Answer]) -> list[Any]:
+    """The grader's yes or no for each, or its failure. It sees the whole context."""
+    assert settings.grader
+    prompts = [
+        fill(settings.prompt.support, context=reading.joined(passages), question=block.texts[owner], answer=text)
+        for owner, passages, text in sentences
+    ]
+    requests = [read_request(settings.grader, [from_user(prompt)])._replace(wants_verdict=True) for prompt in prompts]
+    replies = block.try_generating(settings.grader, requests, [sentence.owner for sentence in sentences])
+    return [reply if isinstance(reply, Failure) else reply.verdict for reply in replies]
 
 
 def joint_support(claims: Sequence[Judged]) -> float:
@@ -76,7 +100,9 @@ def judged(block: Block, settings: Settings, answers: Sequence[Answer]) -> Measu
     entries: list[list[dict[str, Any]] | None] = []
     for place, (answer, claims) in enumerate(zip(answers, judge_claims(block, settings, answers), strict=True)):
         if isinstance(claims, Failure):
-            errors[answer.owner] = f"NLI failed: {claims.reason}"
+            errors[answer.owner] = (
+                f"{'The grader' if judge_role(settings) == 'grader' else 'NLI'} failed: {claims.reason}"
+            )
             entries.append(None)
         else:
             supports[place] = joint_support(claims)
