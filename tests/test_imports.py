@@ -28,13 +28,14 @@ ALLOWED = {
     "pipeline": {"plugins", *_STAGES},
     # The built-in methods have only what users' methods have: the top-level names.
     "methods": set(),
-    "plugins": _STAGES,
+    "plugins": {"user_code", *_STAGES},
     "stages": _STAGES,
     "index": {"settings"},
     "models": {"settings"},
     "results": {"datasets", "settings"},
     "cache": set(),
     "chat": set(),
+    "user_code": {"settings"},
     "datasets": set(),
     "settings": set(),
 }

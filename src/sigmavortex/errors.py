@@ -12,6 +12,14 @@ class ModelStopped(InputError):
     """A model can serve nothing more, whatever it is asked. It is no fault of the code that happened to call it."""
 
 
+class QuestionsFailed(Exception):
+    """A model could not serve these questions of a block. The others go on without them."""
+
+    def __init__(self, reasons: dict[int, str]) -> None:
+        super().__init__(reasons)
+        self.reasons = reasons
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     """An error for a misspelt name, with the nearest known one."""
     names = sorted(known)

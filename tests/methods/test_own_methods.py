@@ -148,7 +148,7 @@ def test_a_data_file_that_a_parameter_names_is_hashed_and_shipped(run, scripted)
     runs = []
     for size in "12":
         (scripted.folder / "sizes.txt").write_text(size)
-        runs.append(run(source, {"stage": "mine:stage", "sizes": "sizes.txt"}, reader=None))
+        runs.append(run(source, {"stage": "mine:stage", "sizes": {"file": "sizes.txt"}}, reader=None))
     assert [done.read("queries")["context_size"].max() for done in runs] == [1, 2]
     assert runs[0].configs.index[0] != runs[1].configs.index[0]
 

@@ -23,7 +23,8 @@ _ANSWER_NAMES, _VERDICT_NAMES = "answer", "answer|verdict|judge?ment|grade|decis
 
 # What follows "the answer is" where the sentence is about the answer, and does not give it.
 _COMMENT = re.compile(
-    r"(?:\w+ly )?(?:(?:[a-z]+ed|taken|given|drawn|found|shown|known|written) (?:on|upon|from|by|in|to|with|because)\b"
+    r"(?:\w+ly )?(?:(?:[a-z]+ed|taken|given|drawn|found|shown|known|written) "
+    r"(?:on|upon|from|by|in|to|with|because)\b"
     r"|(?:in|from|within) (?:the |this )?(?:\w+ )?(?:passage|context|text|document|paragraph)"
     r"|(?:correct|right|accurate|consistent)(?: because| since| as| with|,)|as follows\b"
     r"|(?:not|clear|evident|obvious|explicit|implicit|unclear)\b)"

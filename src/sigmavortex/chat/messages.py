@@ -3,7 +3,9 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
+from typing import Any, Literal, NamedTuple, NotRequired
+
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 PASSAGE_SEPARATOR = "\n\n"
 # Marks the place of the passages in a prompt. It is a character that Unicode reserves for a program's own use.

@@ -7,16 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import mannwhitneyu
 
-from sigmavortex.errors import InputError
+from sigmavortex.errors import InputError, QuestionsFailed
 from sigmavortex.executors.services import Services
 from sigmavortex.fitting.batches import FOLDS
 from sigmavortex.fitting.learning import learn_logistic
 from sigmavortex.fitting.search_trees import HeldOut
 from sigmavortex.jobs.configs import Config
-from sigmavortex.pipeline.evaluation import Progress, run_steps
+from sigmavortex.pipeline.stepping import Progress, run_steps
 from sigmavortex.running.rows import Origin, RowWriter
 from sigmavortex.stages import fv, reading
-from sigmavortex.stages.block import QuestionsFailed
 from sigmavortex.stages.calibrated.confidence import SIGNAL_CHOICES, AnswerFeatures, answer_features, with_signals
 from sigmavortex.stages.calibrated.tve import as_pool
 from sigmavortex.stages.logistic import logistic

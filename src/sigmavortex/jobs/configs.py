@@ -19,7 +19,7 @@ from sigmavortex.jobs.job import Job, SystemEntry, Variation
 from sigmavortex.jobs.systems import settings_of, system_layer
 from sigmavortex.jobs.unswept import unswept_parameters
 from sigmavortex.pipeline.recipe import PROFILES, Recipe
-from sigmavortex.plugins.files import with_code
+from sigmavortex.plugins.files import undeclared_inputs, with_code
 from sigmavortex.results.schemas import CONFIGS
 from sigmavortex.settings.base import flatten
 from sigmavortex.settings.configuration import Settings, full_name
@@ -73,6 +73,7 @@ def expand(job: Job, stored: Mapping[str, Outside] | None = None) -> tuple[list[
     notes = [f"Left out, as they need a reader: {', '.join(skipped)}."] if skipped else []
     if not by_label:
         raise InputError(f"Nothing is left to run. {notes[0]}")
+    notes += dict.fromkeys(note for each in by_label.values() for note in undeclared_inputs(each.settings, job.folder))
     return _with_baselines(list(by_label.values()), job.baseline), notes
 
 

@@ -152,7 +152,8 @@ class Plan:
         sharding = self.job.index.model_dump(exclude={"gpus", "memory_gb"}) if is_approximate else None
         layout = [self.block_size, self.writes_candidates, self.job.traces, self.job.curves, sharding, self.stand_ins]
         recut = [dataset.fingerprint for plan in self.recut.values() for dataset in plan.datasets]
-        return fingerprint(package_key(), data, self.scorer_hashes, foreign, configs, layout, *recut)
+        prices = [(model.input_price, model.output_price) for model in self.models if isinstance(model, ReaderSpec)]
+        return fingerprint(package_key(), prices, data, self.scorer_hashes, foreign, configs, layout, *recut)
 
     def work(self) -> Iterator[Work]:
         """The tasks depend on the job alone, never on the workers."""

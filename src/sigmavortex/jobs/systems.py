@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from sigmavortex.credentials import refuse_secrets
 from sigmavortex.datasets.spec import locate
 from sigmavortex.errors import InputError, unknown
 from sigmavortex.jobs.job_file import find_file
@@ -38,6 +39,7 @@ def settings_of(layers: Sequence[Layer], place: str, folder: Path = Path()) -> S
         for key, value in layer.items():
             for name, given in _with_prompt_files(key, value, folder):
                 _merge(values, full_name(name).split("."), given, top=True)
+    refuse_secrets(values)
     if "outside" in values:
         raise InputError(f"{place}: `outside` cannot be set. Name the file with the system's `from`.")
     try:
@@ -52,8 +54,11 @@ def settings_of(layers: Sequence[Layer], place: str, folder: Path = Path()) -> S
 
 
 def _with_prompt_files(key: str, value: Any, folder: Path) -> Iterator[tuple[str, Any]]:
-    """`prompt.NAME: {file: PATH}` stands for the text of that file, less its last line break."""
-    if key.partition(".")[0] != "prompt":
+    """`prompt.NAME: {file: PATH}` stands for the text of that file, less its last line break.
+
+    An agent's prompts are kept whole, since a trained checkpoint needs them to the letter.
+    """
+    if (group := key.partition(".")[0]) not in ("prompt", "search_r1", "search_agent"):
         yield key, value
         return
     for name, given in flatten({key: value}).items():
@@ -64,7 +69,7 @@ def _with_prompt_files(key: str, value: Any, folder: Path) -> Iterator[tuple[str
                     f"`{name}` should name a text file of at most {MAX_BYTES:,} bytes, and {path} is not one."
                 )
             try:
-                yield name.removesuffix(".file"), path.read_text("utf-8-sig").removesuffix("\n")
+                yield name.removesuffix(".file"), path.read_text("utf-8-sig").removesuffix("\n" * (group == "prompt"))
             except UnicodeError:
                 raise InputError(f"{path} is not text in UTF-8.") from None
         else:

@@ -8,9 +8,9 @@ from typing import Any
 
 from sigmavortex.errors import InputError
 from sigmavortex.jobs.systems import Layer, settings_of
-from sigmavortex.plugins.loading import opened
 from sigmavortex.settings.base import flatten
 from sigmavortex.settings.plugins import Plugin
+from sigmavortex.user_code.loading import opened
 
 
 def unswept_parameters(layers: Sequence[Layer], plugins: Sequence[Plugin], folder: Path) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from sigmavortex.cache.folders import cache_location
 from sigmavortex.datasets.corpus import Corpus
 from sigmavortex.datasets.documents import read_documents
 from sigmavortex.datasets.loading import Dataset
-from sigmavortex.errors import InputError
+from sigmavortex.errors import InputError, QuestionsFailed
 from sigmavortex.executors.in_process import InProcess
 from sigmavortex.executors.services import Services
 from sigmavortex.indexing.building import build_indices
@@ -30,7 +30,8 @@ from sigmavortex.jobs.plan import Plan
 from sigmavortex.library.function_reader import PROMPTS, FunctionCalls, FunctionSpec, Llm
 from sigmavortex.library.result import Result
 from sigmavortex.models import resolving
-from sigmavortex.pipeline.evaluation import Outcome, choose_context, evaluate
+from sigmavortex.pipeline.evaluation import Outcome, evaluate
+from sigmavortex.pipeline.stepping import choose_context
 from sigmavortex.records import Passage, Question
 from sigmavortex.results import views
 from sigmavortex.running.calibration import calibrate
@@ -38,7 +39,7 @@ from sigmavortex.running.rows import Origin, RowWriter
 from sigmavortex.settings.base import flatten
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.stages import expansion, fv
-from sigmavortex.stages.block import Block, QuestionsFailed
+from sigmavortex.stages.block import Block
 from sigmavortex.stages.corpus import IndexedCorpus
 from sigmavortex.stages.paper import sigma
 from sigmavortex.stages.pool import Pool

@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from sigmavortex.chat.reasoning import split_reasoning
+from sigmavortex.errors import QuestionsFailed
 from sigmavortex.records import Output
 from sigmavortex.settings.outside import NOT_IN_FILE, Outside
 from sigmavortex.stages import citations
-from sigmavortex.stages.block import Block, QuestionsFailed
+from sigmavortex.stages.block import Block
 from sigmavortex.stages.pool import Pool
 from sigmavortex.stages.step import StepSettings, step
 

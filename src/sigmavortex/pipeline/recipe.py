@@ -8,8 +8,8 @@ from typing import Any, cast
 
 from sigmavortex.errors import InputError
 from sigmavortex.index.parts import Part
-from sigmavortex.pipeline.evaluation import system_search, trace_search
 from sigmavortex.pipeline.outside import take_answers, take_rankings
+from sigmavortex.pipeline.searching import Searches
 from sigmavortex.plugins.steps import as_step, user_needs
 from sigmavortex.settings.configuration import MODEL_ROLES, Settings
 from sigmavortex.settings.methods import Method
@@ -37,7 +37,10 @@ class Recipe:
         else:
             self.choosing = tuple(self._choosing())
             # A method traces its own searches, and takes the place of the profile's reading.
-            self.answering = tuple(self._methods or (trace_search, *self.profile.answering))
+            self.answering = tuple(map(self._searching, self._methods)) or (
+                retrieval.trace_search,
+                *self.profile.answering,
+            )
         # These measure the system, and are no part of its latency.
         self.measuring = (faithfulness.judge_answers, cpg.window_quality)
 
@@ -66,8 +69,10 @@ class Recipe:
         if self.settings.staleness.enabled and not self.profile.has_sds(self.settings):
             raise InputError("`staleness` lowers SDS, and this system has none. Turn `sdc` on.")
 
-    def with_window_size(self, size: int) -> "Recipe":
+    def with_window_size(self, size: int | None) -> "Recipe":
         settings = self.settings
+        if size is None:
+            return self
         rfg = settings.rfg.model_copy(update={"top_m": size})
         tve = settings.tve.model_copy(update={"pool": max(settings.tve.pool, size)})
         return Recipe(settings.model_copy(update={"rfg": rfg, "tve": tve}))
@@ -123,6 +128,12 @@ class Recipe:
             yield from (as_step(plugin, self._search_of) for plugin in stages if plugin.after == step.name)
         yield from self._built_in_steps("stage")
 
+    def _searching(self, method: Step) -> Step:
+        """A method's result depends on all that its searches do."""
+        reads = dict.fromkeys(name for step in (*self.choosing, method) for name in step.reads)
+        variant = tuple((step.name, step.variant) for step in (*self.choosing, method))
+        return replace(method, reads=tuple(reads), variant=variant)
+
     def _retriever(self) -> Step:
         settings, built_in = self.settings, retrieval.retrieve
         if settings.outside:
@@ -153,7 +164,7 @@ class Recipe:
 
     @property
     def _search_of(self) -> Any:
-        return partial(system_search, self)
+        return partial(Searches, self)
 
 
 def _as_plugin(name: str, kind: str, parameters: dict[str, Any]) -> Plugin:

@@ -10,11 +10,13 @@ from functools import lru_cache
 from importlib.util import decode_source, find_spec, resolve_name
 from pathlib import Path
 
+from sigmavortex.datasets.spec import locate
 from sigmavortex.errors import InputError
-from sigmavortex.plugins.loading import opened
+from sigmavortex.hashing import fingerprint
 from sigmavortex.plugins.metrics import takes_query
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.settings.plugins import DataFile, Plugin, Source
+from sigmavortex.user_code.loading import opened
 
 _ARGUMENTS = {"method": ("query",), "stage": ("query", "candidates"), "retriever": ("query",), "metric": ("row",)}
 # A data file travels with every task.
@@ -47,20 +49,37 @@ def _loaded(plugin: Plugin, folder: Path) -> Plugin:
 
 
 def _data_files(plugin: Plugin, folder: Path) -> Iterator[DataFile]:
-    """The files that its parameters name, beside the job or in the working directory."""
+    """The inputs that its parameters declare, as `{file: PATH}` or `{folder: PATH}`, beside the job or here."""
     for parameter, value in plugin.parameters.items():
-        places = [base / os.path.expanduser(value) for base in (folder, Path())] if isinstance(value, str) else []  # noqa: PTH111
-        if path := next((place for place in places if os.path.isfile(place)), None):  # noqa: PTH113 - any text may come
-            about = path.stat()
-            yield _data_file(parameter, path.absolute(), about.st_size, about.st_ctime_ns)
+        if isinstance(value, dict) and len(value) == 1 and (kind := next(iter(value))) in ("file", "folder"):
+            path = locate(Path(str(value[kind])), folder).absolute()
+            if not (path.is_file() if kind == "file" else path.is_dir()):
+                raise InputError(f"`{parameter}` of the plug-in {plugin.name!r} names {path}, which is not a {kind}.")
+            files = [path] if kind == "file" else sorted(each for each in path.rglob("*") if each.is_file())
+            stamps = tuple((each, each.stat().st_size, each.stat().st_ctime_ns) for each in files)
+            yield _data_file(parameter, path, stamps)
 
 
 @lru_cache(maxsize=32)
-def _data_file(parameter: str, path: Path, size: int, changed: int) -> DataFile:
-    """Read once for all the points of a sweep. One over the limit is hashed and stays where it is."""
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()[:32]
-    return DataFile(parameter, str(path), digest, path.read_bytes() if size <= MAX_FILE_BYTES else None)
+def _data_file(parameter: str, path: Path, stamps: tuple[tuple[Path, int, int], ...]) -> DataFile:
+    """Read once for all the points of a sweep. A folder, or a file over the limit, is hashed and stays where it is."""
+    digests = []
+    for each, _, _ in stamps:
+        with each.open("rb") as file:
+            digests.append((str(each.relative_to(path)), hashlib.file_digest(file, "sha256").hexdigest()))
+    travels = path.is_file() and stamps[0][1] <= MAX_FILE_BYTES
+    return DataFile(parameter, str(path), fingerprint(digests), path.read_bytes() if travels else None)
+
+
+def undeclared_inputs(settings: Settings, folder: Path) -> Iterator[str]:
+    """A note for each parameter that is a plain text and yet names something on the disk."""
+    for plugin in settings.plugins:
+        for name, value in plugin.parameters.items():
+            if isinstance(value, str) and value.strip("./") and os.path.exists(folder / os.path.expanduser(value)):  # noqa: PTH110, PTH111 - any text may come
+                yield (
+                    f"`plugins.{plugin.name}.{name}` is passed on as a text. If the plug-in reads it, write it as "
+                    "`{file: PATH}` or `{folder: PATH}`, so that a change to it is noticed."
+                )
 
 
 @lru_cache(maxsize=32)

@@ -16,7 +16,7 @@ _TEXT_COLUMNS = ("passage_id", "title", "text")
 
 
 def frame_of(
-    rows: np.ndarray, passages: Sequence[Passage], scores: Mapping[str, np.ndarray] | None = None
+    rows: np.ndarray | Sequence[int], passages: Sequence[Passage], scores: Mapping[str, np.ndarray] | None = None
 ) -> pd.DataFrame:
     columns = list(zip(*passages, strict=True)) or [()] * len(_TEXT_COLUMNS)
     texts = {name: pd.array(values, "str") for name, values in zip(_TEXT_COLUMNS, columns, strict=True)}
@@ -34,12 +34,35 @@ def window_frame(block: Block, pool: Pool, number: int) -> pd.DataFrame:
     )
 
 
-def checked(frame: Any) -> pd.DataFrame:
-    """What a plug-in returned as passages of the corpus, less repeats."""
+def identified(block: Block, frame: Any) -> pd.DataFrame:
+    """What a plug-in returned for the block's one question, indexed by corpus row, less repeats and what is hidden.
+
+    A passage is known by its id, or else by its title and text. The frame's own index is never trusted.
+    """
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"It should return a data frame of passages, not {type(frame).__name__}.")
-    if len(frame) and frame.index.name != "row":
-        raise InputError("The data frame has lost its index, `row`, which says what passages it holds.")
+    if "passage_id" in frame:
+        ids = list(map(str, frame["passage_id"].tolist()))
+    elif "text" in frame or not len(frame):
+        ids = [Passage.of(title, text).id for _, title, text in passages_in(frame.reset_index(drop=True))[1]]
+    else:
+        raise InputError("The data frame has lost its column `passage_id`, which says what passages it holds.")
+    row_of = block.locate(ids)
+    if unknown := next((key for key in ids if key not in row_of), None):
+        what = f"the passage_id {unknown!r}" if "passage_id" in frame else "no `passage_id`, and a title and text"
+        raise InputError(
+            f"It returned a passage with {what} that this corpus lacks. Was its index built on another corpus? The "
+            "ids are those of `query.passages()`. For a corpus that is elsewhere, see `retriever: {url: ...}`."
+        )
+    rows = [row_of[key] for key in ids]
+    if frame.index.name != "row" or frame.index.tolist() != rows:
+        frame = frame.set_axis(pd.Index(rows, np.int64, name="row"))
+    frame = _without_repeats(frame)
+    visible = block.visible(0, frame.index.to_numpy())
+    return frame if len(visible) == len(frame) else frame.loc[visible]
+
+
+def _without_repeats(frame: pd.DataFrame) -> pd.DataFrame:
     return frame if frame.index.is_unique else frame[~frame.index.duplicated()]
 
 
@@ -52,7 +75,7 @@ def passages_in(context: pd.DataFrame | Sequence[str] | None) -> tuple[list[int]
     if "text" not in context:
         raise InputError("A data frame of passages needs the column `text`.")
     has_rows = context.index.name == "row"
-    frame = checked(context) if has_rows else context
+    frame = _without_repeats(context) if has_rows else context
     ids, titles, texts = (frame[name].tolist() if name in frame else [""] * len(frame) for name in _TEXT_COLUMNS)
     return frame.index.tolist() if has_rows else [], list(map(Passage, ids, map(_text, titles), map(_text, texts)))
 

@@ -2,18 +2,16 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
-from numbers import Real
+from functools import partial
 from typing import Any
 
-import numpy as np
-
-from sigmavortex.errors import InputError
-from sigmavortex.plugins.loading import opened
 from sigmavortex.plugins.query import Query
-from sigmavortex.plugins.steps import for_each_question
+from sigmavortex.plugins.steps import as_number, for_each_question
+from sigmavortex.plugins.threads import UserThread
 from sigmavortex.settings.plugins import Plugin
-from sigmavortex.stages.block import Block, QuestionsFailed
+from sigmavortex.stages.block import Block
 from sigmavortex.stages.step import StepSettings
+from sigmavortex.user_code.loading import opened
 
 
 def takes_query(function: Any) -> bool:
@@ -25,23 +23,13 @@ def measure(
     plugin: Plugin, block: Block, settings: StepSettings, rows: Sequence[Mapping[str, Any]]
 ) -> tuple[list[float | None], dict[int, str]]:
     """A value for each of the block's rows, and why a model failed where one did. The value is then None."""
-    errors: dict[int, str] = {}
     with opened(plugin) as function:
         calls_models = takes_query(function.func)
 
-        def value(number: int) -> float | None:
-            query = {"query": Query(block, number, settings)} if calls_models else {}
-            try:
-                return _number(function(dict(rows[number]), **query))
-            except QuestionsFailed as error:
-                errors[number] = f"The metric {plugin.name} failed: {min(error.reasons.values())}"
-                return None
+        def value(number: int, own: Block, thread: UserThread) -> float | None:
+            query = {"query": Query(own, settings, plugin, thread)} if calls_models else {}
+            return as_number(thread.run(partial(function, dict(rows[number]), **query)))
 
-        numbers = range(len(rows))
-        return list(for_each_question(numbers, value).values() if calls_models else map(value, numbers)), errors
-
-
-def _number(value: Any) -> float | None:
-    if value is not None and not isinstance(value, Real | np.bool_):
-        raise InputError(f"A metric returns a number or None, not {type(value).__name__}.")
-    return None if value is None else float(value)
+        values, reasons = for_each_question(plugin, block, settings, range(len(rows)), value, object())
+    errors = {number: f"The metric {plugin.name} failed: {reason}" for number, reason in reasons.items()}
+    return [values.get(number) for number in range(len(rows))], errors

@@ -9,8 +9,8 @@ import numpy as np
 
 from sigmavortex.errors import InputError
 from sigmavortex.plugins.files import with_source
-from sigmavortex.plugins.loading import opened
 from sigmavortex.settings.plugins import Plugin
+from sigmavortex.user_code.loading import opened
 from sigmavortex.yaml_files import validated
 
 

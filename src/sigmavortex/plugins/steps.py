@@ -1,32 +1,51 @@
 """A user's retriever, stage or method as a step. The function is called for all of a block's questions at once."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from numbers import Real
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from sigmavortex.errors import InputError
+from sigmavortex.errors import InputError, QuestionsFailed
 from sigmavortex.hashing import fingerprint
 from sigmavortex.index.parts import postings_part
 from sigmavortex.index.ranking import Hits
 from sigmavortex.plugins import frames
-from sigmavortex.plugins.loading import opened
-from sigmavortex.plugins.query import READS, Answer, Query, Reading, SystemSearch
+from sigmavortex.plugins.query import READS, Answer, Query, Reading, answer_trace
+from sigmavortex.plugins.threads import UserThread
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.settings.plugins import Plugin
-from sigmavortex.stages import reading
-from sigmavortex.stages.block import Block, QuestionsFailed
+from sigmavortex.stages import ledger, reading
+from sigmavortex.stages.block import Block
 from sigmavortex.stages.pool import Pool, gather
 from sigmavortex.stages.retrieval import question_directions
 from sigmavortex.stages.step import Need, Needs, Step, StepSettings
+from sigmavortex.user_code.loading import opened
 from sigmavortex.waiting import concurrently
 
 Result = TypeVar("Result")
-# Gives the system's own retrieval for a block, and for the pool that it chose for the questions themselves.
-SearchOf = Callable[[Block, Pool], SystemSearch]
+# The name under which a pool holds each question's `Answer.metrics`.
+OWN_METRICS = "own_metrics"
+# The threads of one kind that may run at once, unless the reader can take more. Each may hold a connection.
+_THREADS, _THREADS_FOR_A_GPU = 512, 2048
+
+
+class SystemSearch(Protocol):
+    """The system's own stages, as a method's `query.search` runs them for the questions of a block."""
+
+    def search(self, number: int, text: str, k: int | None) -> pd.DataFrame: ...
+
+    def pool(self, numbers: list[int]) -> Pool:
+        """What the system chose for these questions themselves. It is empty for the others."""
+
+    def is_own(self, number: int, text: str, k: int | None) -> bool:
+        """Whether that search is the one that the system would make without a method."""
+
+
+SearchOf = Callable[[Block], SystemSearch]
 
 
 def user_needs(settings: Settings) -> list[Need]:
@@ -41,30 +60,58 @@ def as_step(plugin: Plugin, search_of: SearchOf, needs: Needs = user_needs, fate
         "stage": partial(_run_stage, plugin, fate or plugin.name),
         "method": partial(_run_method, plugin, fate or plugin.name, search_of),
     }
-    return Step(plugin.name, runs[plugin.kind], (*READS, "grader"), needs, fingerprint(plugin.identity()))
+    return Step(plugin.name, runs[plugin.kind], READS, needs, fingerprint(plugin.identity()))
 
 
-def for_each_question(numbers: Iterable[int], work: Callable[[int], Result]) -> dict[int, Result]:
-    """All run at once. One that a model cannot serve does not stop the others, whose replies then reach the cache."""
-    results: dict[int, Any] = dict.fromkeys(numbers)
-    reasons: dict[int, str] = {}
+def for_each_question(
+    plugin: Plugin,
+    block: Block,
+    settings: StepSettings,
+    numbers: Iterable[int],
+    work: Callable[[int, Block, UserThread], Result],
+    step_key: Hashable,
+) -> tuple[dict[int, Result], dict[int, str]]:
+    """The results, and why a model failed where one did. `work` also gets the question's own block and its thread."""
+    reader = settings.reader
+    most = (
+        _THREADS_FOR_A_GPU
+        if reader and reader.gpus
+        else 2 * reader.concurrency * (reader.replicas or 1)
+        if reader
+        else 0
+    )
 
-    def run(number: int) -> None:
+    def run(number: int) -> tuple[Result | QuestionsFailed, ledger.Bill]:
+        thread = UserThread(plugin.kind, max(most, _THREADS))
         try:
-            results[number] = work(number)
+            with ledger.billed(1, thread.bill):
+                result: Result | QuestionsFailed = work(number, block.subset([number]), thread)
         except QuestionsFailed as error:
-            reasons[number] = error.reasons.get(number) or min(error.reasons.values())
+            result = error
+        return result, thread.bill.total()
 
-    concurrently(partial(run, number) for number in results)
+    numbers, results, reasons = list(numbers), dict[int, Result](), dict[int, str]()
+    outcomes = concurrently(partial(block.memo.once, step_key, number, partial(run, number)) for number in numbers)
+    for number, (result, bill) in zip(numbers, outcomes, strict=True):
+        ledger.current_bill(len(block)).absorb(bill, [number])
+        if isinstance(result, QuestionsFailed):
+            reasons[number] = min(result.reasons.values())
+        else:
+            results[number] = result
+    return results, reasons
+
+
+def _for_all(
+    plugin: Plugin,
+    block: Block,
+    settings: StepSettings,
+    numbers: Iterable[int],
+    work: Callable[[int, Block, UserThread], Result],
+) -> dict[int, Result]:
+    results, reasons = for_each_question(plugin, block, settings, numbers, work, settings.step_key)
     if reasons:
         raise QuestionsFailed(reasons)
     return results
-
-
-def _visible(query: Query, returned: Any) -> pd.DataFrame:
-    frame = frames.checked(returned)
-    rows = query.visible(frame.index)
-    return frame if len(rows) == len(frame) else frame.loc[rows]
 
 
 def _retrieve(plugin: Plugin, block: Block, _: Pool, settings: StepSettings) -> Pool:
@@ -72,13 +119,13 @@ def _retrieve(plugin: Plugin, block: Block, _: Pool, settings: StepSettings) -> 
     hits = Hits.empty(len(block), settings.tve.pool)
     with opened(plugin) as function:
 
-        def retrieve(number: int) -> None:
-            query = Query(block, number, settings)
-            frame = _visible(query, function(query))[: settings.tve.pool]
+        def retrieve(_: int, own: Block, thread: UserThread) -> pd.DataFrame:
+            returned = thread.run(partial(function, Query(own, settings, plugin, thread)))
+            return frames.identified(own, returned)[: settings.tve.pool]
+
+        for number, frame in _for_all(plugin, block, settings, range(len(block)), retrieve).items():
             hits.rows[number, : len(frame)] = frame.index
             hits.scores[number, : len(frame)] = frame.get("score", np.nan)
-
-        for_each_question(range(len(block)), retrieve)
     return Pool.of_hits(hits)
 
 
@@ -87,11 +134,11 @@ def _run_stage(plugin: Plugin, fate: str, block: Block, pool: Pool, settings: St
     block.passages(pool.rows[pool.alive])  # one fetch for the whole block
     with opened(plugin) as function:
 
-        def run(number: int) -> pd.DataFrame:
-            query = Query(block, number, settings)
-            return _visible(query, function(query, frames.window_frame(block, pool, number)))
+        def run(number: int, own: Block, thread: UserThread) -> pd.DataFrame:
+            query, candidates = Query(own, settings, plugin, thread), frames.window_frame(block, pool, number)
+            return frames.identified(own, thread.run(partial(function, query, candidates)))
 
-        returned = for_each_question(np.flatnonzero(pool.sizes).tolist(), run)
+        returned = _for_all(plugin, block, settings, np.flatnonzero(pool.sizes).tolist(), run)
         changed, places = frames.with_windows(block, pool, returned, fate)
     was_alive = np.pad(pool.alive, ((0, 0), (0, places.shape[1] - pool.alive.shape[1])))
     # FV's retries never bring back what is refused.
@@ -112,20 +159,28 @@ def _with_cosines(block: Block, pool: Pool, settings: StepSettings) -> Pool:
     return pool.scored(cos_sem=cosines)
 
 
-def _run_method(
-    plugin: Plugin, fate: str, search_of: SearchOf, block: Block, pool: Pool, settings: StepSettings
-) -> Pool:
+def _run_method(plugin: Plugin, fate: str, search_of: SearchOf, block: Block, _: Pool, settings: StepSettings) -> Pool:
     """The method's context takes the place of the window that the system chose, and its text that of the reading."""
-    search = search_of(block, pool)
+    system = search_of(block)
     with opened(plugin) as function:
 
-        def run(number: int) -> tuple[Answer, Reading | None]:
-            query = Query(block, number, settings, search)
-            answer = _checked_answer(query, function(query))
-            return answer, _reading_behind(answer, query.readings)
+        def run(number: int, own: Block, thread: UserThread) -> tuple[Answer, Reading | None, bool]:
+            are_own: list[bool] = []
 
-        results = for_each_question(range(len(block)), run)
+            def search(text: str, k: int | None) -> pd.DataFrame:
+                are_own.append(system.is_own(number, text, k))
+                return system.search(number, text, k)
+
+            query = Query(own, settings, plugin, thread, search)
+            answer = _checked_answer(own, thread.run(partial(function, query)))
+            if answer.messages:
+                own.trace(0, answer_trace(answer))
+            return answer, _reading_behind(answer, query.readings), any(are_own)
+
+        outcomes = _for_all(plugin, block, settings, range(len(block)), run)
+        results = {number: (answer, read) for number, (answer, read, _) in outcomes.items()}
         contexts = {number: answer.context for number, (answer, _) in results.items()}
+        pool = system.pool([number for number, (_, _, has_searched) in outcomes.items() if has_searched])
         pool, places = frames.with_windows(block, replace(pool, marks={}), contexts, fate)
     pool = pool.ranked(pool.by(-gather(places, pool.window)))
     # Of its context, what the reader was offered for the answer and could not take is overflow.
@@ -139,18 +194,33 @@ def _run_method(
         for number, (_, read) in results.items()
         if read and rows[number]
     }
-    said = {number: (answer.text, read) for number, (answer, read) in results.items() if answer.text is not None}
-    texts, replies = [text for text, _ in said.values()], [read and read.reply for _, read in said.values()]
+    said = {number: (answer.text, read) for number, (answer, read) in results.items() if _is_answer(answer, read)}
+    texts, replies = [str(text) for text, _ in said.values()], [read and read.reply for _, read in said.values()]
     pool = reading.with_budget_applied(block, pool, fitting)
+    pool = pool.noted_for(np.array(list(results)), **{OWN_METRICS: [answer.metrics for answer, _ in results.values()]})
     return reading.with_answers(block, pool, settings, np.array(list(said), int), texts, replies)
 
 
-def _checked_answer(query: Query, answer: Any) -> Answer:
+def _is_answer(answer: Answer, read: Reading | None) -> bool:
+    """What the reader says as it calls a tool, such as "Let me search", is none."""
+    return answer.text is not None and not (read and read.reply.tool_calls and read.reply.text == answer.text)
+
+
+def _checked_answer(block: Block, answer: Any) -> Answer:
     if not isinstance(answer, Answer):
         raise InputError(f"A method should return Answer(text, context), not {type(answer).__name__}.")
     if not isinstance(answer.text, str | None):
         raise InputError(f"An answer's text is a string or None, not {type(answer.text).__name__}.")
-    return answer._replace(context=query.passages([]) if answer.context is None else _visible(query, answer.context))
+    if not isinstance(answer.metrics, Mapping) or not all(str(name).isidentifier() for name in answer.metrics):
+        raise InputError('An answer\'s metrics map plain names to numbers, as in {"turns": 2}.')
+    context = frames.frame_of([], []) if answer.context is None else frames.identified(block, answer.context)
+    return answer._replace(context=context, metrics={name: as_number(value) for name, value in answer.metrics.items()})
+
+
+def as_number(value: Any) -> float | None:
+    if value is not None and not isinstance(value, Real | np.bool_):
+        raise InputError(f"A metric returns a number or None, not {type(value).__name__}.")
+    return None if value is None else float(value)
 
 
 def _reading_behind(answer: Answer, readings: list[Reading]) -> Reading | None:

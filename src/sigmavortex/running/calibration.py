@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sigmavortex.errors import InputError
+from sigmavortex.errors import InputError, QuestionsFailed
 from sigmavortex.executors.services import Services
 from sigmavortex.index.folder import IndexFolder
 from sigmavortex.index.parts import SearchSpace
@@ -15,7 +15,6 @@ from sigmavortex.records import Question
 from sigmavortex.settings.models import EncoderSpec
 from sigmavortex.settings.stages import COMPACT
 from sigmavortex.stages import retrieval
-from sigmavortex.stages.block import QuestionsFailed
 from sigmavortex.stages.calibrations import CalibrationKey, Calibrations
 from sigmavortex.stages.corpus import IndexedCorpus
 from sigmavortex.stages.paper import sigma

@@ -13,7 +13,7 @@ from sigmavortex.settings.outside import NOT_IN_FILE
 # By configuration id, how many rows there are of each sort.
 Counts = Mapping[str, Counter[str]]
 _FEWEST_TO_STOP = 8
-_WORDY_SHARE = 0.25
+_WORDY_SHARE, _UNSEARCHED_SHARE = 0.25, 0.5
 _MOST_NAMED = 3
 
 
@@ -27,6 +27,7 @@ def count_rows(queries: pa.Table) -> Counts:
         "overflowed": pc.or_kleene(
             pc.greater(pc.list_value_length(queries["overflow_ids"]), 0), queries["context_cut"]
         ),
+        "unsearched": pc.and_kleene(pc.equal(queries["status"], "answered"), pc.equal(queries["searches"], 0)),
         "wordy": pc.greater(queries["accuracy"], queries["em"]),
     }
     grouped = pa.table({"id": queries["config_id"], **sorts}).group_by("id", use_threads=False)
@@ -76,11 +77,17 @@ class Health:
                 f"Many answers hold a gold answer but say more, which EM counts as wrong: {shares}. See `accuracy`, or "
                 "ask for the answer alone with prompt.system or prompt.extract."
             )
+        if shares := self._shares("unsearched", _UNSEARCHED_SHARE, methods_only=True):
+            yield f"Many answers came without any search: {shares}. Read some dialogues with `sigmavortex explain`."
         if count := self.total("unmeasured"):
             yield f"{count:,} rows lack a measurement, and their `error` says why. The same command tries them again."
 
-    def _shares(self, sort: str, over: float = 0) -> str:
-        counted = ((config, self._counts[config.id]) for config in self._configs.values())
+    def _shares(self, sort: str, over: float = 0, methods_only: bool = False) -> str:
+        counted = (
+            (config, self._counts[config.id])
+            for config in self._configs.values()
+            if config.recipe.has_method or not methods_only
+        )
         shares = {config.label: counts[sort] / counts["answered"] for config, counts in counted if counts["answered"]}
         worst = sorted((label for label, share in shares.items() if share > over), key=lambda label: -shares[label])
         named = ", ".join(f"{shares[label]:.1%} of the answers of {label}" for label in worst[:_MOST_NAMED])

@@ -1,5 +1,6 @@
 """From a block's pools to rows of the result tables. This is where labels meet a pool."""
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -8,10 +9,12 @@ import pyarrow as pa
 
 from sigmavortex.chat.messages import as_transcript
 from sigmavortex.datasets.scorers import has_answer
+from sigmavortex.errors import InputError
 from sigmavortex.index.parts import vectors_part
 from sigmavortex.jobs.configs import Config
 from sigmavortex.pipeline.outside import Outputs
 from sigmavortex.plugins import metrics
+from sigmavortex.plugins.steps import OWN_METRICS
 from sigmavortex.records import Question
 from sigmavortex.results import columns as declared
 from sigmavortex.results import schemas
@@ -74,6 +77,7 @@ class RowWriter:
     def _chosen(self, config: Config, pool: Pool) -> dict[str, Any]:
         """The columns that need no answer."""
         columns = {**pool.facts, **self._about, "system": config.system, "config_id": config.id}
+        columns.pop(OWN_METRICS, None)
         if (outside := config.settings.outside) and (outside.system or not outside.takes_rankings):
             return columns
         labels, ranked = self._gold.labels(pool), pool.ranking[:, : schemas.RANKED_LENGTH]
@@ -111,6 +115,11 @@ class RowWriter:
                 graded = settings.grader, settings.prompt.grading, self._questions, answers, columns["em"]
                 columns["judged_correct"], errors = answer_scores.grade(self._block, *graded)
         table = self._with_stored(as_table(columns, schemas.QUERIES, len(pool)), config)
+        own = pool.facts.get(OWN_METRICS, ())
+        for name in dict.fromkeys(name for values in own for name in values):
+            if name in table.column_names or name in (plugin.name for plugin in settings.metric_plugins):
+                raise InputError(f"The method of {config.label!r} has a metric {name!r}, which is a column already.")
+            table = _with_metric(table, name, [values.get(name) for values in own])
         if settings.metric_plugins:
             windows = reading.passages_at(self._block, pool, pool.context)
             rows = [row | {"context": window} for row, window in zip(table.to_pylist(), windows, strict=True)]
@@ -165,14 +174,30 @@ class RowWriter:
         numbers, steps = np.array([number for number, _ in ordered], int), [trace for _, trace in ordered]
         rows = [row for trace in steps for row in trace.rows]
         ids = pa.array([passage.id for passage in self._block.passages(rows)], pa.string())
-        replies = [trace.reply for trace in steps]
+        replies, requests = [trace.reply for trace in steps], [trace.request for trace in steps]
+        answers = {
+            at: config.settings.prompt.answer_in(trace.text) for at, trace in enumerate(steps) if trace.kind == "answer"
+        }
+        scores = np.full((2, len(steps)), np.nan)
+        if answers:
+            questions = [self._questions[numbers[at]] for at in answers]
+            official = answer_scores.official_scores(
+                self._scorer, questions, [text or None for text in answers.values()]
+            )
+            scores[:, list(answers)] = official["em"], official["f1"]
         columns = self._key(config, numbers) | {
             "step": np.arange(len(numbers)) - np.searchsorted(numbers, numbers) + 1,
             "kind": [trace.kind for trace in steps],
-            "query": [None if trace.reply else trace.text for trace in steps],
+            "query": [trace.text if trace.kind == "search" else None for trace in steps],
+            "branch": [".".join(map(str, trace.branch)) for trace in steps],
+            "messages": [_as_json(trace.request.messages if trace.request else trace.messages) for trace in steps],
+            "tools": [_as_json(request and request.tools) for request in requests],
+            "tool_calls": [_as_json(reply and reply.message.get("tool_calls")) for reply in replies],
+            "em": scores[0],
+            "f1": scores[1],
             "prompt": [trace.request and as_transcript(trace.request.messages) for trace in steps],
             "passage_ids": as_lists(ids, np.array([len(trace.rows) for trace in steps], int)),
-            "reply": [reply and reply.text for reply in replies],
+            "reply": [reply.text if reply else answers.get(at) or None for at, reply in enumerate(replies)],
             "reasoning": [(reply and reply.reasoning) or None for reply in replies],
             "truncated": [reply and reply.truncated for reply in replies],
             "prompt_tokens": [reply and reply.prompt_tokens for reply in replies],
@@ -196,6 +221,10 @@ class RowWriter:
             "gold_z": as_lists(pa.array(z), sizes),
         }
         return as_table(columns, schemas.EXCEEDANCE, len(block))
+
+
+def _as_json(value: Any) -> str | None:
+    return json.dumps(value, ensure_ascii=False) if value else None
 
 
 def _with_metric(table: pa.Table, name: str, values: Sequence[float | None] | None) -> pa.Table:

@@ -34,6 +34,8 @@ from sigmavortex.storage import Location
 # A block waits for its slowest reply, so many more questions than requests are in flight.
 _QUESTIONS_PER_REQUEST = 8
 _QUESTIONS_PER_GPU = 2048
+# A plug-in may wait for a service of its own.
+_QUESTIONS_FOR_PLUGINS = 2048
 _MOST_BLOCKS_IN_FLIGHT = 4096
 
 
@@ -105,6 +107,8 @@ def _blocks_in_flight(plan: Plan, executor: Executor) -> int:
     """Enough that no server or GPU runs out of work."""
     servers = [model for model in plan.models if isinstance(model, ServableSpec) and model.served]
     questions = _QUESTIONS_PER_REQUEST * sum(map(requests_at_once, servers))
+    if any(config.settings.plugins for config in plan.configs):
+        questions = max(questions, _QUESTIONS_FOR_PLUGINS // len(plan.configs))
     if any(model.gpus for model in plan.models):
         questions += _QUESTIONS_PER_GPU * max(
             executor.resources().gpus, *(model.replicas or 1 for model in plan.models)

@@ -9,18 +9,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sigmavortex.errors import QuestionsFailed
 from sigmavortex.executors.services import Services
 from sigmavortex.executors.tally import Tally
 from sigmavortex.index.folder import IndexFolder
 from sigmavortex.jobs.configs import Config
-from sigmavortex.pipeline.evaluation import Outcome, choose_context, evaluate
+from sigmavortex.pipeline.evaluation import Outcome, evaluate
 from sigmavortex.pipeline.outside import Outputs
+from sigmavortex.pipeline.stepping import choose_context
 from sigmavortex.records import Question
 from sigmavortex.results import parts, schemas
 from sigmavortex.running import health
 from sigmavortex.running.rows import Origin, RowWriter
 from sigmavortex.stages import ledger
-from sigmavortex.stages.block import Block, QuestionsFailed
+from sigmavortex.stages.block import Block
 from sigmavortex.stages.calibrations import Calibrations
 from sigmavortex.stages.corpus import IndexedCorpus
 from sigmavortex.stages.pool import Pool

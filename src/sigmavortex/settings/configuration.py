@@ -30,6 +30,8 @@ class Settings(Group):
     all_scores: bool = False
     # Have the judge score every answer, also where FV is off.
     faithfulness: bool = False
+    # A question fails when a plug-in calls the reader more often than this for it.
+    max_calls: Count | None = 100
 
     tve: stages.Tve = stages.Tve()
     vrc: stages.Vrc = stages.Vrc()
@@ -55,6 +57,8 @@ class Settings(Group):
     flare: methods.Flare = methods.Flare()
     self_ask: methods.SelfAsk = methods.SelfAsk()
     compress: methods.Compress = methods.Compress()
+    search_r1: methods.SearchR1 = methods.SearchR1()
+    search_agent: methods.SearchAgent = methods.SearchAgent()
 
     expand: options.Expand = options.Expand()
     staleness: options.Staleness = options.Staleness()

@@ -1,6 +1,8 @@
 """The parameters of the built-in methods. Each group holds the keyword arguments of one function in `methods/`."""
 
-from typing import ClassVar, NamedTuple
+from typing import Annotated, ClassVar, NamedTuple, Self
+
+from pydantic import Field, model_validator
 
 from sigmavortex.settings.base import Count, Fraction, Group, Stage, Weight
 
@@ -107,3 +109,38 @@ class Compress(Method):
     needs_vectors = True
 
     keep: Count = 5
+
+
+class Agent(Method):
+    """The reader searches for itself, for at most `turns` searches of `k` passages, and then has one turn to answer."""
+
+    turns: Count = 4
+    k: Count = 3
+    # Dialogues for each question. The most frequent answer wins.
+    samples: Count = 1
+    # None: the reader's own, or 0.7 where that is 0 and there are several samples.
+    temperature: Weight | None = None
+    max_new_tokens: Count = 500
+    # In place of the method's own wording. It needs `{question}`.
+    prompt: Annotated[str, Field(pattern=r"\{question\}")] | None = None
+
+    @model_validator(mode="after")
+    def _samples_differ(self) -> Self:
+        if self.samples > 1 and self.temperature == 0:
+            raise ValueError("several samples need a temperature over 0")
+        return self
+
+    def most_calls(self, window: int) -> list[Calls]:
+        said = self.max_new_tokens
+        return [Calls(self.samples, turn * self.k, said, 150 + turn * said) for turn in range(self.turns + 1)]
+
+
+class SearchR1(Agent):
+    # The budget of each search's results.
+    result_tokens: Count = 500
+    # What follows a turn that neither searches nor answers.
+    reminder: str | None = None
+
+
+class SearchAgent(Agent):
+    pass

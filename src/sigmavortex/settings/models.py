@@ -1,5 +1,6 @@
 """Which model to use, and how. There is a class for each kind of model, and several roles can be of one kind."""
 
+import math
 import re
 from functools import lru_cache
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -119,6 +120,12 @@ class ServableSpec(ModelSpec):
     replies_as: str | None = None
     # Why the server could not be asked, where the model was settled from what the cache remembers of it.
     unreachable: str | None = None
+
+    def cost_usd(self, prompt_tokens: float, new_tokens: float) -> float:
+        """NaN where it has no prices."""
+        if self.input_price is None and self.output_price is None:
+            return math.nan
+        return (prompt_tokens * (self.input_price or 0) + new_tokens * (self.output_price or 0)) / 1e6
 
     @property
     def may_be_paid(self) -> bool:

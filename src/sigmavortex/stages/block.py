@@ -9,6 +9,7 @@ import numpy as np
 
 from sigmavortex.chat.messages import Completion, FitRequest, Fitted, Messages, ReadRequest, estimated_tokens
 from sigmavortex.chat.replies import Reply
+from sigmavortex.errors import QuestionsFailed
 from sigmavortex.index.parts import Part, SearchSpace
 from sigmavortex.index.ranking import Hits, View
 from sigmavortex.index.sharded import ShardedIndex
@@ -50,14 +51,6 @@ class Asked(NamedTuple):
     view: View = View()
 
 
-class QuestionsFailed(Exception):
-    """A model could not serve these questions of the block. The others are run again without them."""
-
-    def __init__(self, reasons: dict[int, str]) -> None:
-        super().__init__(reasons)
-        self.reasons = reasons
-
-
 class Block:
     def __init__(
         self, asked: Sequence[Asked], index: ShardedIndex, calls: Calls, calibrations: Calibrations, outputs: Given
@@ -65,7 +58,9 @@ class Block:
         self.index, self.calibrations, self.outputs, self._calls = index, calibrations, outputs, calls
         # By model key, the inputs that neither sharing nor the cache saved.
         self.computed: Counter[str] = Counter()
+        # The passages that have been fetched by their rows, and those rows by the passages' ids.
         self._passages: dict[int, Passage] = {}
+        self._rows: dict[str, int] = {}
         self._hold(asked)
 
     def _hold(self, asked: Sequence[Asked]) -> None:
@@ -80,8 +75,10 @@ class Block:
     def subset(self, numbers: Sequence[int], texts: Sequence[str] | None = None) -> "Block":
         """These questions, or other texts that may see what these questions may see."""
         block = copy(self)
-        texts = [self.texts[number] for number in numbers] if texts is None else texts
+        is_same, texts = texts is None, [self.texts[number] for number in numbers] if texts is None else texts
         block._hold([Asked(self.ids[at], text, self._views[at]) for at, text in zip(numbers, texts, strict=True)])
+        if is_same:
+            block.memo.inherit(self.memo, numbers)
         return block
 
     def without_failures(self, work: Callable[["Block"], Value]) -> Iterator[tuple[list[int], Value | list[str]]]:
@@ -198,7 +195,14 @@ class Block:
         rows = np.asarray(rows).tolist()
         if missing := sorted(set(rows).difference(self._passages)):
             self._passages.update(zip(missing, self.index.passages(np.array(missing)), strict=True))
+            self._rows.update((self._passages[row].id, row) for row in missing)
         return [self._passages[row] for row in rows]
+
+    def locate(self, ids: Sequence[str]) -> dict[str, int]:
+        """The row of each id that the corpus holds."""
+        if missing := [key for key in ids if key not in self._rows]:
+            self._rows.update(self.index.locate(missing))
+        return {key: self._rows[key] for key in ids if key in self._rows}
 
     def remembered(self, name: str, how: Any, compute: Callable[["Block"], Sequence[Any]]) -> list[Any]:
         """A plain value for each question, cached by the corpus, the question's text, what it may see, and `how`."""

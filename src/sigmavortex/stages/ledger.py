@@ -9,23 +9,27 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from sigmavortex.chat.messages import ReadRequest
+from sigmavortex.chat.messages import Messages, ReadRequest
 from sigmavortex.chat.replies import Reply
 from sigmavortex.settings.models import ReaderSpec
 from sigmavortex.waiting import while_running
 
 
 class Trace(NamedTuple):
-    """A search, or a call of the reader."""
+    """A search, a call of the reader, or the answer that one sample or dialogue came to."""
 
-    kind: Literal["search", "read"]
-    # What was searched for.
+    kind: Literal["search", "read", "answer"]
+    # What was searched for, or answered.
     text: str
     # The corpus rows that were found, or that the prompt holds.
     rows: Sequence[int]
     reply: Reply | None = None
     request: ReadRequest | None = None
     reader: ReaderSpec | None = None
+    # The dialogue that led to an answer.
+    messages: Messages = ()
+    # Its place in each `query.map` that it was made in, the outermost first.
+    branch: tuple[int, ...] = ()
 
 
 class Bill:
@@ -104,9 +108,9 @@ def _charging(bill: Bill) -> Iterator[None]:
 
 
 @contextmanager
-def billed(questions: int) -> Iterator[Bill]:
-    """A new bill for all that the strand does within. Time spent waiting is never on it."""
-    bill = Bill(questions)
+def billed(questions: int, bill: Bill | None = None) -> Iterator[Bill]:
+    """A new bill, or the given one, for all that the strand does within. Time spent waiting is never on it."""
+    bill = bill or Bill(questions)
     with while_running(partial(_charging, bill)):
         yield bill
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -10,7 +10,7 @@ from sigmavortex.stages import ledger
 from sigmavortex.waiting import wait
 
 Value = TypeVar("Value")
-_MOST_HELD = 256
+_MOST_HELD, _MOST_STEPS_OF_USERS = 256, 64
 
 
 @dataclass
@@ -26,6 +26,23 @@ class Memo:
         self._questions = questions
         self._held: OrderedDict[Hashable, _Shared] = OrderedDict()
         self._numbers: dict[Hashable, int] = {}
+        # What users' functions gave, by step and by the question's number in the block that this one was cut from.
+        self._of_users: OrderedDict[Hashable, dict[int, Any]] = OrderedDict()
+        self._origins: Sequence[int] = range(questions)
+
+    def inherit(self, whole: "Memo", numbers: Sequence[int]) -> None:
+        """For a block that holds these questions of another."""
+        self._numbers, self._of_users = whole._numbers, whole._of_users
+        self._origins = [whole._origins[number] for number in numbers]
+
+    def once(self, step: Hashable, number: int, compute: Callable[[], Value]) -> Value:
+        """A question's value at a step. It stands when the step is run again because other questions failed."""
+        done = self._of_users.setdefault(step, {})
+        if len(self._of_users) > _MOST_STEPS_OF_USERS:
+            self._of_users.popitem(last=False)
+        if (origin := self._origins[number]) not in done:
+            done[origin] = compute()
+        return done[origin]
 
     def number_of(self, key: Hashable) -> int:
         """A short stand-in for a long key."""

@@ -1,6 +1,6 @@
 """The candidates of a block's questions, as arrays of questions by candidates."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -178,6 +178,17 @@ class Pool:
             scores=padded(self.scores),
             marks=padded(self.marks),
         )
+
+    def emptied(self, numbers: Sequence[int]) -> "Pool":
+        """With nothing for these questions, as if they had never been searched."""
+        if not numbers:
+            return self
+        rows, fates = self.rows.copy(), self.fates.copy()
+        rows[numbers], fates[numbers] = -1, PADDING
+        scores = {name: np.where(rows < 0, np.nan, values) for name, values in self.scores.items()}
+        rewritten = {cell: passage for cell, passage in self.rewritten.items() if cell[0] not in numbers}
+        pool = replace(self, rows=rows, fates=fates, scores=scores, rewritten=rewritten)
+        return pool.noted_for(np.array(numbers), **{name: [None] * len(numbers) for name in self.facts})
 
     def where(self, chosen: np.ndarray, other: "Pool") -> "Pool":
         """The chosen questions as `other` has them. It must stem from this pool, or from the same one."""

@@ -12,6 +12,7 @@ from sigmavortex.model_io import SYNTACTIC_SIZE, Parse, unit_length, unpack_vect
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.settings.models import EncoderSpec, ParserSpec
 from sigmavortex.settings.stages import Bm25
+from sigmavortex.stages import ledger
 from sigmavortex.stages.block import Block, Owners
 from sigmavortex.stages.pool import Pool, gather
 from sigmavortex.stages.step import Need, StepSettings, step
@@ -117,3 +118,12 @@ def rerank(block: Block, pool: Pool, settings: StepSettings) -> Pool:
     logits = np.full(scored.shape, -np.inf)
     logits[scored] = block.ask(settings.reranker, "rerank", pairs, owners)
     return pool.ranked(pool.by(logits))
+
+
+@step("trace_search", reads=["retriever"])
+def trace_search(block: Block, pool: Pool, settings: StepSettings) -> Pool:
+    """The system's own retrieval is traced as one search, which finds the window."""
+    if settings.retriever != "none":
+        for number, rows in enumerate(pool.window_rows(pool.context)):
+            block.trace(number, ledger.Trace("search", block.texts[number], rows))
+    return pool

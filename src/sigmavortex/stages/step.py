@@ -17,6 +17,8 @@ if TYPE_CHECKING:
         # Whether any step of the configuration needs the passages' vectors, or their parses.
         encodes: bool
         parses: bool
+        # It stands for this step, those before it, and all the settings that they read.
+        step_key: Hashable
 
 else:
     StepSettings = Any

@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 
 from sigmavortex.datasets import variants
-from sigmavortex.errors import InputError
+from sigmavortex.errors import InputError, QuestionsFailed
 from sigmavortex.records import Question
 from sigmavortex.settings.calibrated import CORPUS, NULL_VARIANTS
 from sigmavortex.settings.configuration import Settings
-from sigmavortex.stages.block import Asked, QuestionsFailed
+from sigmavortex.stages.block import Asked
 from sigmavortex.stages.calibrated.corpus_null import corpus_null_questions
 from sigmavortex.stages.calibrated.files import null_questions_of, weights_of
 from sigmavortex.stages.calibrated.findings import find

@@ -1,0 +1,1 @@
+"""Importing a user's Python, wherever it has to run."""

@@ -1,0 +1,78 @@
+"""The two agents, against a server whose replies are dictated."""
+
+import json
+
+import pytest
+
+from stub_server import completion
+
+PASSAGES = {"Orsk Weir": "The Orsk Weir was designed by Mara Lindt.", "Mara Lindt": "Mara Lindt was born in Tavrin."}
+USAGE = {"usage": {"prompt_tokens": 100, "completion_tokens": 10}}
+
+
+@pytest.fixture
+def run(scripted, stub):
+    def run(agent, reply, **settings):
+        def fault(path, body):
+            return reply(body) if "messages" in body and "snow" not in body["messages"][0]["content"] else None
+
+        stub.fault = fault
+        return scripted.run(
+            datasets=scripted.dataset("Where was the weir's designer born", PASSAGES, "Tavrin", PASSAGES),
+            reader={"name": "tiny", "base_url": stub.url, "input_price": 1, "output_price": 10},
+            systems=[{"name": "agent", "base": "bm25", "set": {agent: {"enabled": True, "k": 1, **settings}}}],
+        )
+
+    return run
+
+
+def calling(arguments, name="search"):
+    call = {"id": "c1", "type": "function", "function": {"name": name, "arguments": arguments}}
+    message = {"content": "Let me search.", "tool_calls": [call]}
+    return 200, {"choices": [{"message": message, "finish_reason": "tool_calls"}], **USAGE}, {}
+
+
+def test_search_r1_grows_one_message_as_it_was_trained(run, stub, scripted):
+    turns = iter(
+        ["<think>Who?</think>\n<search> Orsk Weir ", "Hm.", "<search>born</search> made up", "<answer> Tavrin "]
+    )
+    (scripted.folder / "prompt.txt").write_text("Ask: {question}\n")
+    done = run(
+        "search_r1", lambda body: completion(next(turns), **USAGE), prompt={"file": "prompt.txt"}, reminder="\nAgain.\n"
+    )
+    said = (
+        "<think>Who?</think>\n<search> Orsk Weir </search>"
+        '\n\n<information>Doc 1(Title: "Orsk Weir") The Orsk Weir was designed by Mara Lindt.</information>\n\n'
+        "Hm.\nAgain.\n<search>born</search>"
+        '\n\n<information>Doc 1(Title: "Mara Lindt") Mara Lindt was born in Tavrin.</information>\n\n'
+    )
+    last = stub.requests[-1][1]
+    assert [message["content"] for message in last["messages"]] == ["Ask: Where was the weir's designer born?\n", said]
+    assert (last["continue_final_message"], last["max_tokens"]) == (True, 500)
+    row = done.read("queries").iloc[0]
+    assert (row["em"], row["searches"], row["turns"], row["context_recall"]) == (1, 2, 4, 1)
+    assert row["cost_usd"] == pytest.approx(4 * (100 * 1 + 10 * 10) / 1e6)
+    assert json.loads(done.read("traces").iloc[-1]["messages"])[1]["content"] == f"{said}<answer> Tavrin </answer>"
+
+
+def test_search_agent_runs_the_calls_and_tells_the_model_its_mistakes(run, stub):
+    turns = iter([calling("{oops"), calling("{}", "browse"), calling('{"text": "born"}'), completion("Answer: Tavrin")])
+    row = run("search_agent", lambda body: next(turns)).read("queries").iloc[0]
+    last = stub.requests[-1][1]
+    results = [message["content"] for message in last["messages"] if message["role"] == "tool"]
+    assert [result[:6] for result in results] == ["Error:", "Error:", "Mara L"]
+    assert last["tools"][0]["function"]["parameters"]["required"] == ["text"]
+    assert (row["answer"], row["searches"], row["reader_calls"]) == ("Tavrin", 1, 4)
+
+
+def test_an_agent_that_never_stops_calling_is_abstained(run):
+    row = run("search_agent", lambda body: calling('{"text": "weir"}'), turns=2).read("queries").iloc[0]
+    assert (row["status"], row["em"], row["searches"], row["reader_calls"]) == ("abstained", 0, 2, 3)
+
+
+def test_the_most_frequent_of_the_samples_wins_and_each_is_traced(run):
+    answers = iter(["Orsk", "tavrin.", "I don't know", "Tavrin", "I don't know"])
+    done = run("search_agent", lambda body: completion(next(answers)) if body["temperature"] else None, samples=5)
+    row, samples = done.read("queries").iloc[0], done.read("traces").query("kind == 'answer'")
+    assert (row["em"], row["agreement"], row["reader_calls"], len(row["ranked_ids"])) == (1, 0.4, 5, 0)
+    assert (samples["branch"].tolist(), samples["em"].sum()) == (list("01234"), 2)
