@@ -13,13 +13,14 @@ from sigmavortex.locations import PACKAGE
 # Any may import `chat`, which only takes text apart.
 _STAGES = {"stages", "datasets", "index", "models", "settings"}
 _EXECUTORS = {"executors", "cache", "index", "models", "settings", "stages"}
-_PLANS = {"jobs", "pipeline", "plugins", "methods", "results", *_STAGES}
+_PLANS = {"jobs", "user_code", "pipeline", "plugins", "methods", "results", *_STAGES}
 ALLOWED = {
     "__main__": {"cli"},
     "__init__": {"library", "plugins"},
     "cli": {"commands"},
-    "commands": {"library", "fitting", "running", "indexing", *_PLANS, *_EXECUTORS},
+    "commands": {"library", "serving", "fitting", "running", "indexing", *_PLANS, *_EXECUTORS},
     "library": {"running", "indexing", *_PLANS, *_EXECUTORS},
+    "serving": {"running", "indexing", *_PLANS, *_EXECUTORS},
     "fitting": {"running", "indexing", *_PLANS, *_EXECUTORS},
     "running": {"indexing", *_PLANS, *_EXECUTORS},
     "indexing": {"jobs", "datasets", *_EXECUTORS},
@@ -31,7 +32,7 @@ ALLOWED = {
     "plugins": {"user_code", *_STAGES},
     "stages": _STAGES,
     "index": {"settings"},
-    "models": {"settings"},
+    "models": {"settings", "user_code"},
     "results": {"datasets", "settings"},
     "cache": set(),
     "chat": set(),
@@ -65,7 +66,9 @@ def test_imports_point_one_way():
             elif root == "ray":
                 is_fine = place.parts[:2] == ("executors", "ray")
             else:
-                is_fine = root != "bm25s" and (root not in MODEL_LIBRARIES or package == "models")
+                is_fine = root != "bm25s" and (
+                    root not in MODEL_LIBRARIES or package == "models" or (root, package) == ("aiohttp", "serving")
+                )
             if not is_fine:
                 wrong.append(f"{place} imports {'.'.join([root, *rest])}")
     assert wrong == []

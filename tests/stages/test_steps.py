@@ -85,6 +85,7 @@ def other_values(group, prefix=""):
 
 NOT_SWEPT = {
     "outside",
+    "chunk_words",
     "plugins",
     "calibrated.weights",
     "calibrated.contents",
@@ -102,6 +103,10 @@ OTHER_VALUES = {
     "prompt.passage": "{text}",
     "prompt.separator": " And ",
     "prompt.extract": r"^\w+",
+    "prompt.refusal": "[A-M].*",
+    **{f"{agent}.temperature": 0.5 for agent in ("search_r1", "search_agent")},
+    **{f"{agent}.prompt": "One Two Three {question}" for agent in ("search_r1", "search_agent")},
+    "search_r1.reminder": "Once More.",
     "prompt.grading": "{gold} Or {answer}",
 }
 SYSTEMS = sorted(path.stem for path in (BUILTIN / "stages").glob("*.yaml"))

@@ -90,8 +90,12 @@ class ShardRouter:
         self._is_beside_shards, self._own_host = is_beside_shards, ShardHost()
         self._searches: dict[SearchRequest, Batcher[tuple[np.ndarray, View], tuple[np.ndarray, np.ndarray, float]]] = {}
 
+    @property
+    def are_here(self) -> bool:
+        return self._is_beside_shards or not self.hosts
+
     def look_up(self, lookups: list[Lookup]) -> list[Any]:
-        if self._is_beside_shards or not self.hosts:
+        if self.are_here:
             return self._own_host.look_up(lookups)[0]
         # One message to a host, however many shards it has: the queries then travel once.
         places = self._by_host(lookups[0].folder, [lookup.shard for lookup in lookups])

@@ -23,6 +23,10 @@ from sigmavortex.settings.stages import Bm25
 class Shards(Protocol):
     """The way to the shards' hosts."""
 
+    @property
+    def are_here(self) -> bool:
+        """Whether a lookup reads the files itself, and so waits for nothing."""
+
     def look_up(self, lookups: list[Lookup]) -> list[Any]: ...
 
     def match(self, request: MatchRequest) -> Hits: ...
@@ -34,16 +38,16 @@ class Shards(Protocol):
 class ShardedIndex:
     def __init__(self, folder: IndexFolder, shards: Shards) -> None:
         self.folder, self.size = folder, folder.size
-        self._shards = shards
+        self.shards = shards
         self.mean_length = cache(lambda field: max(sum(self._in_all("total_length", field)), 1) / self.size)
 
     def _in_all(self, method: str, *arguments: Any) -> list[Any]:
-        return self._shards.look_up([Lookup(self.folder, shard, method, arguments) for shard in self.folder.shards])
+        return self.shards.look_up([Lookup(self.folder, shard, method, arguments) for shard in self.folder.shards])
 
     def search(self, space: SearchSpace, queries: np.ndarray, k: int, views: Sequence[View]) -> tuple[Hits, float]:
         """The top k by inner product for [queries, dimensions], and the processor seconds that they cost."""
         request = SearchRequest(self.folder, space, k)
-        return self._shards.search(request, np.ascontiguousarray(queries, np.float32), views)
+        return self.shards.search(request, np.ascontiguousarray(queries, np.float32), views)
 
     def count_over(self, part: Part, queries: np.ndarray, thresholds: np.ndarray, views: Sequence[View]) -> np.ndarray:
         return np.sum(self._in_all("count_over", part, queries, thresholds, views), axis=0)
@@ -64,7 +68,7 @@ class ShardedIndex:
         keys = np.fromiter((key for query in queries for key in query), np.int64)
         weights = np.fromiter((weight for query in queries for weight in query.values()), float) * self.idf(field, keys)
         batch = Queries.of(keys, weights, list(map(len, queries)), views)
-        return self._shards.match(MatchRequest(self.folder, field, batch, k, bm25, self.mean_length(field)))
+        return self.shards.match(MatchRequest(self.folder, field, batch, k, bm25, self.mean_length(field)))
 
     def take(self, part: Part, columns: list[str], rows: np.ndarray) -> tuple[pa.RecordBatch, np.ndarray]:
         """The distinct rows of a part, and where among them each of `rows` is. Padding (−1) gets row 0's values."""
@@ -72,7 +76,7 @@ class ShardedIndex:
         by_shard = np.split(distinct, np.searchsorted(distinct, self.folder.starts[1:-1]))
         wanted = [(shard, held) for shard, held in enumerate(by_shard) if len(held)] or [(0, distinct)]
         lookups = [Lookup(self.folder, shard, "take", (part.name, columns, held)) for shard, held in wanted]
-        return pa.concat_batches(self._shards.look_up(lookups)), places.reshape(np.shape(rows))
+        return pa.concat_batches(self.shards.look_up(lookups)), places.reshape(np.shape(rows))
 
     def values(self, part: Part, column: str, rows: np.ndarray) -> np.ndarray:
         """One column in the shape of `rows`, with a further axis if it holds vectors."""

@@ -177,7 +177,9 @@ class Query:
                 "one. Keep an index for each `query.corpus`, or write the retriever as a class."
             )
         wanted = self.visible(np.arange(self._block.index.size) if rows is None else rows)
-        return frames.frame_of(wanted, self._call(self._block.passages, wanted) if len(wanted) else [])
+        # Without a call it keeps its turn, so an index that is made on first use is made once.
+        fetch = partial(self._block.passages, wanted)
+        return frames.frame_of(wanted, fetch() if self._block.index.shards.are_here else self._call(fetch))
 
     def visible(self, rows: Sequence[int] | np.ndarray) -> np.ndarray:
         """Those of the corpus rows that the question may see."""

@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from contextvars import ContextVar
+from pathlib import Path
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -71,7 +72,8 @@ class UserThread:
         async with rooms.setdefault(key, asyncio.Semaphore(self.most)):
             ended: asyncio.Future[tuple[Any, BaseException | None]] = self._loop.create_future()
             try:
-                threading.Thread(target=self._main, args=(function, ended), daemon=True).start()
+                (thread := threading.Thread(target=self._main, args=(function, ended), daemon=True)).start()
+                self._native_id = thread.native_id
                 self._wait_for_its_turn_to_end()
                 return await ended
             finally:
@@ -111,9 +113,16 @@ class UserThread:
         glance = _SHORTEST_GLANCE
         while not self._is_waiting.wait(glance):
             before, used = used, self._processor_seconds()
-            if used - before < _BUSY_SHARE * glance or used - start > _LONGEST_TURN:
+            is_busy = used - before >= _BUSY_SHARE * glance or self._waits_for_a_core()
+            if not is_busy or used - start > _LONGEST_TURN:
                 return
             glance = min(max(glance, (used - start) / 4), 1)
+
+    def _waits_for_a_core(self) -> bool:
+        """Or for the disk. Only Linux tells."""
+        with suppress(OSError):
+            return Path(f"/proc/self/task/{self._native_id}/stat").read_bytes().rpartition(b") ")[2][:1] in (b"R", b"D")
+        return False
 
     def _processor_seconds(self) -> float:
         with suppress(OSError):  # the thread has ended
