@@ -1,6 +1,6 @@
 """Time the scoring of a stored run under a new extraction rule, beside the run's report. Both are whole commands.
 
-    python benchmarks/rescoring_speed.py [--questions 10000] [--systems 5] [--folder DIR]
+    python benchmarks/rescoring_speed.py [--questions 10000] [--systems 5] [--datasets 1] [--folder DIR]
 
 The run is synthetic. Each row has a reply of its own, of about 50 words, and ten passages of 80 words out of three for
 each question. With --folder the run is kept, and is not made again.
@@ -24,7 +24,7 @@ def write_lines(path: Path, records: list[dict[str, object]]) -> None:
     path.write_text("".join(json.dumps(record) + "\n" for record in records))
 
 
-def make_run(folder: Path, questions: int, systems: int) -> None:
+def make_run(folder: Path, questions: int, systems: int, datasets: int) -> None:
     rng = random.Random(0)
 
     def prose(words: int) -> str:
@@ -34,7 +34,8 @@ def make_run(folder: Path, questions: int, systems: int) -> None:
     write_lines(folder / "corpus.jsonl", [{"id": f"p{at}", "title": prose(2), "text": prose(80)} for at in passages])
     golds = [prose(2) for _ in range(questions)]
     asked = [{"id": at, "question": prose(12), "answer": gold, "gold_ids": [f"p{at}"]} for at, gold in enumerate(golds)]
-    write_lines(folder / "questions.jsonl", asked)
+    for number in range(datasets):
+        write_lines(folder / f"questions-{number}.jsonl", asked[number::datasets])
     for system in range(systems):
         outputs: list[dict[str, object]] = [
             {
@@ -46,7 +47,7 @@ def make_run(folder: Path, questions: int, systems: int) -> None:
         ]
         write_lines(folder / f"{system}.jsonl", outputs)
     job = {
-        "datasets": [{"name": "synthetic", "path": "questions.jsonl", "corpus": "corpus.jsonl"}],
+        "datasets": [{"path": f"questions-{number}.jsonl", "corpus": "corpus.jsonl"} for number in range(datasets)],
         "systems": [{"name": f"system {system}", "from": f"{system}.jsonl"} for system in range(systems)],
         "report": False,
         "candidates": False,
@@ -66,13 +67,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--questions", type=int, default=10_000)
     parser.add_argument("--systems", type=int, default=5)
+    parser.add_argument("--datasets", type=int, default=1, help="among which the questions are shared out")
     parser.add_argument("--folder", type=Path)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.folder or Path(scratch)
         folder.mkdir(exist_ok=True)
         if not (folder / "first").exists():
-            make_run(folder, options.questions, options.systems)
+            make_run(folder, options.questions, options.systems, options.datasets)
         (folder / "again.yaml").write_text("systems: [{from: first}]\nset: {prompt.extract: auto}\n")
         print(f"{options.questions * options.systems:,} rows")
         print("its report:", timed(folder, "report", "first"))

@@ -97,7 +97,7 @@ def answer_in(reply: str) -> str:
     text = _END_OF_TURN.sub("", split_reasoning(reply)[1].strip()).strip()
     if text.startswith("```") and text.count("```") == 2 and text.endswith("\n```"):
         text = text.partition("\n")[2].removesuffix("```").strip()
-    if (question := _NEXT_QUESTION.search(text)) and (before := text[: question.start()].strip()):
+    if "Q" in text and (question := _NEXT_QUESTION.search(text)) and (before := text[: question.start()].strip()):
         is_answer = marked_answer(before) or ("\n" not in before and _is_bare(before) and not _LEAD_IN.match(before))
         text = before if is_answer and "final answer" not in text[question.start() :].lower() else text
     return marked_answer(text) or _without_remarks(text)
@@ -105,9 +105,15 @@ def answer_in(reply: str) -> str:
 
 def marked_answer(text: str, names: str = _ANSWER_NAMES) -> str | None:
     """The surest mark wins: tags, a box or JSON, then a label, then "the answer is". Among equals the last does."""
+    # Every mark but a box stands on a line that has one of the names, and the patterns are slow to scan with.
+    name = re.search(rf"{names}|\\boxed", lower := text.lower())
+    if not name:
+        return None
+    if len(lower) == len(text) and "{" not in text[: name.start()]:
+        text = text[text.rfind("\n", 0, name.start()) + 1 :]
     for found in (
-        _enclosed(text, names),
-        _labelled(text, names, "final"),
+        _enclosed(text, names) if "<" in text or "{" in text else (),
+        _labelled(text, names, "final") if "final" in lower else (),
         _labelled(text, names),
         _stated(text, names),
     ):

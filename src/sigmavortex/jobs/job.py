@@ -1,7 +1,7 @@
 """A job, as its file and the command line give it."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
@@ -119,12 +119,6 @@ class Job(Variation):
         models = {role: job[role] for role in MODEL_ROLES if role in job}
         rest = {key: value for key, value in job.items() if key not in models}
         return rest | {"models": dict(job.get("models") or {}) | models}
-
-    @model_validator(mode="after")
-    def _has_questions(self) -> Self:
-        if not self.datasets and not all(entry.source for entry in self.systems):
-            raise ValueError("needs `datasets`")
-        return self
 
     @field_validator("datasets", "systems", "variants", "foreign", mode="before")
     @classmethod

@@ -33,6 +33,7 @@ _LONGEST_PARENT = 25
 _ALWAYS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
+    "RAY_COLOR_PREFIX": "0",  # the log is plain text
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
 }
 # Only blocks of vectors and texts pass through it.
