@@ -105,8 +105,8 @@ def measure(folder: Path, index: Path, label: str, chosen: argparse.Namespace) -
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--passages", nargs="+", type=int, default=[10_000, 100_000, 1_000_000])
-    parser.add_argument("--systems", nargs="*", default=SYSTEMS, help="to run; the index is built for all three")
-    parser.add_argument("--questions", type=int, default=1000)
+    parser.add_argument("--systems", nargs="*", default=SYSTEMS)
+    parser.add_argument("--questions", type=int, default=1000, help="0 only builds the indices")
     parser.add_argument("--cap-gb", type=float, default=12)
     parser.add_argument("--linked", type=int, help="to measure only that")
     parser.add_argument("--folder", type=Path, help="keeps the corpora and the indices for the next time")
@@ -118,7 +118,7 @@ def main() -> None:
             if not (folder / "corpus.jsonl").exists():
                 write_corpus(folder / "corpus.jsonl", size)
             job = write_job(
-                folder, SYSTEMS, write_plain_questions(folder / "asked.jsonl", 1), index := folder / "index"
+                folder, chosen.systems, write_plain_questions(folder / "asked.jsonl", 1), index := folder / "index"
             )
             seconds, allocated, _ = command(chosen.cap_gb, "index", job, "--out", index, "--cache", folder / "cache")
             disk = sum(file.stat().st_size for file in index.rglob("*.arrow")) / 1e9
@@ -127,7 +127,7 @@ def main() -> None:
             )
             if chosen.linked:
                 measure(folder, linked(index, chosen.linked), f"{size:,} × {chosen.linked}", chosen)
-            else:
+            elif chosen.questions:
                 measure(folder, index, f"{size:,}", chosen)
 
 

@@ -76,9 +76,10 @@ def bm25(folder: Path) -> None:
         own, scores = milliseconds(
             lambda batch, k=k: index.match("terms", batch, k, [View()] * len(batch), Bm25()).scores, keys, size
         )
+        # We drop the few repeated passages, which moves the mean length a little.
         print(
             f"BM25's top {k} of {index.size:,}, {size} at a time: {own:.2f} ms a question, {theirs / own:.2f} times "
-            f"bm25s's {theirs:.2f}. {np.isclose(scores.clip(0), expected, rtol=1e-4).mean():.2%} of the scores agree.",
+            f"bm25s's {theirs:.2f}. {np.isclose(scores.clip(0), expected, rtol=1e-3).mean():.2%} of the scores agree.",
             flush=True,
         )
 
