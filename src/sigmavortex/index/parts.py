@@ -1,5 +1,7 @@
 """The parts of a shard. Each is one Arrow file, named by all that decides its content, and mapped, not loaded."""
 
+import ctypes
+import mmap
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -108,9 +110,14 @@ def write_part(file: Location, table: pa.Table) -> None:
         writer.write_table(table.combine_chunks())
 
 
-def read_part(file: Location, keep_copy: bool = True) -> pa.RecordBatch:
-    """A remote file is copied to this machine, unless it is read only once."""
+def read_part(file: Location, keep_copy: bool = True, is_scattered: bool = False) -> pa.RecordBatch:
+    """A remote file is copied to this machine, unless it is read only once.
+
+    Where only scattered rows are wanted, the system is told not to read ahead, which would fetch 100 times too much.
+    """
     content = checksums.verified_map(file) if keep_copy or file.is_local else checksums.verified_bytes(file)
+    if is_scattered:
+        ctypes.CDLL(None).madvise(ctypes.c_void_p(content.address), ctypes.c_size_t(content.size), mmap.MADV_RANDOM)
     return pa.ipc.open_file(content).get_batch(0)
 
 

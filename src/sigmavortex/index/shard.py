@@ -31,9 +31,9 @@ class Shard:
         self._start, self._stop = folder.starts[number : number + 2]
         self.part, self.postings = cache(self._read), cache(self._open_postings)
 
-    def _read(self, name: str) -> pa.RecordBatch:
+    def _read(self, name: str, is_scattered: bool = False) -> pa.RecordBatch:
         file = self._folder.file(name, self._number)
-        part = read_part(file)
+        part = read_part(file, is_scattered=is_scattered)
         if len(part) != self._stop - self._start and not name.startswith("postings"):
             raise InputError(f"{file} was made for other shards. Delete {file.parent} and run the same command again.")
         return part
@@ -45,8 +45,8 @@ class Shard:
     def _within(self, views: Sequence[View]) -> list[View]:
         return [view.within(self._start, self._stop) for view in views]
 
-    def span(self, part: str) -> Span:
-        return Span(self._start, as_matrix(self.part(part)["vector"]))
+    def span(self, part: str, is_scattered: bool = False) -> Span:
+        return Span(self._start, as_matrix(self.part(part, is_scattered)["vector"]))
 
     def count_over(self, part: Part, queries: np.ndarray, thresholds: np.ndarray, views: Sequence[View]) -> np.ndarray:
         """[queries, thresholds]: how many passages that a query may see have at least each rising cosine to it."""
@@ -63,7 +63,7 @@ class Shard:
         return self.postings(field).total_length
 
     def take(self, part: str, columns: list[str], rows: np.ndarray) -> pa.RecordBatch:
-        return self.part(part).select(columns).take(rows - self._start)
+        return self.part(part, is_scattered=True).select(columns).take(rows - self._start)
 
     @cached_property
     def _ids(self) -> tuple[np.ndarray, np.ndarray]:
