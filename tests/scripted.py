@@ -54,7 +54,7 @@ class ScriptedModels:
         self.calls, self.loaded = [], []
         monkeypatch.setattr(resolving, "resolve", self._resolve(resolving.resolve))
         monkeypatch.setattr(resolving, "prepare", lambda spec: None)
-        monkeypatch.setattr(resolving, "load", lambda spec, threads: self.loaded.append(spec.kind) or self)
+        monkeypatch.setattr(resolving, "load", self._load(resolving.load))
 
     def run(self, out=None, cache="cache", **job):
         """Runs the demo set unless the job names another."""
@@ -81,6 +81,13 @@ class ScriptedModels:
             return spec.model_copy(update={"revision": "scripted", "precision": "int8"} | width)
 
         return resolve
+
+    def _load(self, real):
+        def load(spec, threads):
+            self.loaded.append(spec.kind)
+            return self if spec.is_loaded_here else real(spec, threads)
+
+        return load
 
     def _each(self, method, inputs, compute):
         self.calls += [(method, given) for given in inputs]

@@ -32,7 +32,7 @@ ALLOWED = {
     "plugins": {"user_code", *_STAGES},
     "stages": _STAGES,
     "index": {"settings"},
-    "models": {"settings", "user_code"},
+    "models": {"settings", "user_code", "cache"},
     "results": {"datasets", "settings"},
     "cache": set(),
     "chat": set(),

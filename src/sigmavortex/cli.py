@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from sigmavortex import __version__
-from sigmavortex.commands import ask, data, fit, results, running, storing
+from sigmavortex.commands import ask, data, fit, results, running, serve, storing
 from sigmavortex.errors import InputError
 from sigmavortex.terminal import plain
 
@@ -17,6 +17,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 for command in (
     running.demo,
     running.run,
+    serve.serve,
     storing.index,
     storing.fetch,
     storing.cache,

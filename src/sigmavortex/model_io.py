@@ -41,8 +41,8 @@ class SearchCall(NamedTuple):
     depth: int
     # How many of the passages will be read. It is 0 unless the server is one that chooses a context itself.
     context_size: int = 0
-    # Where a user's retriever keeps what it built for the corpus.
-    folder: str = ""
+    # The hash of the corpus, for a user's retriever.
+    corpus: str = ""
 
 
 class Hit(NamedTuple):
@@ -52,10 +52,10 @@ class Hit(NamedTuple):
     score: float | None
     title: str = ""
     text: str | None = None
-    # The retriever's own id for it, and the passage as a server wrote it.
+    # The server's own id for it, and the title as the server wrote it, perhaps in quotation marks.
     source_id: str = ""
-    contents: str | None = None
-    # Its place in the context, where the server chose one.
+    heading: str = ""
+    # Where the server chose a context: its place there from 1, or 0 if it was left out.
     position: int | None = None
 
 

@@ -137,7 +137,7 @@ def test_scores_that_a_stage_changes_reach_later_stages(warm, tmp_path, monkeypa
         ("def f(query, candidates): ...", {"stage": "mine:f", "margn": 1}, "unexpected keyword argument 'margn'"),
         ("def f(query, candidates):\n    1 / 0", {"stage": "mine:f"}, r"mine.py, line 2: ZeroDivisionError"),
         ("def f(query, candidates): ...", {"stage": "mine:f"}, "data frame of passages, not NoneType"),
-        ("def f(query, c): return c.reset_index()", {"stage": "mine:f"}, "lost its index"),
+        ("def f(query, c): return c[[]]", {"stage": "mine:f"}, "lost its column"),
         ("def f(query, c): return query.search()", {"stage": "mine:f"}, "Only a method can use"),
         ("def f(query): return 'Paris'", {"method": "mine:f"}, r"return Answer\(text, context\), not str"),
         ("def f(query): return query.generate('Hi')", {"method": "mine:f"}, "needs a reader"),

@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sigmavortex.cache.folders import indices_folder, shelves_folder
+from sigmavortex.cache.folders import indices_folder, retrievers_folder, shelves_folder
 from sigmavortex.cache.shelf import CLAIMS, MODEL_RECORD
 from sigmavortex.storage import PARTIAL, Location, copies_folder
 
@@ -18,6 +18,7 @@ _HASH = "[0-9a-f]{32}"
 _UNFINISHED = rf"\.{_HASH}{re.escape(PARTIAL)}"
 _CALLS = rf"(?P<name>[a-z_]+-[0-9a-f]{{16,24}})/([\w-]+/)?(\d+-\d+-{_HASH}\.calls|{CLAIMS}|{re.escape(MODEL_RECORD)}"
 _INDICES = r"(?P<name>[0-9a-f]{16}-(in|by)-\d+)/([\w-]+/)?(\d{5}[\d-]*\.(arrow(\.[0-9a-f]{16})?|refused)|index\.json"
+_BUILDS = r"(?P<name>[0-9a-f]{16}-[0-9a-f]{16})/(built\.json|files/.+"
 # An unfinished file any younger may belong to a live run.
 _SECONDS_TO_FINISH = 3600
 
@@ -36,6 +37,7 @@ class Item(NamedTuple):
 def contents(cache: Location, with_copies: bool = False) -> list[Item]:
     """The largest first. `with_copies` adds this machine's copies of remote indices."""
     places = [(shelves_folder(cache), _CALLS, ""), (indices_folder(cache), _INDICES, "index-")]
+    places.append((retrievers_folder(cache), _BUILDS, "retriever-"))
     if with_copies:
         places.append((copies_folder(), f"(?P<name>)({_HASH}(/[^/]+)?", "copies"))
     files_by_name: dict[str, list[tuple[Location, int, float]]] = defaultdict(list)

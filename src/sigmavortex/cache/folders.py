@@ -21,3 +21,8 @@ def indices_folder(cache: Location) -> Location:
 def servers_folder(cache: Location) -> Location:
     """What each server last said of its model."""
     return cache / "servers"
+
+
+def retrievers_folder(cache: Location) -> Location:
+    """What users' retrievers have built."""
+    return cache / "retrievers"

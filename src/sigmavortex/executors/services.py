@@ -13,11 +13,11 @@ import numpy as np
 from sigmavortex.batcher import Batcher
 from sigmavortex.cache.segment import Entry
 from sigmavortex.cache.shelf import Shelves, key_of
+from sigmavortex.index.brought import IndexWithBrought
 from sigmavortex.index.folder import IndexFolder
 from sigmavortex.index.host import MatchRequest, SearchRequest, ShardHost
 from sigmavortex.index.ranking import Hits, View, merge
 from sigmavortex.index.shard import Lookup
-from sigmavortex.index.sharded import ShardedIndex
 from sigmavortex.model_io import Failure, Served
 from sigmavortex.settings.models import ModelSpec
 from sigmavortex.stages import ledger
@@ -48,8 +48,8 @@ class Services:
         finally:
             self._shelves.flush()
 
-    def index(self, folder: IndexFolder) -> ShardedIndex:
-        return ShardedIndex(folder, self.shards)
+    def index(self, folder: IndexFolder) -> IndexWithBrought:
+        return IndexWithBrought(folder, self.shards)
 
     def ask(self, model: ModelSpec, method: str, inputs: Sequence[Any], cached: bool = True) -> list[Served]:
         if model.served or not cached:  # a server's replies come one by one, and none should wait for another's

@@ -29,6 +29,8 @@ from sigmavortex.indexing.estimate import estimate
 from sigmavortex.indexing.passages import index_location, stored_passages
 from sigmavortex.jobs.job import IndexOptions
 from sigmavortex.jobs.plan import Plan
+from sigmavortex.models import own_retriever
+from sigmavortex.settings.models import OwnRetrieverSpec
 from sigmavortex.storage import Location
 from sigmavortex.terminal import plain
 from sigmavortex.waiting import LoopThread, gather
@@ -65,6 +67,7 @@ def build_indices(plan: Plan, executor: Executor, cache: Location, console: Cons
                 _announce(by_location[location], plan.parts, dataset.name, console)
             built.folders[dataset.name] = by_location[location]
         builder.wait()
+    _build_own_retrievers(plan, executor, console, built)
     if plan.outside:
         _build_outside(plan, executor, cache, console, built)
     for name, folder in built.folders.items():
@@ -74,6 +77,15 @@ def build_indices(plan: Plan, executor: Executor, cache: Location, console: Cons
     folders = built.folders.values()
     executor.use_shards(max(len(folder.shards) for folder in folders), max(folder.size for folder in folders))
     return built
+
+
+def _build_own_retrievers(plan: Plan, executor: Executor, console: Console, built: Built) -> None:
+    for model in (model for model in plan.models if isinstance(model, OwnRetrieverSpec)):
+        for name, folder in built.folders.items():
+            if not own_retriever.is_built(model, folder.corpus):
+                console.print(f"{name}: building the {model.label}.", markup=False, highlight=False)
+                files = [folder.file(PASSAGES.name, shard).url for shard in folder.shards]
+                executor.call_queues("ask", model, "build", [(folder.corpus, files)], False).result()
 
 
 def _build_outside(plan: Plan, executor: Executor, cache: Location, console: Console, built: Built) -> None:

@@ -9,7 +9,6 @@ from typing import Any
 
 from rich.filesize import decimal
 
-from sigmavortex.cache.folders import servers_folder
 from sigmavortex.errors import InputError
 from sigmavortex.executors.executor import Executor
 from sigmavortex.executors.gpu_places import SearchShare, gpu_places
@@ -57,7 +56,7 @@ def place_models(plan: Plan, executor: Executor, roles: Sequence[str] = ()) -> P
     gpu = executor.call_beside_models(True, fullest_gpu) if is_gpu_used else None
     plan = fitted_to_gpus(plan, gpu, gpus, search, roles)
     asks_servers = not roles or any(model.served and model.kind in roles for model in plan.models)
-    plan = plan.resolve_models(gpus, search.share, servers_folder(executor.cache) if asks_servers else None)
+    plan = plan.resolve_models(gpus, search.share, executor.cache if asks_servers else None)
     plan = fitted_to_memory(plan, executor.resources().memory, gpus * gpu.free_bytes if gpu and search.share else 0)
     alone = [model.model_copy(update={"replicas": 1}) for model in running(plan)]
     gpu_places(alone, gpus, not executor.is_local, search.share)  # what can never fit is refused before its download

@@ -29,3 +29,17 @@ def check_together(configurations: Sequence[Settings], datasets: Sequence[Datase
                 f"`staleness` is on, and no passage of {dataset.name!r} has a date such as 2024-03-01 in its "
                 "title. With `dates` on, documents get theirs from a `date` column or from front matter."
             )
+
+
+def check_searchers(configurations: Sequence[Settings], datasets: Sequence[Dataset], variants: Sequence[str]) -> None:
+    """A user's retriever searches one whole corpus, and a server can be kept from no part of its own."""
+    searchers = {settings.searcher for settings in configurations} - {None}
+    for dataset in datasets:
+        if searchers and dataset.per_question:
+            raise InputError(f"{dataset.name!r} has `corpus: per_question`, which only the built-in retrievers search.")
+        hides = variants or any(question.hidden_ids for question in dataset.questions)
+        if "search_server" in searchers and hides:
+            raise InputError(
+                f"`retriever.url` cannot hide passages from a question, as the variants of {dataset.name!r} or its "
+                "unanswerable questions need."
+            )

@@ -127,11 +127,12 @@ def _label(system: str, point: dict[str, Any], step: str | None) -> str:
 def _checked(settings: Settings, folder: Path, place: str) -> Settings:
     """The settings with what the files that they name hold."""
     check_plugin_names(settings)
+    settings = with_code(settings, folder)
     try:
         Recipe(settings).check()
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
-    return with_code(PROFILES[settings.profile].with_files(settings, folder), folder)
+    return PROFILES[settings.profile].with_files(settings, folder)
 
 
 def _shown(value: Any) -> str:

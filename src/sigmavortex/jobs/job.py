@@ -116,7 +116,7 @@ class Job(Variation):
     def _gather_models(cls, job: Any) -> Any:
         if not isinstance(job, dict):
             return job
-        models = {role: job[role] for role in MODEL_ROLES if role in job}
+        models = {role: job[role] for role in (*MODEL_ROLES, "retriever") if role in job}
         rest = {key: value for key, value in job.items() if key not in models}
         return rest | {"models": dict(job.get("models") or {}) | models}
 

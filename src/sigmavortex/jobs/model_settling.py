@@ -13,7 +13,7 @@ _SERVERS_ASKED_AT_ONCE = 8
 
 
 def settle_models(
-    recipes: Sequence[Recipe], gpus: int, for_search: float, records: Location | None = None
+    recipes: Sequence[Recipe], gpus: int, for_search: float, cache: Location | None = None
 ) -> list[Settings]:
     """Where there are GPUs, every network gets an equal share of each, unless its `gpus` says otherwise."""
     wanted = list(dict.fromkeys(role_and_spec for recipe in recipes for role_and_spec in recipe.models.items()))
@@ -25,7 +25,7 @@ def settle_models(
 
     def settled(role: str, spec: ModelSpec) -> ModelSpec:
         share = (equal_share if spec.gpus is None else spec.gpus) if can_use_gpu(spec) else None
-        return resolving.resolve(spec.model_copy(update={"gpus": share, "role": role}), bool(share), records)
+        return resolving.resolve(spec.model_copy(update={"gpus": share, "role": role}), bool(share), cache)
 
     # Servers are slow to answer, so they are asked side by side.
     with ThreadPoolExecutor(_SERVERS_ASKED_AT_ONCE) as threads:

@@ -12,7 +12,7 @@ from sigmavortex.datasets.scorers import SCORERS
 from sigmavortex.errors import InputError
 from sigmavortex.hashing import fingerprint
 from sigmavortex.index.parts import Part
-from sigmavortex.jobs.checks import check_together
+from sigmavortex.jobs.checks import check_searchers, check_together
 from sigmavortex.jobs.configs import Config, bound_to_corpora, expand
 from sigmavortex.jobs.job import Job
 from sigmavortex.jobs.model_settling import settle_models
@@ -188,9 +188,9 @@ class Plan:
         index = self.job.index.model_copy(update={"path": path})
         return replace(self, job=self.job.model_copy(update={"index": index}))
 
-    def resolve_models(self, gpus: int = 0, for_search: float = 0, records: Location | None = None) -> "Plan":
-        """With every model's revision, precision and share of a GPU settled. See `resolving.resolve` for `records`."""
-        settled = settle_models([config.recipe for config in self.configs], gpus, for_search, records)
+    def resolve_models(self, gpus: int = 0, for_search: float = 0, cache: Location | None = None) -> "Plan":
+        """With every model's revision, precision and share of a GPU settled. See `resolving.resolve` for `cache`."""
+        settled = settle_models([config.recipe for config in self.configs], gpus, for_search, cache)
         pairs = zip(self.configs, settled, strict=True)
         return replace(self, configs=[replace(config, settings=settings) for config, settings in pairs])
 
@@ -232,7 +232,9 @@ def _by_chunk_size(configs: list[Config]) -> dict[int | None, list[Config]]:
 def _with_data(job: Job, configs: list[Config], chunk_words: int | None, stored: Stored) -> Plan:
     specs = [spec.model_copy(update={"chunk_words": chunk_words or spec.chunk_words}) for spec in job.datasets]
     job, foreign = job.model_copy(update={"datasets": specs}), job.foreign
-    searches = any(config.recipe.parts and not config.settings.outside for config in configs)
+    searches = any(
+        (config.recipe.parts or config.settings.own_retriever) and not config.settings.outside for config in configs
+    )
     loaded = [
         stored.dataset(spec, len(specs) == 1) if stored.are_all else (load_dataset(spec, needs_corpus=searches), None)
         for spec in specs
@@ -253,6 +255,7 @@ def _with_data(job: Job, configs: list[Config], chunk_words: int | None, stored:
     questions = {data.name: asked or variants.by_variant(data, wanted, foreign_to(data)) for data, asked in loaded}
     if lacking := [variant for variant in wanted if any(variant not in asked for asked in questions.values())]:
         raise InputError(f"The job asks for the variant `{lacking[0]}`, which a stored run does not have.")
+    check_searchers([config.settings for config in configs], datasets, wanted)
     configs = bound_to_corpora(configs, datasets)
     outside = _outside_outputs(job, configs, datasets)
     if systems := [
@@ -266,6 +269,12 @@ def _with_data(job: Job, configs: list[Config], chunk_words: int | None, stored:
             for data in datasets
         }
     notes = [note for outputs in outside.values() for note in outputs.notes]
+    if any(config.settings.searcher == "search_server" for config in configs) and any(
+        data.gold_match for data in datasets
+    ):
+        notes.append(
+            "A passage from `retriever.url` that the data set's corpus lacks is gold if its title is a gold one's."
+        )
     datasets = [
         data if data.has_corpus else replace(data, corpus=outside[data.name].dataset.corpus if outside else NO_CORPUS)
         for data in datasets

@@ -38,19 +38,36 @@ def settings_of(layers: Sequence[Layer], place: str, folder: Path = Path()) -> S
     for layer in (domain_presets()[domain], *layers):
         for key, value in layer.items():
             for name, given in _with_prompt_files(key, value, folder):
-                _merge(values, full_name(name).split("."), given, top=True)
+                _merge(values, _with_search_server(values, full_name(name).split("."), given), given, top=True)
+    if isinstance(server := values.get("search_server"), dict):
+        if "url" not in server:
+            raise InputError(f"{place}: `retriever` takes a name such as bm25, or `{{url: ...}}`.")
+        server["base_url"] = server.pop("url")
+        server.setdefault("name", "server")
     refuse_secrets(values)
+    if "own_retriever" in values:
+        raise InputError(f"{place}: `own_retriever` cannot be set. Name the class under `plugins`.")
     if "outside" in values:
         raise InputError(f"{place}: `outside` cannot be set. Name the file with the system's `from`.")
     try:
         settings = validated(Settings, values, place, ("top_k",))
     except InputError as error:
-        raise InputError(str(error).replace("`rfg.top_m`", "`top_k`")) from None
+        raise InputError(str(error).replace("`rfg.top_m`", "`top_k`").replace("search_server", "retriever")) from None
     if settings.search.factory:
         from sigmavortex.index.approximate import check_factory
 
         check_factory(settings.search.factory)
     return settings
+
+
+def _with_search_server(values: dict[str, Any], path: list[str], given: Any) -> list[str]:
+    """`retriever: {url: ...}` sets the role `search_server`, and a later `retriever: bm25` takes it back."""
+    if path[0] != "retriever":
+        return path
+    if len(path) > 1 or isinstance(given, dict):
+        return ["search_server", *path[1:]]
+    values.pop("search_server", None)
+    return path
 
 
 def _with_prompt_files(key: str, value: Any, folder: Path) -> Iterator[tuple[str, Any]]:

@@ -66,6 +66,7 @@ def _up_to_its_action(raw: str, is_cut: bool) -> str:
 
 
 def _as_lines(passages: pd.DataFrame) -> str:
-    """In the corpus that the checkpoints know, a title stands in quotation marks."""
-    pairs = enumerate(zip(passages["title"].tolist(), passages["text"].tolist(), strict=True), 1)
-    return "\n".join(f'Doc {number}(Title: "{title}") {text}' for number, (title, text) in pairs).strip()
+    """In the corpus that the checkpoints know, a title stands in quotation marks. A server's stay as it wrote them."""
+    titles = passages["heading"] if "heading" in passages else [f'"{title}"' for title in passages["title"]]
+    pairs = enumerate(zip(titles, passages["text"], strict=True), 1)
+    return "\n".join(f"Doc {number}(Title: {title}) {text}" for number, (title, text) in pairs).strip()

@@ -7,8 +7,9 @@ open, `prepare(spec)` downloads and converts it, and `load(spec, threads)` gives
 from importlib import import_module
 from typing import Any, TypeVar
 
+from sigmavortex.cache.folders import retrievers_folder, servers_folder
 from sigmavortex.models.engines import engine_modules
-from sigmavortex.settings.models import EncoderSpec, ModelSpec, ParserSpec, ServableSpec
+from sigmavortex.settings.models import EncoderSpec, ModelSpec, OwnRetrieverSpec, ParserSpec, ServableSpec
 from sigmavortex.source_code import source_key
 from sigmavortex.storage import Location
 from sigmavortex.waiting import run_to_end
@@ -16,13 +17,15 @@ from sigmavortex.waiting import run_to_end
 Spec = TypeVar("Spec", bound=ModelSpec)
 
 
-def resolve(spec: Spec, on_gpu: bool, records: Location | None = None) -> Spec:
-    """Fails before any weights are fetched. A server is asked only where there is a folder for `records` of it."""
+def resolve(spec: Spec, on_gpu: bool, cache: Location | None = None) -> Spec:
+    """Fails before any weights are fetched. A server is asked only where there is a cache to remember it in."""
+    if isinstance(spec, OwnRetrieverSpec) and cache:
+        return spec.model_copy(update={"builds": retrievers_folder(cache).url})
     if isinstance(spec, ServableSpec) and spec.served:
         from sigmavortex.models.served import connection, settling  # the client is slow to import
 
         connection.api_key(spec)
-        return run_to_end(settling.settled(spec, records)) if records else spec
+        return run_to_end(settling.settled(spec, servers_folder(cache))) if cache else spec
     if not spec.is_loaded_here:
         return spec
     spec = spec.model_copy(update=import_module(_module_of(spec)).settle(spec, on_gpu))

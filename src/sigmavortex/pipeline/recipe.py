@@ -66,15 +66,33 @@ class Recipe:
             )
         if "grader" in self._needs and not self.settings.grader:
             raise InputError("`judge: grader` needs a `grader`, such as {name: MODEL, base_url: URL}.")
+        self._check_searcher()
         if self.settings.staleness.enabled and not self.profile.has_sds(self.settings):
             raise InputError("`staleness` lowers SDS, and this system has none. Turn `sdc` on.")
 
+    def _check_searcher(self) -> None:
+        settings = self.settings
+        if settings.search_server and self._plugin_steps("retriever"):
+            raise InputError("It has two retrievers: `retriever.url` and a plug-in.")
+        is_remote = settings.searcher == "search_server"
+        if (
+            settings.searcher
+            and not settings.outside
+            and (settings.searcher not in self._needs or (is_remote and self.parts))
+        ):
+            raise InputError(
+                "Its stages need an index of their own, so they cannot run over this retriever. Use a `base` such as "
+                "`naive`, `bm25_rerank` or a method, or give the system `set: {retriever: dense}`."
+            )
+
     def with_window_size(self, size: int | None) -> "Recipe":
         settings = self.settings
-        if size is None:
+        if (size := size or settings.rfg.top_m) is None:
             return self
         rfg = settings.rfg.model_copy(update={"top_m": size})
-        tve = settings.tve.model_copy(update={"pool": max(settings.tve.pool, size)})
+        tve = settings.tve.model_copy(
+            update={"pool": size if self._takes_servers_order else max(settings.tve.pool, size)}
+        )
         return Recipe(settings.model_copy(update={"rfg": rfg, "tve": tve}))
 
     # What it needs
@@ -105,9 +123,24 @@ class Recipe:
     # What its steps are handed
 
     @cached_property
-    def _derived(self) -> dict[str, bool]:
-        kinds = {part.kind for part in self.parts}
-        return {"encodes": "vectors" in kinds, "parses": "parse" in kinds}
+    def _derived(self) -> dict[str, Any]:
+        kinds, settings = {part.kind for part in self.parts}, self.settings
+        is_chosen_there = self._takes_servers_order and settings.search_server and settings.search_server.replies_as
+        return {
+            "encodes": "vectors" in kinds,
+            "parses": "parse" in kinds,
+            "has_encoder": "encoder" in self._needs,
+            "searcher": settings.searcher,
+            "served_context": (settings.rfg.top_m or 0) if is_chosen_there else 0,
+        }
+
+    @property
+    def _takes_servers_order(self) -> bool:
+        """Whether the context is simply the first passages that a server gives."""
+        settings = self.settings
+        return settings.searcher == "search_server" and not (
+            settings.rerank.enabled or settings.enabled_plugins("stage")
+        )
 
     def values_of(self, names: Iterable[str]) -> dict[str, Any]:
         return {
@@ -138,12 +171,14 @@ class Recipe:
         settings, built_in = self.settings, retrieval.retrieve
         if settings.outside:
             return take_rankings
-        if steps := self._plugin_steps("retriever"):
+        if settings.searcher and settings.retriever != "hyde":
+            return retrieval.retrieve_elsewhere
+        if not settings.own_retriever and (steps := self._plugin_steps("retriever")):
             # It takes the place of the system's own search, and may still use it.
             return replace(steps[0], needs=lambda settings: [*user_needs(settings), *built_in.needs(settings)])
         if settings.retriever == "hyde":
             plugin = _as_plugin("hyde", "retriever", {"k": settings.tve.pool, **dict(settings.hyde)})
-            return as_step(plugin, self._search_of, built_in.needs)
+            return as_step(plugin, self._search_of, _hyde_needs)
         return built_in
 
     def _plugin_steps(self, kind: str) -> list[Step]:
@@ -175,4 +210,8 @@ def _built_in_needs(method: Method, settings: Settings) -> Iterator[Need]:
     if method.needs_reader or settings.reader:
         yield "reader"
     if method.needs_vectors:
-        yield from retrieval.vector_needs(settings)
+        yield from ["encoder"] if settings.searcher else retrieval.vector_needs(settings)
+
+
+def _hyde_needs(settings: Settings) -> Iterable[Need]:
+    return ["reader", "encoder", settings.searcher] if settings.searcher else retrieval.retrieve.needs(settings)

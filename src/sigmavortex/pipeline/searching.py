@@ -64,7 +64,10 @@ def _search_all(recipe: System, block: Block) -> list[Found]:
         with ledger.billed(len(texts)) as bill:
             pool = choose_context(texts, recipe)
             texts.passages(pool.rows[pool.alive])  # one fetch for all
-            windows = [window_frame(texts, pool, number) for number in range(len(texts))]
+            windows = [
+                window_frame(texts, pool, number, recipe.settings.searcher == "search_server")
+                for number in range(len(texts))
+            ]
         return list(zip(windows, bill.total().by_question(), strict=True))
 
     results: dict[int, Found] = {}

@@ -15,6 +15,7 @@ from sigmavortex.errors import InputError
 from sigmavortex.hashing import fingerprint
 from sigmavortex.plugins.metrics import takes_query
 from sigmavortex.settings.configuration import Settings
+from sigmavortex.settings.models import OwnRetrieverSpec
 from sigmavortex.settings.plugins import DataFile, Plugin, Source
 from sigmavortex.user_code.loading import opened
 
@@ -28,7 +29,12 @@ def with_code(settings: Settings, folder: Path) -> Settings:
     """With each plug-in's source, which is run once here so that a mistake shows before any heavy work."""
     if not settings.plugins:
         return settings
-    return settings.model_copy(update={"plugins": tuple(_loaded(plugin, folder) for plugin in settings.plugins)})
+    settings = settings.model_copy(update={"plugins": tuple(_loaded(plugin, folder) for plugin in settings.plugins)})
+    for plugin in settings.enabled_plugins("retriever"):
+        with opened(plugin) as retriever:
+            if inspect.isclass(retriever.func):
+                return settings.model_copy(update={"own_retriever": OwnRetrieverSpec(name=plugin.name, plugin=plugin)})
+    return settings
 
 
 def with_source(plugin: Plugin, folder: Path) -> Plugin:
@@ -38,7 +44,11 @@ def with_source(plugin: Plugin, folder: Path) -> Plugin:
 def _loaded(plugin: Plugin, folder: Path) -> Plugin:
     plugin = with_source(plugin, folder).model_copy(update={"files": tuple(_data_files(plugin, folder))})
     with opened(plugin) as function:
-        arguments = _ARGUMENTS[plugin.kind]
+        arguments: tuple[str, ...] = _ARGUMENTS[plugin.kind]
+        if plugin.retriever and inspect.isclass(function.func):
+            arguments = ()
+            if lacking := [name for name in ("build", "load", "search") if not hasattr(function.func, name)]:
+                raise InputError(f"A retriever class has `build`, `load` and `search`, and it lacks `{lacking[0]}`.")
         query = {"query": None} if plugin.metric and takes_query(function.func) else {}
         try:
             inspect.signature(function.func).bind(*arguments, **plugin.parameters | query)

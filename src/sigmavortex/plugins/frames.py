@@ -23,15 +23,15 @@ def frame_of(
     return pd.DataFrame(texts | dict(scores or {}), pd.Index(rows, np.int64, name="row"))
 
 
-def window_frame(block: Block, pool: Pool, number: int) -> pd.DataFrame:
-    """A question's window in reading order, with a column for each score."""
+def window_frame(block: Block, pool: Pool, number: int, from_server: bool = False) -> pd.DataFrame:
+    """A question's window in reading order, with a column for each score, and each title as a server wrote it."""
     columns = pool.context[number, : pool.sizes[number]]
     rows = pool.rows[number, columns]
     stored = zip(columns.tolist(), block.passages(rows), strict=True)
     passages = [pool.rewritten.get((number, column), passage) for column, passage in stored]
-    return frame_of(
-        rows, passages, {name: values[number, columns].astype(float) for name, values in pool.scores.items()}
-    )
+    scores = {name: values[number, columns].astype(float) for name, values in pool.scores.items()}
+    frame, hits = frame_of(rows, passages, scores), block.index.hits
+    return frame.assign(heading=[hits[row].heading for row in rows.tolist()]) if from_server else frame
 
 
 def identified(block: Block, frame: Any) -> pd.DataFrame:

@@ -37,7 +37,17 @@ Context: TypeAlias = pd.DataFrame | Sequence[str] | None
 Search = Callable[[str, int | None], pd.DataFrame]
 
 # What a `Query` reads.
-READS = ("bm25", "grader", "max_calls", *retrieval.DENSE_READS, *reading.READS)
+READS = (
+    "bm25",
+    "grader",
+    "max_calls",
+    "has_encoder",
+    "searcher",
+    "search_server",
+    "own_retriever",
+    *retrieval.DENSE_READS,
+    *reading.READS,
+)
 # For each plug-in, the corpora whose passages it has listed in this process.
 _listed: dict[Hashable, set[str]] = defaultdict(set)
 
@@ -144,8 +154,15 @@ class Query:
         return self._searched(text, partial(self._search, self._text(text), None if k is None else arguments.count(k)))
 
     def dense(self, text: str | None = None, k: int = 20, vector: np.ndarray | None = None) -> pd.DataFrame:
-        """The top k, with `score`, of the system's vector search for the text, the question or a given vector."""
-        block, settings, texts, k = self._block, self._with_vectors(), [self._text(text)], arguments.count(k)
+        """The top k, with `score`, of the system's vector search for the text, the question or a given vector.
+
+        Where a retriever class or a server takes the place of that search, it is given the text.
+        """
+        block, settings, texts, k = self._block, self._settings, [self._text(text)], arguments.count(k)
+        if role := settings.searcher:
+            elsewhere = partial(block.search_with, getattr(settings, role), texts, k)
+            return self._searched(text, lambda: self._frame(retrieval.as_hits(elsewhere())))
+        self._with_vectors()
 
         def search() -> pd.DataFrame:
             vectors = block.encode(settings.encoder, texts) if vector is None else np.asarray(vector)[None]
@@ -155,6 +172,7 @@ class Query:
 
     def bm25(self, text: str | None = None, k: int = 20) -> pd.DataFrame:
         """The same by BM25."""
+        self._check_corpus_is_here("bm25")
         search = partial(retrieval.by_bm25, self._block, [self._text(text)], arguments.count(k), self._settings.bm25)
         return self._searched(text, lambda: self._frame(search()))
 
@@ -168,6 +186,8 @@ class Query:
 
     def passages(self, rows: Sequence[int] | np.ndarray | None = None) -> pd.DataFrame:
         """These corpus rows, or every passage that the question may see."""
+        if rows is None:
+            self._check_corpus_is_here("passages")
         listed = _listed[self._plugin.code, self._plugin.path]
         if rows is None:
             listed.add(self.corpus)
@@ -183,7 +203,7 @@ class Query:
 
     def visible(self, rows: Sequence[int] | np.ndarray) -> np.ndarray:
         """Those of the corpus rows that the question may see."""
-        wanted, size = np.asarray(rows, np.int64), self._block.index.size
+        wanted, size = np.asarray(rows, np.int64), self._block.index.size + len(self._block.index.brought)
         if ((wanted < 0) | (wanted >= size)).any():
             raise InputError(f"The corpus has the rows 0 to {size - 1}, and another was asked for.")
         return self._block.visible(0, wanted)
@@ -325,8 +345,12 @@ class Query:
             raise InputError(f"This needs a {role}, and the job has none.")
         return model
 
+    def _check_corpus_is_here(self, name: str) -> None:
+        if self._settings.searcher == "search_server":
+            raise InputError(f"`{name}` needs the corpus, which is behind `retriever.url`. Use `search` or `dense`.")
+
     def _with_vectors(self) -> StepSettings:
-        if not self._settings.encodes:
+        if not self._settings.has_encoder:
             raise InputError("This system has no vectors. Start from one that has, such as `base: naive`.")
         return self._settings
 

@@ -50,7 +50,8 @@ SearchOf = Callable[[Block], SystemSearch]
 
 def user_needs(settings: Settings) -> list[Need]:
     """A user's function may search by BM25, and call the job's reader and grader."""
-    return [postings_part("terms"), *(role for role in ("reader", "grader") if getattr(settings, role))]
+    postings = [] if settings.searcher == "search_server" else [postings_part("terms")]
+    return [*postings, *(role for role in ("reader", "grader") if getattr(settings, role))]
 
 
 def as_step(plugin: Plugin, search_of: SearchOf, needs: Needs = user_needs, fate: str | None = None) -> Step:

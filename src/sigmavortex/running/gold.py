@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from sigmavortex.index.brought import IndexWithBrought
 from sigmavortex.index.parts import PASSAGES
-from sigmavortex.index.sharded import ShardedIndex
 from sigmavortex.records import Question
 from sigmavortex.results.ranking import ranking_metrics
 from sigmavortex.results.schemas import RANKED_LENGTH
@@ -32,7 +32,7 @@ class Labels(NamedTuple):
 
 
 class Gold:
-    def __init__(self, index: ShardedIndex, questions: Sequence[Question], can_be_found: bool) -> None:
+    def __init__(self, index: IndexWithBrought, questions: Sequence[Question], can_be_found: bool) -> None:
         """Hidden gold cannot be found, and then there are no retrieval metrics."""
         self._index, self._can_be_found = index, can_be_found
         self._judgments = [question.gold for question in questions]
@@ -54,18 +54,33 @@ class Gold:
     def _label(self, rows: np.ndarray) -> Labels:
         batch, places = self._index.take(PASSAGES, ["id"], rows)
         place_of = {passage_id: place for place, passage_id in enumerate(batch["id"].to_pylist())}
+        stand_ins = self._brought_by_title(rows, places)
         matches: list[tuple[int, int, int]] = []
         for number, judgments in enumerate(self._judgments):
             met_by: dict[int, list[int]] = defaultdict(list)
             for slot, judgment in enumerate(judgments):
                 for passage_id in place_of.keys() & judgment.passage_ids:
                     met_by[place_of[passage_id]].append(slot)
+                for place in {place for key in judgment.passage_ids for place in stand_ins.get(key, ())}:
+                    met_by[place].append(slot)
             for place, slots in met_by.items():
                 columns = np.flatnonzero((places[number] == place) & (rows[number] >= 0)).tolist()
                 matches += [(number, column, slot) for column in columns for slot in slots]
         triples, is_gold = np.array(matches, int).reshape(-1, 3).T, np.zeros(rows.shape, bool)
         is_gold[triples[0], triples[1]] = True
         return Labels(batch["id"], places, is_gold, triples)
+
+    def _brought_by_title(self, rows: np.ndarray, places: np.ndarray) -> dict[str, set[int]]:
+        """By gold passage, the places of a server's passages of its title, since a server cuts in its own way."""
+        index, is_brought = self._index, rows >= self._index.size
+        if not is_brought.any():
+            return {}
+        by_title: dict[str, set[int]] = defaultdict(set)
+        for row, place in zip(rows[is_brought].tolist(), places[is_brought].tolist(), strict=True):
+            by_title[index.brought[row - index.size].title].add(place)
+        gold = index.locate(key for judgments in self._judgments for each in judgments for key in each.passage_ids)
+        passages = index.passages(np.array(list(gold.values()), int))
+        return {passage.id: by_title[passage.title] for passage in passages if passage.title}
 
     def metrics(self, pool: Pool) -> dict[str, Any]:
         """A judgment is found at its best-ranked passage, and is kept if the context has any of its passages."""

@@ -1,5 +1,6 @@
 """The table of the passages that a run's other tables name."""
 
+import uuid
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -8,12 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sigmavortex.executors.services import Services
+from sigmavortex.index.brought import IndexWithBrought
 from sigmavortex.index.folder import IndexFolder
 from sigmavortex.index.parts import PASSAGES
 from sigmavortex.results import parts, schemas
 from sigmavortex.storage import Location
 
 _PASSAGES_PER_PART = 100_000
+# The folder in which tasks leave a server's passages, and how their parts of `passages` are named.
+_BROUGHT = "brought"
 _NAMING_COLUMNS = {
     "queries": ["ranked_ids", "context_ids", "overflow_ids", "gold_ids"],
     "traces": ["passage_ids"],
@@ -32,7 +36,10 @@ def write_passages(services: Services, out: Location, sources: list[Source]) -> 
     """A passage gets one row, and another only where a later data set has another id of its own for it."""
     named = _named_in(out)
     first_source_ids: dict[str, str | None] = {}
-    (out / "passages").remove()
+    for part in (out / "passages").children():
+        if not part.name.startswith(_BROUGHT):
+            part.remove()
+    _gather_brought(out, named)
     for number, (dataset, folder, held_source_ids) in enumerate(sources):
         index = services.index(folder)
         rows = np.sort(np.fromiter(index.locate(named).values(), int))
@@ -47,6 +54,30 @@ def write_passages(services: Services, out: Location, sources: list[Source]) -> 
             columns = [*batch.columns[:3], list(source_ids.values()), [dataset] * len(batch)]
             table = pa.table(columns, schema=schemas.PASSAGES).filter(pa.array(is_new, pa.bool_()))
             (out / "passages" / f"{number:02}-{start:09}.parquet").write_table(table)
+
+
+def keep_brought(out: Location, dataset: str, index: IndexWithBrought) -> None:
+    """No index has a server's passages, so each task stores those that it was brought."""
+    rows = [
+        (*passage, index.hits[row].source_id or None, dataset) for row, passage in enumerate(index.brought, index.size)
+    ]
+    if rows:
+        table = pa.table(list(zip(*rows, strict=True)), schema=schemas.PASSAGES)
+        (out / _BROUGHT / f"{uuid.uuid4().hex}.parquet").write_table(table)
+
+
+def _gather_brought(out: Location, named: set[str]) -> None:
+    stored = [part for part in (out / "passages").children() if part.name.startswith(_BROUGHT)]
+    lacking = named.difference(*(part.read_table(["passage_id"])[0].to_pylist() for part in stored))
+    waiting, number, left = list[pa.Table](), len(stored), (out / _BROUGHT).children()
+    for part in left:
+        ids = (table := part.read_table())["passage_id"].to_pylist()
+        waiting.append(table.filter(pa.array([key in lacking for key in ids], pa.bool_())))
+        lacking.difference_update(ids)
+        if part is left[-1] or sum(map(len, waiting)) >= _PASSAGES_PER_PART:
+            (out / "passages" / f"{_BROUGHT}-{number:05}.parquet").write_table(pa.concat_tables(waiting))
+            waiting, number = [], number + 1
+    (out / _BROUGHT).remove()
 
 
 def _named_in(out: Location) -> set[str]:

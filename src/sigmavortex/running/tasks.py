@@ -20,6 +20,7 @@ from sigmavortex.pipeline.stepping import choose_context
 from sigmavortex.records import Question
 from sigmavortex.results import parts, schemas
 from sigmavortex.running import health
+from sigmavortex.running.passages import keep_brought
 from sigmavortex.running.rows import Origin, RowWriter
 from sigmavortex.stages import ledger
 from sigmavortex.stages.block import Block
@@ -108,6 +109,7 @@ def run_block(services: Services, task: BlockTask) -> Done:
     # The blocks are made before the strands start, so that no two make the same one.
     work = [partial(tables_of, each, *block_and_writer(each)) for each in task.configs if task.questions_of(each)]
     made = concurrently(work, _CONFIGS_AT_ONCE)
+    keep_brought(task.out, task.origin.dataset, corpus.index)
     for name in task.tables:
         pieces = [table for tables in made for table_name, table in tables if table_name == name]
         table = _write_part(task, name, pieces)

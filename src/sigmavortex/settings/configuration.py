@@ -11,9 +11,11 @@ from sigmavortex.settings.models import (
     JudgeSpec,
     ModelSpec,
     NliSpec,
+    OwnRetrieverSpec,
     ParserSpec,
     ReaderSpec,
     RerankerSpec,
+    SearchServerSpec,
 )
 from sigmavortex.settings.outside import Outside
 from sigmavortex.settings.plugins import Plugin, Plugins
@@ -80,6 +82,16 @@ class Settings(Group):
     judge: JudgeSpec | None = JudgeSpec()
     # Says whether an answer means the same as a gold answer.
     grader: GraderSpec | None = None
+    # Either takes the place of the system's own search.
+    search_server: SearchServerSpec | None = None
+    own_retriever: OwnRetrieverSpec | None = None
+
+    @property
+    def searcher(self) -> Literal["search_server", "own_retriever"] | None:
+        """The role of the retriever that searches in place of the built-in ones. The oracle needs none."""
+        if self.retriever in ("none", "oracle"):
+            return None
+        return "search_server" if self.search_server else "own_retriever" if self.own_retriever else None
 
     @property
     def gives_answers(self) -> bool:

@@ -10,6 +10,7 @@ from pydantic import Field, JsonValue, field_validator, model_validator
 from sigmavortex.errors import InputError
 from sigmavortex.hashing import fingerprint
 from sigmavortex.settings.base import Count, Fraction, Group, Weight
+from sigmavortex.settings.plugins import Plugin
 
 # Ray counts a GPU in this many steps.
 GPU_STEPS = 10_000
@@ -17,7 +18,7 @@ GPU_STEPS = 10_000
 HARMLESS = frozenset(
     {"role", "batch_tokens", "replicas", "gpus", "device", "threads", "allow_cut"}
     | {"api_key_env", "concurrency", "timeout", "retries", "max_wait", "input_price", "output_price"}
-    | {"check_model", "replies_as", "test_vector", "unreachable"}
+    | {"check_model", "replies_as", "test_vector", "unreachable", "builds"}
 )
 
 
@@ -266,6 +267,24 @@ class SearchServerSpec(ServableSpec):
 
     kind = "search_server"
     protocol = "Search-R1's protocol"
+
+    @property
+    def called(self) -> str:
+        return "retriever"
+
+
+class OwnRetrieverSpec(ModelSpec):
+    """A user's retriever class. It is filled in from the job's `plugins`, and is queued and cached as a model is."""
+
+    kind = "own_retriever"
+
+    plugin: Plugin
+    # The cache's folder of what such retrievers have built.
+    builds: str | None = None
+
+    @property
+    def is_loaded_here(self) -> bool:
+        return False  # it fetches and places its own models
 
     @property
     def called(self) -> str:

@@ -9,11 +9,11 @@ import numpy as np
 
 from sigmavortex.chat.messages import Completion, FitRequest, Fitted, Messages, ReadRequest, estimated_tokens
 from sigmavortex.chat.replies import Reply
-from sigmavortex.errors import QuestionsFailed
+from sigmavortex.errors import InputError, QuestionsFailed
+from sigmavortex.index.brought import IndexWithBrought
 from sigmavortex.index.parts import Part, SearchSpace
 from sigmavortex.index.ranking import Hits, View
-from sigmavortex.index.sharded import ShardedIndex
-from sigmavortex.model_io import Failure, Parse, Served, unpack_vectors
+from sigmavortex.model_io import Failure, Hit, Parse, SearchCall, Served, unpack_vectors
 from sigmavortex.models.prompt_fitting import fit_passages
 from sigmavortex.records import Output, Passage
 from sigmavortex.settings.models import EncoderSpec, ModelSpec, ParserSpec, ReaderSpec
@@ -53,7 +53,7 @@ class Asked(NamedTuple):
 
 class Block:
     def __init__(
-        self, asked: Sequence[Asked], index: ShardedIndex, calls: Calls, calibrations: Calibrations, outputs: Given
+        self, asked: Sequence[Asked], index: IndexWithBrought, calls: Calls, calibrations: Calibrations, outputs: Given
     ) -> None:
         self.index, self.calibrations, self.outputs, self._calls = index, calibrations, outputs, calls
         # By model key, the inputs that neither sharing nor the cache saved.
@@ -176,6 +176,32 @@ class Block:
         """The top k by BM25 over a field's keys, among what each query's question may see."""
         views = [self._views[owner] for owner in self._owners(owners)]
         return self.index.match(field, queries, min(k, self.index.size), views, bm25)
+
+    def search_with(
+        self, retriever: ModelSpec, texts: Sequence[str], k: int, context_size: int = 0
+    ) -> list[dict[int, Hit]]:
+        """The top k of a user's retriever or a server for each question's text, by corpus row, best first."""
+        corpus = "" if retriever.served else self.index.folder.corpus
+        calls = [
+            SearchCall(text, k + len(view.hidden), context_size, corpus)
+            for text, view in zip(texts, self._views, strict=True)
+        ]
+        rankings = [[Hit(*hit) for hit in hits] for hits in self.ask(retriever, "search", calls)]
+        hits = [hit for ranking in rankings for hit in ranking]
+        rows = iter(self.index.bring(hits) if retriever.served else self._rows_named(retriever, hits))
+        found: list[dict[int, Hit]] = []
+        for ranking, view in zip(rankings, self._views, strict=True):
+            by_row: dict[int, Hit] = {}
+            for hit in ranking:
+                by_row.setdefault(next(rows), hit)
+            found.append({row: by_row[row] for row in view.visible(np.array(list(by_row), int))[:k].tolist()})
+        return found
+
+    def _rows_named(self, retriever: ModelSpec, hits: Sequence[Hit]) -> list[int]:
+        row_of = self.locate(ids := [str(hit.passage_id) for hit in hits])
+        if unknown := next((key for key in ids if key not in row_of), None):
+            raise InputError(f"The {retriever.label} gave the passage_id {unknown!r}, which this corpus lacks.")
+        return [row_of[key] for key in ids]
 
     def frequencies(self, field: str, keys: np.ndarray, owners: np.ndarray) -> np.ndarray:
         """How many passages hold each key, less those that are hidden from its owner, which so leave no trace."""

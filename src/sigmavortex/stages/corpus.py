@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from sigmavortex.index.brought import IndexWithBrought
 from sigmavortex.index.ranking import View
-from sigmavortex.index.sharded import ShardedIndex
 from sigmavortex.records import Question
 from sigmavortex.stages.block import Asked, Block, Calls, Given
 from sigmavortex.stages.calibrations import Calibrations
@@ -12,7 +12,7 @@ from sigmavortex.stages.calibrations import Calibrations
 
 @dataclass(frozen=True)
 class IndexedCorpus:
-    index: ShardedIndex
+    index: IndexWithBrought
     calls: Calls
     # Whether each question searches only its own paragraphs.
     per_question: bool = False

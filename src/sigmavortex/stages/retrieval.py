@@ -1,14 +1,14 @@
 """The retrievers that fill the pool, and the reranker."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from sigmavortex.index.fields import terms
 from sigmavortex.index.parts import Part, SearchSpace, postings_part, vectors_part
 from sigmavortex.index.ranking import Hits
-from sigmavortex.model_io import SYNTACTIC_SIZE, Parse, unit_length, unpack_vectors
+from sigmavortex.model_io import SYNTACTIC_SIZE, Hit, Parse, unit_length, unpack_vectors
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.settings.models import EncoderSpec, ParserSpec
 from sigmavortex.settings.stages import Bm25
@@ -104,6 +104,34 @@ def retrieve(block: Block, _: Pool, settings: StepSettings) -> Pool:
     if settings.retriever in ("bm25", "hybrid"):
         rankings.append(by_bm25(block, block.texts, size, settings.bm25))
     return Pool.of_hits(fuse(rankings, settings.hybrid.k) if len(rankings) > 1 else rankings[0])
+
+
+def as_hits(found: Sequence[Mapping[int, Hit]]) -> Hits:
+    """From what `Block.search_with` gives. A server that gives no scores has the reciprocal rank."""
+    hits = Hits.empty(len(found), max(1, *map(len, found)))
+    for number, by_row in enumerate(found):
+        hits.rows[number, : len(by_row)] = list(by_row)
+        scores = [1 / rank if hit.score is None else hit.score for rank, hit in enumerate(by_row.values(), 1)]
+        hits.scores[number, : len(by_row)] = scores
+    return hits
+
+
+@step(
+    "retrieve",
+    ["searcher", "search_server", "own_retriever", "tve.pool", "served_context"],
+    lambda settings: [settings.searcher or ""],
+)
+def retrieve_elsewhere(block: Block, _: Pool, settings: StepSettings) -> Pool:
+    """By a user's retriever class, or by a server. `sigmavortex serve` also says which passages its system keeps."""
+    retriever = getattr(settings, str(settings.searcher))
+    found = block.search_with(retriever, block.texts, settings.tve.pool, settings.served_context)
+    pool = Pool.of_hits(as_hits(found))
+    if not settings.served_context:
+        return pool
+    slots = np.full(pool.rows.shape, np.nan)
+    for number, by_row in enumerate(found):
+        slots[number, : len(by_row)] = [hit.position or np.nan for hit in by_row.values()]
+    return pool.keep(~np.isnan(gather(slots, pool.window)), "rfg").marked(slot=slots)
 
 
 @step("rerank", ["rerank", "reranker"], needs=lambda settings: ["reranker"] if settings.rerank.enabled else [])

@@ -12,11 +12,14 @@ from sigmavortex.stages.pool import Pool
 if TYPE_CHECKING:
 
     class StepSettings(Settings):
-        """What a step is handed: the settings that it declares. It may declare these two as well."""
+        """What a step is handed: the settings that it declares. It may declare these as well."""
 
         # Whether any step of the configuration needs the passages' vectors, or their parses.
         encodes: bool
         parses: bool
+        has_encoder: bool
+        # How many passages a `sigmavortex serve` is to choose for the reader. 0: the system chooses them itself.
+        served_context: int
         # It stands for this step, those before it, and all the settings that they read.
         step_key: Hashable
 

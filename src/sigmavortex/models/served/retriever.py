@@ -39,7 +39,7 @@ class _Document(BaseModel):
 class _Item(BaseModel):
     document: _Document
     score: float | None = None
-    # Only `sigmavortex serve` gives it: the passage's place in the context that its system chose.
+    # Only `sigmavortex serve` gives it: the passage's place in the context that its system chose, or 0.
     position: int | None = None
 
     @model_validator(mode="before")
@@ -48,8 +48,9 @@ class _Item(BaseModel):
         return item if "document" in item else {"document": item}
 
     def hit(self) -> Hit:
-        document = self.document
-        return Hit(None, self.score, *document.title_and_text(), document.id or "", document.contents, self.position)
+        document, (title, text) = self.document, self.document.title_and_text()
+        heading = document.contents.partition("\n")[0] if title and document.contents else f'"{title}"'
+        return Hit(None, self.score, title, text, document.id or "", heading, self.position)
 
 
 class SearchReply(BaseModel):
