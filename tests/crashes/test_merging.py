@@ -90,3 +90,15 @@ def test_every_file_gets_the_columns_that_only_some_blocks_have(tmp_path):
     found = pd.read_parquet(tmp_path).fillna(0).to_dict("list")
     assert found == {"id": [0, 1, 2, 3], "turns": [0, 2, 0, 0], "votes": [0, 0, 0, 5]}
     assert [len(part.read_table()) for part in parts.split(parts.listed(folder)[0])] == [1, 1]
+
+
+def test_a_metric_that_a_method_gives_for_one_question_is_a_column_of_every_file(scripted):
+    (scripted.folder / "mine.py").write_text(
+        "from sigmavortex import Answer\n"
+        "def answer(query):\n"
+        "    return Answer('x', metrics={'rare': 2} if query.id == 'demo-16' else {})\n"
+    )
+    mine = {"name": "mine", "base": "bm25", "set": {"plugins.mine": {"method": "mine:answer"}}}
+    run = scripted.run(systems=["bm25", mine], block_size=2)
+    assert pd.read_parquet(f"{run.location}/queries")["rare"].dropna().tolist() == [2]
+    assert run.read("summary", metric="rare")["n"].max() == 1

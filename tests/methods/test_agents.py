@@ -1,9 +1,13 @@
 """The two agents, against a server whose replies are dictated."""
 
+import io
 import json
 
 import pytest
+from rich.console import Console
 
+from sigmavortex.results.explanation import explain_question
+from sigmavortex.results.export import export_run
 from stub_server import completion
 
 PASSAGES = {"Orsk Weir": "The Orsk Weir was designed by Mara Lindt.", "Mara Lindt": "Mara Lindt was born in Tavrin."}
@@ -76,3 +80,30 @@ def test_the_most_frequent_of_the_samples_wins_and_each_is_traced(run):
     row, samples = done.read("queries").iloc[0], done.read("traces").query("kind == 'answer'")
     assert (row["em"], row["agreement"], row["reader_calls"], len(row["ranked_ids"])) == (1, 0.4, 5, 0)
     assert (samples["branch"].tolist(), samples["em"].sum()) == (list("01234"), 2)
+
+
+def test_each_sample_of_search_r1_is_explained_and_exported_as_one_dialogue(run):
+    def reply(body):
+        has_searched = len(body["messages"]) > 1
+        return completion(
+            "<think>So.</think> <answer> Tavrin " if has_searched else "<think>Who?</think>\n<search>born"
+        )
+
+    done = run("search_r1", reply, samples=2)
+    explain_question(done, "q", console := Console(file=io.StringIO(), width=200))
+    samples = console.file.getvalue().split("\nSample ")[1:]
+    assert [sample.splitlines()[0] for sample in samples] == ["1 of 2: Tavrin (EM 1)", "2 of 2: Tavrin (EM 1)"]
+    assert [samples[0].count(text) for text in ("Prompt: ", "Who?", "<search>born", "born in Tavrin")] == [1] * 4
+    [file] = export_run(done, done.location / "export", trajectories=True)
+    lines = list(map(json.loads, file.read_bytes().splitlines()))
+    assert [(line["sample"], line["em"], line["searches"]) for line in lines] == [("0", 1, 1), ("1", 1, 1)]
+    assert lines[0]["messages"][1]["content"].endswith("<think>So.</think> <answer> Tavrin </answer>")
+
+
+def test_search_agents_dialogue_is_exported_with_its_tool(run):
+    turns = iter([calling('{"text": "born"}'), completion("Answer: Tavrin")])
+    done = run("search_agent", lambda body: next(turns))
+    [file] = export_run(done, done.location / "export", trajectories=True)
+    line = file.read_json()
+    assert [message["role"] for message in line["messages"]] == ["user", "assistant", "tool", "assistant"]
+    assert (line["tools"][0]["function"]["name"], line["answer"], line["em"]) == ("search", "Tavrin", 1)
