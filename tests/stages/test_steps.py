@@ -103,6 +103,7 @@ OTHER_VALUES = {
     "prompt.passage": "{text}",
     "prompt.separator": " And ",
     "prompt.extract": r"^\w+",
+    "prompt.support": "{context} So {answer}",
     "prompt.refusal": "[A-M].*",
     **{f"{agent}.temperature": 0.5 for agent in ("search_r1", "search_agent")},
     **{f"{agent}.prompt": "One Two Three {question}" for agent in ("search_r1", "search_agent")},
