@@ -5,7 +5,7 @@ import math
 import random
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -13,6 +13,8 @@ import numpy as np
 from aiohttp import web
 
 MEDIAN_SECONDS, LOG_DEVIATION = 1.5, 0.6
+# From a request's question and body to the fields of the reply's message.
+Reply = Callable[[str, dict], dict]
 
 
 class Request(NamedTuple):
@@ -22,20 +24,24 @@ class Request(NamedTuple):
 
     @property
     def question(self) -> str:
-        return "".join(message["content"] for message in self.messages).rpartition("Question: ")[2].partition("\n")[0]
+        return "\n".join(message["content"] for message in self.messages).rpartition("Question: ")[2].partition("\n")[0]
 
 
 class SlowServer:
-    def __init__(self, median_seconds: float, outage: tuple[float, float], tokens_per_minute: float) -> None:
+    def __init__(
+        self, median_seconds: float, outage: tuple[float, float], tokens_per_minute: float, reply: Reply | None
+    ) -> None:
         """The outage's start and end are counted from the first question."""
         self._median, self._outage, self._limit = median_seconds, outage, tokens_per_minute
         self._random, self._tokens_left, self._refilled = random.Random(0), tokens_per_minute, time.monotonic()
+        self._reply = reply
         self._first: float | None = None
         self.answered: list[Request] = []
         self.refused, self.url = 0, ""
 
     async def chat(self, request: web.Request) -> web.Response:
-        start, messages = time.monotonic(), (await request.json())["messages"]
+        start, body = time.monotonic(), await request.json()
+        messages = body["messages"]
         prompt = "".join(message["content"] for message in messages)
         tokens = len(prompt) // 4
         if self._first and self._outage[0] <= start - self._first < self._outage[1]:
@@ -53,7 +59,9 @@ class SlowServer:
             self.answered.append(Request(start, time.monotonic(), messages))
         # A new sentence each time and never a conclusion, so an iterative method takes all its steps.
         reply = f"The next clue is {' '.join(self._random.sample(prompt.replace('.', '').split() * 6, 6))} here."
-        choice = {"index": 0, "message": {"role": "assistant", "content": reply}, "finish_reason": "stop"}
+        is_dictated = self._reply and "Question: " in prompt
+        message = self._reply(self.answered[-1].question, body) if is_dictated else {"content": reply}
+        choice = {"index": 0, "message": {"role": "assistant", **message}, "finish_reason": "stop"}
         return web.json_response({"choices": [choice], "usage": {"prompt_tokens": tokens, "completion_tokens": 12}})
 
     def _seconds_until_allowed(self, tokens: int) -> float:
@@ -80,10 +88,13 @@ class SlowServer:
 
 @contextmanager
 def slow_server(
-    median_seconds: float = MEDIAN_SECONDS, outage: tuple[float, float] = (0, 0), tokens_per_minute: float = math.inf
+    median_seconds: float = MEDIAN_SECONDS,
+    outage: tuple[float, float] = (0, 0),
+    tokens_per_minute: float = math.inf,
+    reply: Reply | None = None,
 ) -> Iterator[SlowServer]:
     server, application, loop = (
-        SlowServer(median_seconds, outage, tokens_per_minute),
+        SlowServer(median_seconds, outage, tokens_per_minute, reply),
         web.Application(),
         asyncio.new_event_loop(),
     )
