@@ -5,7 +5,6 @@ import json
 import pytest
 from results.report.reading import items_of
 from rich.console import Console
-from stub_server import completion
 
 from sigmavortex.executors.opening import Where
 from sigmavortex.jobs.job_file import load_job
@@ -13,6 +12,7 @@ from sigmavortex.jobs.plan import make_plan
 from sigmavortex.results.run_folder import RunFolder
 from sigmavortex.running.runner import run_plan
 from sigmavortex.storage import Location
+from stub_server import completion
 
 PASSAGE = {"id": "7", "contents": '"Anselm"\nThe Anselm reaches Veyra.'}
 SEARCH = {"id": "1", "type": "function", "function": {"name": "search", "arguments": '{"text": "Anselm"}'}}
@@ -53,4 +53,4 @@ def test_one_job_gives_the_seven_set_table_with_its_costs_and_the_published_figu
     assert costs["Cost, $"].tolist() == pytest.approx([0.0002, 0.0002, 0.0004, 0.0004])
     published = items["published_search_r1"]
     assert published.to_frame().iloc[-1][["Ours", "EM, ours", "EM, published"]].tolist() == ["search_r1", 1, 0.431]
-    assert published.note.startswith("Not like for like")
+    assert published.note.startswith("Not like for like") and "Ours: a retrieval server, reader" in published.note

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from joblib.externals.loky import get_reusable_executor
 from results.report.reading import items_of, made
-from results.synthetic_run import config, random_run, sweep
+from results.synthetic_run import config, random_run, sweep, write_run
 
 from sigmavortex.results.report import writing
 from sigmavortex.results.report.render import figures
@@ -23,6 +23,13 @@ def test_a_sweep_over_many_data_sets_draws_their_mean_and_keeps_each_ones_points
     assert [panel.get_title() for panel in figures.draw(chart, figures.palette([])).axes] == ["Mean"]
     points = chart.data.pivot(index="dataset", columns="sigma.n", values="EM (%)")
     assert np.allclose(points.loc["pooled"], points.loc[SEVEN].mean())
+
+
+def test_a_mean_over_fewer_data_sets_than_its_title_names_says_so(tmp_path):
+    about = {"config_id": "naive", "query_id": ["a", "b"], "em": 1.0}
+    parts = [about | {"dataset": "nq"}, about | {"dataset": "hotpotqa", "recall_at_5": 0.5}]
+    notes = {item.name: item.caption for item in items_of(write_run(tmp_path, [config("naive")], parts))}
+    assert "Only some of the data sets have Recall@5" in notes["retrieval"] and "Only some" not in notes["systems"]
 
 
 def test_figures_that_other_processes_draw_are_the_same(tmp_path, monkeypatch):

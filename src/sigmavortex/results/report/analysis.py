@@ -215,11 +215,14 @@ class Analysis:
         self, name: str, title: str, caption: str, labels: pd.DataFrame, columns: dict[str, Cells]
     ) -> list[Table]:
         """The table for the whole run, then for each data set. `labels` is indexed by configuration."""
+        counts = {heading: len({dataset for dataset, _ in cells} - {POOLED}) for heading, cells in columns.items()}
+        partial = [heading for heading, count in counts.items() if 0 < count < len(self.datasets)]
+        of_all = f"{caption} Only some of the data sets have {', '.join(partial)}.".strip() if partial else caption
         return [
             Table(
                 name if dataset == self.overall else f"{name}_{dataset}",
                 f"{title}, {self.datasets_title(self.datasets if dataset == self.overall else [dataset])}",
-                caption,
+                of_all if dataset == self.overall else caption,
                 labels.to_dict("list"),
                 {heading: cells_of(cells, dataset, labels.index) for heading, cells in columns.items()},
                 detail=dataset != self.overall,

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from importlib.resources import files
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 import yaml
 
@@ -68,11 +69,7 @@ def _table(analysis: Analysis, source: dict[str, Any], metrics: list[Column]) ->
             for metric, figure in zip(metrics, figures, strict=True):
                 columns[f"{metric.heading}, ours"].append(by_metric.get(metric.name, {}).get((overall, config_id)))
                 columns[f"{metric.heading}, published"].append(None if figure is None else Cell(metric, figure))
-    our_setup = ", ".join(
-        f"{role} {' or '.join(names)}"
-        for role in ("encoder", "reader")
-        if (names := analysis.setting(f"{role}.name")[~analysis.lineup.all["is_outside"]].dropna().unique().tolist())
-    )
+    our_setup = _our_setup(analysis)
     if len(set(labels["Data set"])) == 1:
         our_setup += f", on {labels.pop('Data set')[0]}"
     caption = (
@@ -80,6 +77,19 @@ def _table(analysis: Analysis, source: dict[str, Any], metrics: list[Column]) ->
         f"Published set-up: {source['setup']} Ours: {our_setup}."
     )
     return Table(f"published_{source['name']}", source["title"], caption, labels, columns, n_by_row=True)
+
+
+def _our_setup(analysis: Analysis) -> str:
+    """The encoder is not named where a server or the user's own retriever searched in its place."""
+    is_ours = ~analysis.lineup.all["is_outside"]
+    searchers = {"search_server": "a retrieval server", "own_retriever": "a retriever of our own"}
+    uses = {words: is_ours & analysis.setting(f"{role}.name").notna() for role, words in searchers.items()}
+    encodes = is_ours & ~np.any(list(uses.values()), axis=0)
+    parts = [words for words, is_used in uses.items() if is_used.any()]
+    for role, is_used in (("encoder", encodes), ("reader", is_ours)):
+        if names := analysis.setting(f"{role}.name")[is_used].dropna().unique().tolist():
+            parts.append(f"{role} {' or '.join(names)}")
+    return ", ".join(parts)
 
 
 def _measure(
