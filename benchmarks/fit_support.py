@@ -40,8 +40,8 @@ LABELS = {
 }
 # The kind of case that denying a statement is. The gold passages bear out the denial of another question's answer.
 DENIED = {"gold": "opposite", "other": "gold", "removed": "removed"}
-# The weight of an exchanged detail. Readers copy the right one more often than a wrong one.
-RARE = 0.5
+# The weight of an exchanged detail. Readers copy the right one more often than a wrong one, above all in prose.
+WRONG_IN_PHRASE, WRONG_IN_SENTENCE = 0.5, 0.25
 
 
 class Example(NamedTuple):
@@ -78,13 +78,15 @@ def of_prose() -> Iterator[Example]:
             yield Example("prose", claim, is_true, 3 if is_true else 1)
         if is_true and number % 3 == 0 and claim.detail_checks and (false := with_false_detail(case)):
             yield Example("detail_of_sentence", claim, True, 1)
-            yield Example("detail_of_sentence", prose_claim(case.question, false.answer, case.passages), False, RARE)
+            yield Example(
+                "detail_of_sentence", prose_claim(case.question, false.answer, case.passages), False, WRONG_IN_SENTENCE
+            )
 
 
 def of_details() -> Iterator[Example]:
     for case in short_answers(for_fitting=True, per_dataset=70):
         if false := with_false_detail(case):
-            for each, weight in ((case, 1), (false, RARE)):
+            for each, weight in ((case, 1), (false, WRONG_IN_PHRASE)):
                 if (claim := claim_of(each.question, each.answer, each.passages)).kind == "phrase":
                     yield Example("detail_of_phrase", claim, each is case, weight)
 

@@ -3,6 +3,6 @@
 datasets: [hotpotqa, 2wiki, musique, nq]
 systems:
   [closed_book, oracle, naive, bm25, bm25_rerank, hybrid, hybrid_rerank, hyde, crag, self_rag,
-   sigma_rag, vortex, paper, calibrated]
+   sigma_rag, vortex, paper, calibrated, {name: calibrated_ungated, base: calibrated, set: {sigma.n: null}}]
 set: {faithfulness: true}
 candidates: false

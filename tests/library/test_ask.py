@@ -1,5 +1,7 @@
 """What `ask` shows of an answer's support, and the HTML pages that it reads."""
 
+import json
+
 import pytest
 from typer.testing import CliRunner
 
@@ -7,7 +9,9 @@ from sigmavortex import Pipeline
 from sigmavortex.cli import app
 from sigmavortex.datasets.documents import read_documents
 from sigmavortex.errors import InputError
+from sigmavortex.locations import BUILTIN
 
+HANDBOOK = BUILTIN / "examples" / "handbook"
 QUESTION = "Where was the builder of Marlow born?"
 PASSAGES = {
     "Marlow": "Marlow is a ferry. Its builder was Ned Varley. It is painted red.",
@@ -32,6 +36,18 @@ def test_the_default_judge_tells_a_supported_answer_from_a_wrong_hop_and_an_inve
     compared = pipeline.compare_answers(result, ["Leith", "Paris", "Hull"])
     assert compared["answer"].tolist() == ["Hull", "Leith", "Paris"]
     assert compared["delta_r"][0] < 0.2 < compared["delta_r"][1] and not compared["accepted"][2]
+
+
+@pytest.mark.parametrize("answer", ["{}", "The special code {} is used when the source cannot be tested."])
+def test_the_default_judge_refuses_a_number_from_the_sentence_beside_the_right_one(warm, answer):
+    text = (
+        "The script should exit with code 0 if the source is good, and with a code up to 127 if it is bad. "
+        "The special exit code 125 should be used when the source cannot be tested."
+    )
+    pipeline = Pipeline({"git-bisect": text}, llm=None, settings={"sigma": False}, progress=False)
+    result = pipeline.query("Which exit code says that the source cannot be tested?")
+    compared = pipeline.compare_answers(result, [answer.format(127), answer.format(125)])
+    assert compared.query("accepted")["answer"].tolist() == [answer.format(125)]
 
 
 @pytest.fixture
@@ -107,3 +123,53 @@ def test_the_opposite_or_a_scrap_of_the_right_answer_is_unsupported(handbook, qu
     pipeline = handbook("calibrated", llm=lambda *_: right, sigma=False)
     compared = pipeline.compare_answers(pipeline.query(question), [*wrong, right])
     assert compared.query("accepted")["answer"].tolist() == [right]
+
+
+@pytest.fixture
+def ask_handbook(warm, shared_cache):
+    def ask(*arguments, typed=None):
+        places = "--corpus", str(HANDBOOK), "--cache", str(shared_cache)
+        done = CliRunner().invoke(app, ["ask", *arguments, "reader=google/flan-t5-small", *places], typed)
+        assert done.exit_code == 0, done.output
+        return done.stdout
+
+    return ask
+
+
+def test_without_a_question_each_typed_line_is_answered(ask_handbook):
+    typed = "How wide is the mirror of the Harrow telescope?\n\nWhat is the best carbonara recipe?\n"
+    mirror, pasta = map(json.loads, ask_handbook("--json", typed=typed).splitlines())
+    assert mirror["answer"] == "2.4 metres" and mirror["p_answerable"] > 0.9 and mirror["sigma"] is None
+    assert pasta["answer"] is None and not pasta["has_evidence"] and pasta["p_answerable"] < 0.1
+
+
+def test_a_refusal_shows_the_nearest_passages_and_a_way_round_that_works(ask_handbook):
+    question = "Which airline sells a telescope=1 ticket to Peru?"
+    shown = ask_handbook(question)
+    assert shown.startswith("The documents do not seem") and "(telescope.md)" in shown and "σ" not in shown
+    assert not ask_handbook(question, shown.split()[-1].rstrip(".")).startswith("The documents do not seem")
+
+
+def test_the_answer_check_reads_where_the_evidence_is_uncertain_and_then_goes_by_the_support(handbook):
+    question, asked = "How wide is the mirror of the Harrow telescope?", []
+
+    def result_of(answer, least):
+        def reader(*given):
+            asked.append(answer)
+            return answer
+
+        return handbook("ask", llm=reader, **{"answer_check.least": least}).query(question)
+
+    right, wrong = result_of("2.4 metres", 0), result_of("Lisbon", 0)
+    between = (right.p_answerable + wrong.p_answerable) / 2
+    assert result_of("2.4 metres", between).answer == "2.4 metres"
+    refused = result_of("Lisbon", between)
+    assert (refused.status, refused.answer, refused.support, refused.row["reply"]) == ("abstained", None, [], "Lisbon")
+    assert result_of("never asked", 1).status == "abstained" and "never asked" not in asked
+
+
+def test_the_answer_check_serves_questions_that_its_english_models_cannot_read(warm):
+    passages = {"Маяк": "Маяк на мысе построил инженер Орлов в 1861 году.", "Паром": "Паром ходит на остров по средам."}
+    pipeline = Pipeline(passages, "ask", llm=None, progress=False)
+    assert pipeline.query("Кто построил маяк на мысе?").has_evidence
+    assert not pipeline.query("Сколько весит взрослый бегемот?").has_evidence

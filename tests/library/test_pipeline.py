@@ -160,7 +160,9 @@ def test_ask_answers_from_pythons_documentation_and_refuses_a_recipe(warm):
     assert answered["has_evidence"] and "venv" in answered["answer"] and answered["sigma"] > 1.5
     assert answered["passages"][0]["document"] == "venv.rst.txt"
     refused = ask(CARBONARA, "--explain")
-    assert refused.startswith("No evidence in the corpus") and "Status: abstained" in refused
+    assert (
+        refused.startswith("The documents do not seem") and "sigma.n=null" in refused and "Status: abstained" in refused
+    )
 
 
 @pytest.mark.skipif(not TUTORIAL.is_dir(), reason="needs real prose: apt-get install python3.11-doc")

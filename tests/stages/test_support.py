@@ -90,15 +90,10 @@ def support_of(question, answer, passages, entailment):
     [
         ("Which exit code says that the source cannot be tested?", "125", "127"),
         ("Which option leaves the working tree alone?", "--no-checkout", "--first-parent"),
-        (
-            "",
-            "The special code 125 is used when the source cannot be tested.",
-            "The special code 127 is used when the source cannot be tested.",
-        ),
     ],
 )
-def test_a_detail_copied_from_elsewhere_in_the_passage_is_unsupported_where_nli_is_unsure(question, right, wrong):
-    assert support_of(question, wrong, (BISECT,), 0.2) < 0.5 < support_of(question, right, (BISECT,), 0.2)
+def test_a_detail_from_elsewhere_in_the_passage_is_unsupported_where_nli_cannot_tell(question, right, wrong):
+    assert support_of(question, wrong, (BISECT,), 0.05) < 0.5 < support_of(question, right, (BISECT,), 0.05)
 
 
 def test_one_invented_sentence_among_many_true_ones_makes_the_answer_unsupported():

@@ -15,7 +15,18 @@ from sigmavortex.records import Passage
 from sigmavortex.results import views
 from sigmavortex.results.explanation import print_explanation
 
-_SCALARS = ("answer", "error", "sigma", "p_value", "esr", "delta_r", "confidence", "attempts", "latency_ms")
+_SCALARS = (
+    "answer",
+    "error",
+    "sigma",
+    "p_value",
+    "p_answerable",
+    "esr",
+    "delta_r",
+    "confidence",
+    "attempts",
+    "latency_ms",
+)
 
 
 @dataclass(frozen=True)
@@ -65,6 +76,7 @@ class Result:
     error: str | None
     sigma: float | None
     p_value: float | None
+    p_answerable: float | None
     esr: float | None
     delta_r: float | None
     confidence: float | None

@@ -64,6 +64,8 @@ class Recipe:
                 "It does its own searching, so it cannot start from rankings made elsewhere. Give it a `base` such as "
                 "`naive`, `bm25_rerank`, `sigma_rag` or `paper`."
             )
+        if self.settings.answer_check.enabled and self.settings.profile != "calibrated":
+            raise InputError("`answer_check` belongs to the `calibrated` profile. Start from `ask` or `calibrated`.")
         if "grader" in self._needs and not self.settings.grader:
             raise InputError("`judge: grader` needs a `grader`, such as {name: MODEL, base_url: URL}.")
         self._check_searcher()

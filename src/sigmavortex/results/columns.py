@@ -67,7 +67,7 @@ QUERIES = (
         TEXTS,
         "Each judgment, or else each gold id, was `kept`, or was lost at `search` (it was no candidate), `vrc`, "
         "`sigma`, `sdc`, `cpg`, `grade` (a built-in method left it out), `rfg`, `ccb`, `budget` (it did not fit the "
-        "prompt), `fv`, or a plug-in's name.",
+        "prompt), `fv`, `answer_check`, or a plug-in's name.",
     ),
     Column(
         "ranked_ids",
@@ -97,6 +97,13 @@ QUERIES = (
         "the search found nothing, and null under other profiles.",
         title="Evidence",
         statistic="median",  # one search that finds nothing would decide the mean
+        in_explain=True,
+    ),
+    Column("relevance", REAL, "The answer check's cross-encoder gave the best passage this score.", in_explain=True),
+    Column(
+        "p_answerable",
+        REAL,
+        "By the [answer check](calibrated.md#the-answer-check), the corpus holds the answer with this probability.",
         in_explain=True,
     ),
     Column(

@@ -27,6 +27,7 @@ FATE_WORDS = {
     "ccb": "CCB",
     "budget": "token budget",
     "fv": "FV",
+    "answer_check": "answer check",
 }
 # The fate of gold that the variant `gold_removed` hides from the search. No row stores it.
 REMOVED = "removed from the corpus"
@@ -72,7 +73,10 @@ def gold_fates(query: Row, titles: Mapping[str, str], candidates: Mapping[int, s
 
 
 def refusal_reason(query: Row, settings: Row) -> str | None:
-    """A sentence for a question that the σ gate refused."""
+    """A sentence for a question that the σ gate or the answer check refused."""
+    chance, least = query.get("p_answerable", float("nan")), settings.get("answer_check.least", float("nan"))
+    if pd.notna(chance) and pd.notna(least) and chance < least:
+        return f"Its p_answerable is {min(chance, least - 0.01):.2f}, and it needs {least:g} (answer_check.least)."
     sigma, needed = query["sigma"], settings.get("sigma.n", float("nan"))
     is_gated = settings.get("sigma.enabled") and pd.notna(sigma) and pd.notna(needed)
     if query["status"] != "abstained" or not is_gated or sigma >= needed:

@@ -11,7 +11,7 @@ VARIANTS = ("original", "gold_removed", "foreign", "unanswerable")
 STATUSES = ("answered", "abstained", "selected", "failed")
 STAGES = ("tve", "vrc", "sigma", "sdc", "cpg", "rfg", "ccb", "fv")
 # Where a passage can be lost, in order.
-DROPPED_BY = ("search", "vrc", "sigma", "sdc", "cpg", "grade", "rfg", "ccb", "budget", "fv")
+DROPPED_BY = ("search", "vrc", "sigma", "sdc", "cpg", "grade", "rfg", "ccb", "budget", "fv", "answer_check")
 RANKED_LENGTH = 20
 # Entry i of `exceedance.counts` is for z >= Z_START + i * Z_STEP.
 Z_START, Z_STEP = -4.0, 0.1

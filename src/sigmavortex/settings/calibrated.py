@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 from pydantic import Field, PrivateAttr
 
 from sigmavortex.records import Question
-from sigmavortex.settings.base import Group
+from sigmavortex.settings.base import Fraction, Group, Stage
 
 CORPUS, BANK = "corpus", "bank"
 NULL_VARIANTS = ("foreign", "gold_removed")
@@ -18,6 +18,11 @@ class UserFiles(NamedTuple):
     weights: bytes | None = None
     null_path: Path | None = None
     null_questions: tuple[Question, ...] | None = None
+
+
+class AnswerCheck(Stage):
+    # The `p_answerable` under which a question is refused.
+    least: Fraction = 0.7
 
 
 class Calibrated(Group):

@@ -4,7 +4,7 @@ from typing import Any, Literal, get_args
 
 from sigmavortex.settings import methods, options, stages
 from sigmavortex.settings.base import Count, Group
-from sigmavortex.settings.calibrated import Calibrated
+from sigmavortex.settings.calibrated import AnswerCheck, Calibrated
 from sigmavortex.settings.models import (
     EncoderSpec,
     GraderSpec,
@@ -44,6 +44,7 @@ class Settings(Group):
     ccb: stages.Ccb = stages.Ccb()
     fv: stages.Fv = stages.Fv()
     calibrated: Calibrated = Calibrated()
+    answer_check: AnswerCheck = AnswerCheck()
 
     search: stages.Search = stages.Search()
     bm25: stages.Bm25 = stages.Bm25()

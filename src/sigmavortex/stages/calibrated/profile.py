@@ -5,7 +5,7 @@ from pathlib import Path
 from sigmavortex.errors import InputError
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.stages import cpg, reading, rfg, sdc, staleness
-from sigmavortex.stages.calibrated import ccb, fv, sigma, tve, vrc
+from sigmavortex.stages.calibrated import answer_check, ccb, fv, sigma, tve, vrc
 from sigmavortex.stages.calibrated.calibrating import add_nulls, add_weights
 from sigmavortex.stages.calibrated.confidence import estimate_confidence
 from sigmavortex.stages.calibrated.files import with_files_read
@@ -24,9 +24,10 @@ class Calibrated(Profile):
         sdc.gate,
         cpg.purge,
         rfg.select,
+        answer_check.before_reading,
         ccb.order_by_hop,
     )
-    answering = (reading.first_answer, fv.verify_and_retry, estimate_confidence)
+    answering = (reading.first_answer, fv.verify_and_retry, answer_check.after_reading, estimate_confidence)
     verifier = JUDGE
     gates_passages = False
 
@@ -37,6 +38,8 @@ class Calibrated(Profile):
                 "The `calibrated` profile has its own search, so it takes no retriever, `rerank` or `expand`. "
                 "Start from `naive`, `sigma_rag` or `paper`."
             )
+        if settings.answer_check.enabled and not (settings.sdc.enabled and settings.relevance):
+            raise InputError("`answer_check` needs SDC and a `relevance` model. Turn it off with answer_check=false.")
         if settings.domain != "general":
             raise InputError("A `domain` is a preset of `paper` and `vortex`, and does nothing under `calibrated`.")
 

@@ -19,6 +19,7 @@ from sigmavortex.results.report.render.text import figure_label
 _COLOURS = {
     **{"kept": "#2c7a57", "search": "#c9c9c9", "vrc": "#8da0cb", "sigma": "#6a3d9a", "sdc": "#fc8d62"},
     **{"cpg": "#b2182b", "grade": "#a6761d", "rfg": "#ffd92f", "ccb": "#e78ac3", "budget": "#444444", "fv": "#80cdc1"},
+    "answer_check": "#cab2d6",
 }
 _PLUGIN_COLOURS = ("#1f78b4", "#e7298a", "#0b2545", "#6b8e23")
 
