@@ -6,7 +6,7 @@ import runpy
 import pytest
 
 from sigmavortex.datasets.cards import built_in_cards
-from sigmavortex.datasets.files import read_file
+from sigmavortex.datasets.containers.files import read_file
 from sigmavortex.errors import InputError
 from sigmavortex.locations import BUILTIN
 from sigmavortex.yaml_files import read_mapping

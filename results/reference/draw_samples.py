@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from sigmavortex.datasets.cards import built_in_cards
-from sigmavortex.datasets.files import read_file
+from sigmavortex.datasets.containers.files import read_file
 from sigmavortex.datasets.loading import load_dataset
 from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.errors import InputError

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sigmavortex.datasets.corpus import Corpus, _SeenIds
+from sigmavortex.datasets.corpora.corpus import Corpus, _SeenIds
 from sigmavortex.datasets.loading import load_dataset, load_questions
-from sigmavortex.datasets.question_files import distinct_ids
+from sigmavortex.datasets.questions.question_files import distinct_ids
 from sigmavortex.datasets.scorers import has_answer
 from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.errors import InputError

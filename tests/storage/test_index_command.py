@@ -10,8 +10,8 @@ import pytest
 from drivers import assert_same_tables
 
 from sigmavortex import file_notes
-from sigmavortex.datasets.corpus import Corpus
-from sigmavortex.datasets.gold import GoldFinder
+from sigmavortex.datasets.corpora.corpus import Corpus
+from sigmavortex.datasets.judgments.gold import GoldFinder
 from sigmavortex.errors import InputError
 from sigmavortex.index import checksums
 from sigmavortex.index.parts import read_part

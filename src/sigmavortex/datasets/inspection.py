@@ -5,15 +5,15 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from sigmavortex.datasets.chunks import DEFAULT_CHUNK_WORDS
-from sigmavortex.datasets.corpus import Corpus
+from sigmavortex.datasets.containers.files import first_records
+from sigmavortex.datasets.corpora.chunks import DEFAULT_CHUNK_WORDS
+from sigmavortex.datasets.corpora.corpus import Corpus
 from sigmavortex.datasets.documents import is_document_source, read_documents
 from sigmavortex.datasets.fields import QUESTION_FIELDS, ColumnUse, Record
-from sigmavortex.datasets.files import first_records
-from sigmavortex.datasets.judgments import holds_judgments, read_judgments
-from sigmavortex.datasets.layouts import holds_questions, is_id_and_text
+from sigmavortex.datasets.judgments.qrels import holds_judgments, read_judgments
 from sigmavortex.datasets.loading import assemble, build_corpus
-from sigmavortex.datasets.question_files import read_question_file
+from sigmavortex.datasets.questions.layouts import holds_questions, is_id_and_text
+from sigmavortex.datasets.questions.question_files import read_question_file
 from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.errors import InputError
 

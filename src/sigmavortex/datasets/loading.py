@@ -9,15 +9,15 @@ from operator import attrgetter
 from pathlib import Path
 from typing import TypeVar
 
-from sigmavortex.datasets.chunks import DEFAULT_CHUNK_WORDS
-from sigmavortex.datasets.corpus import Corpus
+from sigmavortex.datasets.containers.files import first_records
+from sigmavortex.datasets.corpora.chunks import DEFAULT_CHUNK_WORDS
+from sigmavortex.datasets.corpora.corpus import Corpus
 from sigmavortex.datasets.documents import is_document_source, read_documents
-from sigmavortex.datasets.examples import Example
 from sigmavortex.datasets.fields import FIELDS, PASSAGE_FIELDS
-from sigmavortex.datasets.files import first_records
-from sigmavortex.datasets.labelling import Labelling
-from sigmavortex.datasets.layouts import holds_questions
-from sigmavortex.datasets.question_files import QuestionFile, read_question_file
+from sigmavortex.datasets.judgments.labelling import Labelling
+from sigmavortex.datasets.questions.examples import Example
+from sigmavortex.datasets.questions.layouts import holds_questions
+from sigmavortex.datasets.questions.question_files import QuestionFile, read_question_file
 from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.errors import InputError
 from sigmavortex.hashing import fingerprint

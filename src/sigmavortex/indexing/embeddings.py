@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sigmavortex.datasets.corpus import Corpus
+from sigmavortex.datasets.corpora.corpus import Corpus
 from sigmavortex.errors import InputError
 from sigmavortex.hashing import content_hash
 from sigmavortex.index.building import vectors_table

@@ -10,14 +10,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from sigmavortex.datasets.corpus import Corpus
-from sigmavortex.datasets.examples import Example
+from sigmavortex.datasets.corpora.corpus import Corpus
 from sigmavortex.datasets.loading import Dataset
 from sigmavortex.datasets.outputs.advice import Columns
 from sigmavortex.datasets.outputs.matching import check_own_gold, match_to_questions
 from sigmavortex.datasets.outputs.passages import RankedPassages
 from sigmavortex.datasets.outputs.reading import OutputFile, Prediction
-from sigmavortex.datasets.question_files import read_question_file
+from sigmavortex.datasets.questions.examples import Example
+from sigmavortex.datasets.questions.question_files import read_question_file
 from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.errors import InputError
 from sigmavortex.jobs.stored_runs import Questions, StoredRun, StoredSystem

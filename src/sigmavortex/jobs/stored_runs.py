@@ -12,7 +12,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sigmavortex.datasets.corpus import Corpus
+from sigmavortex.datasets.corpora.corpus import Corpus
 from sigmavortex.datasets.loading import Dataset, chosen, load_dataset
 from sigmavortex.datasets.outputs.advice import question_key
 from sigmavortex.datasets.scorers import SCORERS

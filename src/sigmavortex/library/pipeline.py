@@ -14,7 +14,7 @@ import pandas as pd
 from rich.console import Console
 
 from sigmavortex.cache.folders import cache_location
-from sigmavortex.datasets.corpus import Corpus
+from sigmavortex.datasets.corpora.corpus import Corpus
 from sigmavortex.datasets.documents import read_documents
 from sigmavortex.datasets.loading import Dataset
 from sigmavortex.errors import InputError, QuestionsFailed

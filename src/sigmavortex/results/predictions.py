@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 
-from sigmavortex.datasets.aliases import alias_caveat
 from sigmavortex.datasets.cards import built_in_cards
-from sigmavortex.datasets.examples import Example
+from sigmavortex.datasets.containers.files import first_records
 from sigmavortex.datasets.fields import FIELDS, QUESTION_FIELDS
-from sigmavortex.datasets.files import first_records
 from sigmavortex.datasets.outputs.matching import check_own_gold, match_to_questions
 from sigmavortex.datasets.outputs.reading import OutputFile, Prediction
-from sigmavortex.datasets.question_files import read_question_file, resolve_choices, scorer_for
+from sigmavortex.datasets.questions.aliases import alias_caveat
+from sigmavortex.datasets.questions.examples import Example
+from sigmavortex.datasets.questions.question_files import read_question_file, resolve_choices, scorer_for
 from sigmavortex.datasets.scorers import SCORERS, score_answer
 from sigmavortex.datasets.spec import DatasetSpec, locate
 from sigmavortex.errors import InputError, unknown

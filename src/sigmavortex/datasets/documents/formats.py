@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from sigmavortex.datasets.chunks import Block, marked_blocks
+from sigmavortex.datasets.corpora.chunks import Block, marked_blocks
 from sigmavortex.datasets.limits import MAX_RECORD_CHARS, too_large
 from sigmavortex.errors import InputError
 

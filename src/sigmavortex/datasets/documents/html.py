@@ -7,7 +7,7 @@ from typing import Any
 from bs4.dammit import EncodingDetector
 from lxml import etree
 
-from sigmavortex.datasets.chunks import Block
+from sigmavortex.datasets.corpora.chunks import Block
 from sigmavortex.datasets.documents.html_tables import spelt_out_rows
 from sigmavortex.datasets.limits import MAX_RECORD_CHARS, too_large
 from sigmavortex.errors import InputError

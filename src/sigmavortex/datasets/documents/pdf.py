@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import pypdfium2
 import pypdfium2.raw as pdfium
 
-from sigmavortex.datasets.chunks import Block
+from sigmavortex.datasets.corpora.chunks import Block
 from sigmavortex.datasets.limits import MAX_RECORD_CHARS, too_large
 from sigmavortex.errors import InputError
 from sigmavortex.text import as_sentence

@@ -8,12 +8,12 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from sigmavortex.datasets.chunks import DEFAULT_CHUNK_WORDS, WORD, Block, cut, marked_blocks
 from sigmavortex.datasets.containers.batch import Placed
+from sigmavortex.datasets.containers.files import DATA_SUFFIXES, read_file, with_fields
+from sigmavortex.datasets.corpora.chunks import DEFAULT_CHUNK_WORDS, WORD, Block, cut, marked_blocks
+from sigmavortex.datasets.corpora.passage_files import has_title_lines, passage_row
 from sigmavortex.datasets.documents.formats import SUFFIXES, read_blocks
 from sigmavortex.datasets.fields import FIELDS, blame
-from sigmavortex.datasets.files import DATA_SUFFIXES, read_file, with_fields
-from sigmavortex.datasets.passage_files import has_title_lines, passage_row
 from sigmavortex.errors import InputError
 from sigmavortex.hashing import fingerprint
 from sigmavortex.records import Passage

@@ -9,9 +9,9 @@ import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from sigmavortex.datasets.examples import Example
 from sigmavortex.datasets.fields import FIELDS, GOLD_ANSWER_COLUMNS, Record, column_key
 from sigmavortex.datasets.outputs.rankings import is_prose
+from sigmavortex.datasets.questions.examples import Example
 from sigmavortex.datasets.survey import Survey, name_words, named_as_gold, overlap
 from sigmavortex.datasets.values import as_text
 

@@ -4,11 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
-from sigmavortex.datasets.examples import Example
 from sigmavortex.datasets.outputs.advice import question_key
 from sigmavortex.datasets.outputs.rankings import spellings_of
 from sigmavortex.datasets.outputs.reading import OutputFile, Prediction
-from sigmavortex.datasets.question_files import distinct_ids
+from sigmavortex.datasets.questions.examples import Example
+from sigmavortex.datasets.questions.question_files import distinct_ids
 from sigmavortex.datasets.survey import named_as_gold, overlap
 from sigmavortex.errors import InputError
 from sigmavortex.text import words

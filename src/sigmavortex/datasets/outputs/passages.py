@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from sigmavortex.datasets.corpus import Corpus
+from sigmavortex.datasets.corpora.corpus import Corpus
 from sigmavortex.datasets.loading import Dataset
 from sigmavortex.datasets.outputs.rankings import Ranked, spellings_of
 from sigmavortex.errors import InputError

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from sigmavortex.datasets.containers.files import read_lines
+from sigmavortex.datasets.corpora.passage_files import passage_row
 from sigmavortex.datasets.fields import FIELDS, Record, blame
-from sigmavortex.datasets.files import read_lines
-from sigmavortex.datasets.passage_files import passage_row
 from sigmavortex.datasets.survey import RECORDS_SURVEYED
 from sigmavortex.datasets.values import as_list, as_text, decoded, id_spellings
 from sigmavortex.errors import InputError

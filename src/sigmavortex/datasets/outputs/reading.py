@@ -7,16 +7,16 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sigmavortex.datasets.answers import answer_key, answers_in, check_gold_is_sure
-from sigmavortex.datasets.examples import Example, question_text
+from sigmavortex.datasets.containers.files import read_file
+from sigmavortex.datasets.corpora.passage_files import has_title_lines
 from sigmavortex.datasets.fields import FIELDS, ColumnUse, Record, blame
-from sigmavortex.datasets.files import read_file
-from sigmavortex.datasets.layouts import examples_of
 from sigmavortex.datasets.limits import check_question_count
 from sigmavortex.datasets.outputs import advice, rankings
 from sigmavortex.datasets.outputs.advice import Columns
 from sigmavortex.datasets.outputs.rankings import Hit, Ranked
-from sigmavortex.datasets.passage_files import has_title_lines
+from sigmavortex.datasets.questions.answers import answer_key, answers_in, check_gold_is_sure
+from sigmavortex.datasets.questions.examples import Example, question_text
+from sigmavortex.datasets.questions.layouts import examples_of
 from sigmavortex.datasets.scorers import SCORERS, score_answer
 from sigmavortex.datasets.survey import RECORDS_SURVEYED, named_as_gold, overlap, survey
 from sigmavortex.datasets.values import as_flag, as_text, decoded, flattened, is_blank

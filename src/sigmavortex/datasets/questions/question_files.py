@@ -6,16 +6,22 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
 
-from sigmavortex.datasets.aliases import add_aliases, alias_caveat
-from sigmavortex.datasets.answers import check_gold_is_sure
 from sigmavortex.datasets.containers.batch import Placed
+from sigmavortex.datasets.containers.files import columns_for, read_file, with_fields
 from sigmavortex.datasets.containers.hub import read_hub
-from sigmavortex.datasets.examples import Example, Label
 from sigmavortex.datasets.fields import QUESTION_FIELDS, ColumnUse, Record, blame
-from sigmavortex.datasets.files import columns_for, read_file, with_fields
-from sigmavortex.datasets.judgments import read_judgments
-from sigmavortex.datasets.layouts import PLAIN, examples_of, holds_questions, is_id_and_text, shared_paragraphs
+from sigmavortex.datasets.judgments.qrels import read_judgments
 from sigmavortex.datasets.limits import check_question_count
+from sigmavortex.datasets.questions.aliases import add_aliases, alias_caveat
+from sigmavortex.datasets.questions.answers import check_gold_is_sure
+from sigmavortex.datasets.questions.examples import Example, Label
+from sigmavortex.datasets.questions.layouts import (
+    PLAIN,
+    examples_of,
+    holds_questions,
+    is_id_and_text,
+    shared_paragraphs,
+)
 from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.datasets.survey import RECORDS_SURVEYED, named_as_gold, survey
 from sigmavortex.datasets.values import id_spellings

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from pathlib import Path
 
-from sigmavortex.datasets.examples import Example
+from sigmavortex.datasets.containers.files import read_file, with_fields
 from sigmavortex.datasets.fields import blame
-from sigmavortex.datasets.files import read_file, with_fields
+from sigmavortex.datasets.questions.examples import Example
 from sigmavortex.datasets.values import as_texts
 
 

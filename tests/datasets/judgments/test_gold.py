@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sigmavortex.datasets.judgments.overlap import TextSearch, letters, overlap
 from sigmavortex.datasets.loading import load_dataset
-from sigmavortex.datasets.overlap import TextSearch, letters, overlap
 from sigmavortex.datasets.spec import DatasetSpec
 
 FIRST = "The Anselm rises in the Grey Hills above the village of Pellam."

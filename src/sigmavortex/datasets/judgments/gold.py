@@ -7,12 +7,12 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from sigmavortex.datasets.chunks import without_headings
-from sigmavortex.datasets.corpus import Corpus
+from sigmavortex.datasets.corpora.chunks import without_headings
+from sigmavortex.datasets.corpora.corpus import Corpus
+from sigmavortex.datasets.corpora.passage_files import Rows
 from sigmavortex.datasets.documents import file_of
-from sigmavortex.datasets.examples import Label
-from sigmavortex.datasets.overlap import Overlap, TextSearch, letters, overlap
-from sigmavortex.datasets.passage_files import Rows
+from sigmavortex.datasets.judgments.overlap import Overlap, TextSearch, letters, overlap
+from sigmavortex.datasets.questions.examples import Label
 from sigmavortex.file_notes import noted
 from sigmavortex.hashing import fingerprint
 

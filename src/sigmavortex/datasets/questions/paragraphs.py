@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from sigmavortex.datasets.examples import Example, Label
 from sigmavortex.datasets.fields import FIELDS, GOLD_ANSWER_COLUMNS, Record, column_key
-from sigmavortex.datasets.judgments import as_grade
+from sigmavortex.datasets.judgments.qrels import as_grade
+from sigmavortex.datasets.questions.examples import Example, Label
 from sigmavortex.datasets.values import as_flag, as_list, as_text, as_texts, decoded, flattened, is_blank
 
 # A question's paragraphs join the pool in this order, on which the fingerprint of a pooled corpus depends.

@@ -8,9 +8,9 @@ from itertools import dropwhile, islice
 from pathlib import Path
 from typing import Any
 
+from sigmavortex.datasets.containers.files import read_file, read_lines, with_fields
 from sigmavortex.datasets.containers.headers import NoHeaderError
 from sigmavortex.datasets.fields import ColumnUse, Record, blame, column_key
-from sigmavortex.datasets.files import read_file, read_lines, with_fields
 from sigmavortex.datasets.values import as_flag, as_text, as_texts
 from sigmavortex.errors import InputError
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sigmavortex.datasets.containers.batch import Batch, Columns
+from sigmavortex.datasets.containers.files import columns_for, read_batches, with_fields
 from sigmavortex.datasets.fields import DOCUMENT_ID_COLUMNS, FIELDS, PASSAGE_FIELDS, ColumnUse, Record, blame
-from sigmavortex.datasets.files import columns_for, read_batches, with_fields
 from sigmavortex.datasets.values import as_text
 from sigmavortex.errors import InputError
 

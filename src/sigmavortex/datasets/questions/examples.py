@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from sigmavortex.datasets.answers import Choices, answer_key, answers_in, choices_in
 from sigmavortex.datasets.fields import Record
+from sigmavortex.datasets.questions.answers import Choices, answer_key, answers_in, choices_in
 from sigmavortex.datasets.values import as_flag, as_text, decoded, id_spellings
 from sigmavortex.records import Passage
 

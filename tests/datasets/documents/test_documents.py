@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 from tokenizers import Tokenizer
 
-from sigmavortex.datasets.chunks import Block, cut
+from sigmavortex.datasets.corpora.chunks import Block, cut
 from sigmavortex.datasets.documents import read_documents
 from sigmavortex.errors import InputError
 from sigmavortex.records import Passage

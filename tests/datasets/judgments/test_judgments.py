@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sigmavortex.datasets.inspection import describe
-from sigmavortex.datasets.judgments import read_judgments
+from sigmavortex.datasets.judgments.qrels import read_judgments
 from sigmavortex.datasets.loading import load_dataset
 from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.errors import InputError

@@ -5,10 +5,10 @@ import xxhash
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sigmavortex.datasets.corpus import Corpus
+from sigmavortex.datasets.corpora.corpus import Corpus
+from sigmavortex.datasets.corpora.passage_files import PassageFile
 from sigmavortex.datasets.inspection import describe
 from sigmavortex.datasets.loading import load_dataset
-from sigmavortex.datasets.passage_files import PassageFile
 from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.errors import InputError
 from sigmavortex.hashing import fingerprint

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from sigmavortex.datasets.answers import combined_parts
-from sigmavortex.datasets.examples import Example, Label, hops_in_id
 from sigmavortex.datasets.fields import Record, column_key
-from sigmavortex.datasets.paragraphs import add_paragraphs, named_gold
+from sigmavortex.datasets.questions.answers import combined_parts
+from sigmavortex.datasets.questions.examples import Example, Label, hops_in_id
+from sigmavortex.datasets.questions.paragraphs import add_paragraphs, named_gold
 from sigmavortex.datasets.values import as_flag, as_list, as_text, as_texts, decoded
 from sigmavortex.records import Passage
 

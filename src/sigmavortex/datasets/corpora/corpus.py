@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sigmavortex.datasets.chunks import cut_if_long
-from sigmavortex.datasets.passage_files import PassageFile, Rows
+from sigmavortex.datasets.corpora.chunks import cut_if_long
+from sigmavortex.datasets.corpora.passage_files import PassageFile, Rows
 from sigmavortex.file_notes import noted
 from sigmavortex.hashing import content_hash, fingerprint
 from sigmavortex.records import Passage

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from sigmavortex.datasets.corpus import Corpus
-from sigmavortex.datasets.examples import Example, Label
+from sigmavortex.datasets.corpora.corpus import Corpus
 from sigmavortex.datasets.fields import column_key
-from sigmavortex.datasets.gold import GoldFinder
-from sigmavortex.datasets.question_files import QuestionFile
+from sigmavortex.datasets.judgments.gold import GoldFinder
+from sigmavortex.datasets.questions.examples import Example, Label
+from sigmavortex.datasets.questions.question_files import QuestionFile
 from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.errors import InputError
 from sigmavortex.records import Judgment, Question

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from sigmavortex.datasets.containers import json_text, lines
 from sigmavortex.datasets.containers.batch import Wanted
-from sigmavortex.datasets.files import read_file
+from sigmavortex.datasets.containers.files import read_file
 from sigmavortex.datasets.limits import MAX_NESTING, MAX_RECORD_CHARS
 from sigmavortex.datasets.loading import load_dataset, load_questions
 from sigmavortex.datasets.spec import DatasetSpec
@@ -285,7 +285,7 @@ def test_text_in_brackets_is_not_a_list(text):
 @pytest.mark.parametrize("compress", [gzip.compress, bz2.compress], ids=["gzip", "bzip2"])
 def test_a_file_of_legal_records_that_unpacks_too_far_is_refused_before_it_is_parsed(write, monkeypatch, compress):
     path = write("bomb", compress(CLEAN.encode()) + compress(b"5,Why?,So\n" * 40_000) * 2000)
-    monkeypatch.setattr("sigmavortex.datasets.files.table_batches", None)
+    monkeypatch.setattr("sigmavortex.datasets.containers.files.table_batches", None)
     with pytest.raises(InputError, match="over the limit of 100 times its size"):
         read(path)
 

@@ -1,0 +1,1 @@
+"""The passages that are searched, and how long ones are cut."""

@@ -1,0 +1,1 @@
+"""Gold labels and qrels, and how they are found among a corpus's passages."""

@@ -1,0 +1,1 @@
+"""Question files in their many layouts, with their answers and paragraphs."""
