@@ -4,7 +4,7 @@
 
 The reader is a stub on loopback with log-normal latency, which searches one to four times for a question. The
 lock-step baseline sends each turn's requests in batches of 256 and waits for each batch, and pays nothing for its
-searches or its start. The plain server encodes and searches each request by itself, with sentence-transformers and FAISS.
+searches or its start. The plain server encodes and searches each request alone, with sentence-transformers and FAISS.
 """
 
 import argparse

@@ -11,7 +11,18 @@ from sigmavortex.chat.messages import Completion
 from sigmavortex.chat.replies import Reply
 from sigmavortex.settings.prompt import Prompt
 
-ANSWERS = ["Mara Lindt", "1911", "3.5 km", "the Orsk Weir", "St. Louis", "J. R. Hale", "C#", "Zoë's Café", "no"]
+ANSWERS = [
+    "Mara Lindt",
+    "1911",
+    "3.5 km",
+    "the Orsk Weir",
+    "St. Louis",
+    "J. R. Hale",
+    "C#",
+    "No, No, Nanette",
+    "Zoë's Café",
+    "no",
+]
 ANSWERS += ["Gen. Robert E. Lee", "Sept. 11, 2001", "Wham! The Final"]
 FORMS = [
     "{}",
@@ -19,6 +30,8 @@ FORMS = [
     "Answer: {}",
     "**Answer:** {}",
     "**Final Answer**: {}.",
+    "Answer - {}",
+    "{{'answer': '{}'}}",
     "## Answer\n\n{}",
     "The passages name two people. So the answer is {}.",
     "The answer is:\n{}",

@@ -147,6 +147,8 @@ def _enclosed(text: str, names: str) -> Iterator[str]:
     for boxed in re.split(r"\\boxed ?\{", text)[1:]:
         plain = _LATEX_TEXT.sub(r"\1", _until_closing_brace(boxed))
         yield plain.replace("\\ ", " ").replace("\\%", "%").replace("{,}", ",")
+    for quoted in _last_matches(rf"[{{,] ?'(?:final_?)?(?:{names})': ?'([^\n]{{0,1000}}?)' ?[,}}]", text):
+        yield quoted[1]  # as Python prints a mapping
     for key in _last_matches(rf'[{{,]\s{{0,40}}"(?:final_?|short_?|is_?)?(?:{names})"\s?:\s{{0,40}}', text):
         value = json_at(text[key.end() : key.end() + 10_000], 0)
         if isinstance(value, bool):
@@ -166,7 +168,7 @@ def _until_closing_brace(text: str) -> str:
 
 def _labelled(text: str, names: str, kind: str = "(?:final|short|correct|my|the)?") -> Iterator[str]:
     """After a label that opens a line or a sentence, as in `**Answer:** Paris`, or that is a heading."""
-    label = rf"(?:{_LINE_START}|[.!?,] {_MARKS})(?:so )?(?:the )?{kind} ?(?:{names}){_MARKS}(?:[:：]|\r?$)"
+    label = rf"(?:{_LINE_START}|[.!?,] {_MARKS})(?:so )?(?:the )?{kind} ?(?:{names}){_MARKS}(?:[:：]|(?<= )[-–—] |\r?$)"
     return (_value_at(text, match.end()) for match in _last_matches(label, text))
 
 
@@ -195,7 +197,7 @@ def _value_at(text: str, start: int) -> str:
     if bold := re.match(r"\*\*([^*]+)\*\*(?![ ,]*(?:and|or)?[ ,]*\*\*)", line):
         return bold[1]
     if verdict := _YES_OR_NO.match(line):
-        return line if re.match(r"No\. \d", line) else verdict[1]
+        return line if re.match(r"No\. \d|\w+, (?!I\b)[A-Z]\w*(?:,? [A-Z]\w*)*\W*$", line) else verdict[1]  # a title
     # What follows a full stop is a sentence only if it reads like one. `Gen. Robert E. Lee` is whole.
     first, *later = sentences(line) or [""]
     more = takewhile(lambda piece: sum(word[0].islower() for word in piece.split()) < 2, later)

@@ -70,6 +70,8 @@ class Server:
             _log.info("The %s: %s", self._spec.label, reply.reason)
             if reply.blames_request:
                 return reply
+            if reply.is_spent_quota:  # what is left may still pay for a small test request
+                self._check_patience(reply, 0)
             if reply.is_rate_limit:
                 limited += 1
                 if limited > _LIMITED_BEFORE_DOUBT and await self._takes_one_as_large(body):
