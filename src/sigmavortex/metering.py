@@ -10,6 +10,8 @@ from dataclasses import dataclass
 @dataclass(eq=False)
 class Usage:
     threads: int
+    # False for work that takes its share only so that others are not charged for it.
+    is_read: bool = True
     seconds: float = 0.0
 
 
@@ -22,10 +24,10 @@ class Meter:
         self._lock = threading.Lock()
 
     @contextmanager
-    def measuring(self, threads: int = 1) -> Iterator[Usage]:
-        usage = Usage(threads)
+    def measuring(self, threads: int = 1, is_read: bool = True) -> Iterator[Usage]:
+        usage = Usage(threads, is_read)
         with self._lock:
-            self._share_out()
+            self._share_out(is_read)
             self._active.append(usage)
         try:
             yield usage
@@ -34,7 +36,9 @@ class Meter:
                 self._share_out()
                 self._active.remove(usage)
 
-    def _share_out(self) -> None:
+    def _share_out(self, is_needed: bool = False) -> None:
+        if not (is_needed or any(usage.is_read for usage in self._active)):
+            return  # a process's clock is slow to read, the more so the more threads it has
         now, threads = self._clock(), sum(usage.threads for usage in self._active)
         for usage in self._active:
             usage.seconds += (now - self._last_reading) * usage.threads / threads

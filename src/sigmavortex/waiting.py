@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import Any, TypeVar
 
 import greenback
@@ -124,7 +125,7 @@ def _outside_event_loop() -> Iterator[None]:
 
 
 # A strand is metered so that its time is not put down to a model that runs beside it.
-_ALWAYS_HELD = (_outside_event_loop, PROCESSOR.measuring)
+_ALWAYS_HELD = (_outside_event_loop, partial(PROCESSOR.measuring, is_read=False))
 
 
 def _unless_only_dropped(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:

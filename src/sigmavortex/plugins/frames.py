@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from sigmavortex.errors import InputError
 from sigmavortex.records import Passage
@@ -13,14 +14,18 @@ from sigmavortex.stages.block import Block
 from sigmavortex.stages.pool import Pool, gather
 
 _TEXT_COLUMNS = ("passage_id", "title", "text")
+_STRINGS = pd.StringDtype("pyarrow", na_value=np.nan)
 
 
 def frame_of(
     rows: np.ndarray | Sequence[int], passages: Sequence[Passage], scores: Mapping[str, np.ndarray] | None = None
 ) -> pd.DataFrame:
     columns = list(zip(*passages, strict=True)) or [()] * len(_TEXT_COLUMNS)
-    texts = {name: pd.array(values, "str") for name, values in zip(_TEXT_COLUMNS, columns, strict=True)}
-    return pd.DataFrame(texts | dict(scores or {}), pd.Index(rows, np.int64, name="row"))
+    texts = {
+        name: pd.arrays.ArrowStringArray(pa.array(values, pa.large_string()), dtype=_STRINGS)
+        for name, values in zip(_TEXT_COLUMNS, columns, strict=True)
+    }
+    return pd.DataFrame(texts | dict(scores or {}), pd.Index(rows, np.int64, name="row"), copy=False)
 
 
 def window_frame(block: Block, pool: Pool, number: int, from_server: bool = False) -> pd.DataFrame:
@@ -99,8 +104,11 @@ def with_windows(block: Block, pool: Pool, frames: Mapping[int, pd.DataFrame], f
         rows = frame.index.to_numpy(np.int64)
         columns = (pool.rows[number] == rows[:, None]).argmax(axis=1)
         places[number, columns] = np.arange(len(rows))
-        for name, values in frame.select_dtypes(["number", "bool"]).items():
-            scores.setdefault(str(name), np.full(places.shape, np.nan))[number, columns] = values.astype(float)
+        for name in (name for name in frame.columns.tolist() if name not in _TEXT_COLUMNS):
+            if pd.api.types.is_numeric_dtype(values := frame[name]):
+                if str(name) not in scores:
+                    scores[str(name)] = np.full(places.shape, np.nan)
+                scores[str(name)][number, columns] = values.to_numpy(float, na_value=np.nan)
         edits = {name: list(map(_text, frame[name].tolist())) for name in ("title", "text") if name in frame}
         for place, (column, stored) in enumerate(zip(columns.tolist(), block.passages(rows), strict=True)):
             passage = rewritten.pop((number, column), stored)._replace(**{name: edits[name][place] for name in edits})
