@@ -1,6 +1,6 @@
 """A run's `queries` table as matrices of the shape [questions, configurations]."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -27,10 +27,11 @@ _CONTEXT_SCORES = ("context_gold", "context_precision", "context_recall")
 class Grid:
     """The questions are sorted, so nothing computed from them depends on how the run was cut into parts."""
 
-    def __init__(self, run: RunFolder, datasets: Sequence[str] = ()) -> None:
-        """With `datasets`, only those have strata, in that order."""
+    def __init__(self, run: RunFolder, datasets: Sequence[str] = (), config_ids: Sequence[str] = ()) -> None:
+        """With `datasets`, only those have strata, in that order. With `config_ids`, only those are read."""
         self.run = run
-        self.config_ids = run.configs.index
+        self.config_ids = pd.Index(config_ids).unique() if config_ids else run.configs.index
+        self._chosen = {"config_id": list(config_ids)} if config_ids else {}
         self.metrics = list(run.metrics)
         questions, cells_by_batch = self._read_questions()
         questions = questions.sort_values(QUESTION_KEY)
@@ -55,7 +56,7 @@ class Grid:
         """It takes one pass over the parts. NaN is a null, or a row not yet written."""
         matrices = {metric: np.full((len(self.questions), len(self.config_ids)), np.nan) for metric in metrics}
         columns = ["status", *(metric for metric in metrics if metric not in SHARES)]
-        for cells, batch in zip(self._flat_cells, self.run.batches("queries", columns), strict=True):
+        for cells, batch in zip(self._flat_cells, self._batches(columns), strict=True):
             for metric, matrix in matrices.items():
                 values = pc.equal(batch["status"], metric) if metric in SHARES else batch[metric]
                 matrix.ravel()[cells] = values.cast(pa.float64()).to_numpy()
@@ -73,7 +74,7 @@ class Grid:
         """Which rows have `any` error, and which of those `failed`, are `absent` from a file, or were `answered`."""
         shape = len(self.questions), len(self.config_ids)
         flags = {kind: np.zeros(shape, bool) for kind in ("any", "failed", "absent", "answered")}
-        for cells, batch in zip(self._flat_cells, self.run.batches("queries", ["status", "error"]), strict=True):
+        for cells, batch in zip(self._flat_cells, self._batches(["status", "error"]), strict=True):
             failed, answered = (pc.equal(batch["status"], status) for status in ("failed", "answered"))
             has_error, absent = pc.or_(batch["error"].is_valid(), failed), pc.equal(batch["error"], NOT_IN_FILE)
             for matrix, values in zip(
@@ -120,11 +121,14 @@ class Grid:
         identities = pd.factorize(self.questions["query_id"])[0]
         return [stratum._replace(identities=identities[stratum.rows]) for stratum in strata]
 
+    def _batches(self, columns: Sequence[str]) -> Iterator[pa.Table]:
+        return self.run.batches("queries", columns, **self._chosen)
+
     def _read_questions(self) -> tuple[pd.DataFrame, list[tuple[np.ndarray, np.ndarray]]]:
         """The distinct questions, numbered as they are met, and each batch's question and configuration numbers."""
         new_questions, cells_by_batch = [], []
         number_of: dict[str, int] = {}
-        for batch in self.run.batches("queries", [*_QUESTION_COLUMNS, "config_id"]):
+        for batch in self._batches([*_QUESTION_COLUMNS, "config_id"]):
             joined_keys = pc.binary_join_element_wise(*batch.select(QUESTION_KEY).columns, "\0")
             codes, keys = pd.factorize(joined_keys.to_pandas())
             met_before = len(number_of)

@@ -81,7 +81,7 @@ class Diff:
     @cached_property
     def totals(self) -> pd.DataFrame:
         """By data set, and for all: the first seed's wins and ties, and the report's paired difference and its p."""
-        grid = Grid(self.run, self.datasets)
+        grid = Grid(self.run, self.datasets, [config_id for seeds in self._seeds for config_id in seeds])
         measured = grid.load([self.metric.name])[self.metric.name]
         first, second = (measured.averaged([grid.config_ids.get_indexer(seeds)]) for seeds in self._seeds)
         rows_of = self.questions.groupby("dataset").indices
