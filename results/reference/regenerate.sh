@@ -61,5 +61,6 @@ fi
 if is_wanted support; then
   mkdir -p "$here/support"
   python benchmarks/support_checks.py "$runs/headline" > "$here/support/judges.csv"
-  python benchmarks/ask_postgresql.py > "$here/support/postgresql.csv"
+  python benchmarks/support_details.py > "$here/support/details.csv"
+  python benchmarks/ask_manuals.py > "$here/support/manuals.csv"
 fi

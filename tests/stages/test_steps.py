@@ -120,7 +120,11 @@ def points_for(system):
     for path, value in [*other_values(Settings()), *MODEL_POINTS.items()]:
         group = path.partition(".")[0]
         if system in ("paper", "calibrated"):
-            refused = {"retriever", "rerank", "expand", "domain"} if system == "calibrated" else {"calibrated"}
+            refused = (
+                {"retriever", "rerank", "expand", "domain"}
+                if system == "calibrated"
+                else {"calibrated", "answer_check"}
+            )
             if group not in {*groups, *refused, "profile", "staleness"}:
                 yield {path: value}
         elif group in (system, "prompt", "reader", "rfg"):

@@ -125,7 +125,11 @@ def _way_round(result: "Result") -> list[str]:
 
 
 def _excerpt(text: str) -> str:
-    return f"    {text[:_EXCERPT]}{'…' if len(text) > _EXCERPT else ''}"
+    return f"    {_on_one_line(text[:_EXCERPT])}{'…' if len(text) > _EXCERPT else ''}"
+
+
+def _on_one_line(text: str) -> str:
+    return " ".join(text.split())
 
 
 def _answer(result: "Result") -> list[str]:
@@ -145,7 +149,9 @@ def _support(result: "Result") -> list[str]:
     if result.delta_r is not None and result.row["support"] is not None and len(unsupported) == len(result.support):
         return ["No sentence of the documents was found to support this answer. Do not rely on it."]
     quotes = dict.fromkeys(quote for each in result.support for quote in each.quotes)
-    lines = ["Supported by:", *(f"  [{quote.citation}] {quote.text}" for quote in quotes)] if quotes else []
+    lines = (
+        ["Supported by:", *(f"  [{quote.citation}] {_on_one_line(quote.text)}" for quote in quotes)] if quotes else []
+    )
     return lines + [f"Nothing was found to support: {sentence}" for sentence in unsupported]
 
 
