@@ -14,9 +14,13 @@ import psutil
 
 from sigmavortex.executors.ray.startup import loopback
 from sigmavortex.results.run_folder import RunFolder
+from sigmavortex.settings.configuration import Settings
 
 TABLES = ("queries", "candidates", "exceedance", "traces", "passages", "configs", "noise", "summary")
 PATIENCE = 600
+
+# The job `demo` has settings of its own for these two, which a run that is compared with it has not.
+USUAL_JUDGES = [f"{role}={getattr(Settings(), role).name}" for role in ("nli", "judge")]
 
 
 def assert_same_tables(found, expected):

@@ -1,7 +1,7 @@
 """Storage on S3, without Ray."""
 
 import pytest
-from drivers import assert_same_tables
+from drivers import USUAL_JUDGES, assert_same_tables
 from typer.testing import CliRunner
 
 from sigmavortex.cache.contents import contents
@@ -34,7 +34,7 @@ def test_folders_behave_alike_on_a_disk_and_on_s3(bucket, tmp_path, store):
 
 
 def test_an_index_a_cache_and_a_run_live_on_s3(bucket, run_job):
-    job, out = ["demo", "reader=null", "systems=[hybrid]", "block_size=8"], bucket / "out"
+    job, out = ["demo", "reader=null", *USUAL_JUDGES, "systems=[hybrid]", "block_size=8"], bucket / "out"
     where = ["--cache", bucket / "cache", "--in-process"]
     sigmavortex("index", *job, "index.shards=2", "--out", bucket / "index", *where)
     command = ["run", *job, f"index.path={bucket / 'index'}", "--out", out, *where]

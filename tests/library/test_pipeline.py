@@ -174,4 +174,5 @@ def test_a_manuals_long_chapters_do_not_make_the_gate_refuse_what_they_answer(wa
         "What does the pass statement do?",
     ]
     uncovered = ["How do I declare a lifetime in Rust?", "What do pythons eat in the wild?"]
-    assert [result.has_evidence for result in pipeline.query_batch(covered + uncovered)] == [True] * 3 + [False] * 2
+    sigmas = [result.row["sigma"] for result in pipeline.query_batch(covered + uncovered)]
+    assert min(sigmas[:3]) > 1.5 and max(sigmas[:3]) > 2 and max(sigmas[3:]) < 0.5

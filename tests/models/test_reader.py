@@ -39,7 +39,7 @@ def test_int8_reads_as_fp32_does(run):
         assert one.logprobs == pytest.approx(other.logprobs, abs=0.1)
         assert one[1:5] == other[1:5]
         assert ("".join(one.tokens), len(one.logprobs)) == (one.text, one.new_tokens + 1)
-    assert msgpack.unpackb(msgpack.packb(fast)) == [list(reply) for reply in fast]
+    assert msgpack.unpackb(msgpack.packb(fast)) == [list(reply._replace(tool_calls=[])) for reply in fast]
 
 
 @pytest.mark.parametrize("spec", [EXACT, CHAT], ids=["t5", "causal"])

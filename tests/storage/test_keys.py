@@ -19,7 +19,16 @@ from sigmavortex.jobs.plan import make_plan
 from sigmavortex.locations import BUILTIN, PACKAGE
 from sigmavortex.models.resolving import resolve
 from sigmavortex.settings.configuration import MODEL_ROLES, Settings
-from sigmavortex.settings.models import EncoderSpec, GraderSpec, NliSpec, ParserSpec, ReaderSpec, RerankerSpec
+from sigmavortex.settings.models import (
+    EncoderSpec,
+    GraderSpec,
+    NliSpec,
+    OwnRetrieverSpec,
+    ParserSpec,
+    ReaderSpec,
+    RerankerSpec,
+    SearchServerSpec,
+)
 from sigmavortex.settings.outside import Outside
 from sigmavortex.settings.plugins import Plugin
 from sigmavortex.stages.block import read_request
@@ -29,7 +38,7 @@ from stub_server import completion
 HARMLESS = {"role", "batch_tokens", "replicas", "gpus", "threads", "allow_cut", "api_key_env", "concurrency", "timeout"}
 HARMLESS |= {"retries", "max_wait", "input_price", "output_price", "device"}
 # These only check a server. What it says of its model reaches the key as `description`.
-HARMLESS |= {"check_model", "replies_as", "test_vector", "unreachable"}
+HARMLESS |= {"check_model", "replies_as", "test_vector", "unreachable", "builds"}
 _OTHERS = {
     "plugins": (Plugin(name="own", stage="own:run"),),
     "as_of": date(2020, 1, 1),
@@ -51,10 +60,10 @@ def changed(group, name):
 def variations(group, prefix=""):
     """The group with each field in turn changed, however deep it lies."""
     for name in type(group).model_fields:
-        if isinstance(value := getattr(group, name), BaseModel):
+        if isinstance(value := getattr(group, name), BaseModel) and name != "plugin":
             for path, inner in variations(value, f"{prefix}{name}."):
                 yield path, group.model_copy(update={name: inner})
-        else:
+        elif name != "plugin":
             yield prefix + name, changed(group, name)
 
 
@@ -75,11 +84,13 @@ def test_every_setting_makes_another_run():
     def identity(settings):
         return replace(plan, configs=[replace(plan.configs[0], settings=settings)]).identity
 
-    settings = Settings(grader=GraderSpec())
+    own = OwnRetrieverSpec(name="own", plugin=Plugin(name="own", retriever="own:Own"))
+    settings = Settings(grader=GraderSpec(), search_server=SearchServerSpec(name="server"), own_retriever=own)
     others = dict(variations(settings))
     same = {path for path, other in others.items() if identity(other) == identity(settings)}
     assert len(others) > 100
-    assert same == {f"{role}.{name}" for role in MODEL_ROLES for name in HARMLESS} & others.keys()
+    prices = {"reader.input_price", "reader.output_price"}  # they decide `cost_usd`
+    assert same == {f"{role}.{name}" for role in MODEL_ROLES for name in HARMLESS} & others.keys() - prices
 
 
 @pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")

@@ -5,7 +5,7 @@ from pathlib import Path
 from threading import Event
 
 import pytest
-from drivers import assert_same_tables, drivers
+from drivers import USUAL_JUDGES, assert_same_tables, drivers
 from rich.console import Console
 from typer.testing import CliRunner
 
@@ -20,7 +20,7 @@ from sigmavortex.running import runner
 from sigmavortex.settings.models import EncoderSpec
 from sigmavortex.storage import Location
 
-LEXICAL = ["run", "demo", "reader=null", "report=false", "systems=[bm25]", "block_size=4"]
+LEXICAL = ["run", "demo", "reader=null", *USUAL_JUDGES, "report=false", "systems=[bm25]", "block_size=4"]
 
 
 def files_in(folder):
@@ -28,7 +28,16 @@ def files_in(folder):
 
 
 def test_two_runs_fill_one_cache_at_once_whatever_their_hash_seeds_and_shards(run_job, tmp_path):
-    job = ["run", "demo", "reader=null", "report=false", "systems=[hybrid,sigma_rag]", "block_size=2", "index.shards=7"]
+    job = [
+        "run",
+        "demo",
+        "reader=null",
+        *USUAL_JUDGES,
+        "report=false",
+        "systems=[hybrid,sigma_rag]",
+        "block_size=2",
+        "index.shards=7",
+    ]
     with drivers() as start:
         both = [
             start(
@@ -94,7 +103,16 @@ def test_a_failed_question_is_counted_and_tried_again(sigmavortex, run_job, tmp_
         return [Served(Failure("overloaded"), 0) if fails else output for fails, output in served]
 
     # An encoder that no other test has started or cached.
-    job = ["run", "demo", "reader=null", "report=false", "systems=[naive]", "block_size=4", "encoder.max_tokens=99"]
+    job = [
+        "run",
+        "demo",
+        "reader=null",
+        *USUAL_JUDGES,
+        "report=false",
+        "systems=[naive]",
+        "block_size=4",
+        "encoder.max_tokens=99",
+    ]
     serve, is_down = ModelHost.run, True
     monkeypatch.setattr(ModelHost, "run", lambda *call: (failing if is_down else serve)(*call))
     assert "failed and count" in sigmavortex(*job, "--out", tmp_path, code=3)
