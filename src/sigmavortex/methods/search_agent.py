@@ -7,10 +7,10 @@ import pandas as pd
 from sigmavortex import Answer, Query
 from sigmavortex.methods.voting import majority
 
-_PROMPT = """Use the search tool to find the answer, one fact at a time. When you have it, reply with "Answer:" and a \
-few words.
+_PROMPT = """Question: {question}
 
-Question: {question}"""
+Do not answer from memory. First call the search tool, for one fact at a time. Once its results give the answer, state \
+just that, in a few words."""
 _LAST_TURN = 'You have no searches left. Reply now with "Answer:" and a few words.'
 
 

@@ -11,11 +11,13 @@ import pandas as pd
 from sigmavortex import Answer, Query
 from sigmavortex.methods.voting import majority
 
-_PROMPT = """Find the answer to the question. Do your thinking between <think> and </think>. To look something up, \
-write <search> your query </search>, and passages will follow between <information> and </information>. You may search \
-several times. Once you know, write only the answer, as in <answer> Lisbon </answer>.
+_PROMPT = """Find the answer by searching. Do your thinking between <think> and </think>. Passages come back between \
+<information> and </information>, and you may search several times. Once they give the answer, write only that, as in \
+<answer> Lisbon </answer>.
 
 Question: {question}
+
+Do not answer from memory. Begin with a search, written as <search> your query </search>.
 """
 _REMINDER = "\nI need to write a query between <search> and </search>, or the answer between <answer> and </answer>.\n"
 _ENDS = ("</search>", "</answer>")
@@ -58,11 +60,11 @@ def search_r1(
 
 
 def _up_to_its_action(raw: str, is_cut: bool) -> str:
-    """A turn ends with its first closing tag. A server that stopped at one has left it out."""
+    """A turn ends with its first closing tag. A server that stopped at one has left it out, or its last character."""
     if end := re.search("|".join(_ENDS), raw):
         return raw[: end.end()]
     opened = re.findall("<(search|answer)>", raw)
-    return f"{raw}</{opened[-1]}>" if opened and not is_cut else raw
+    return f"{raw.removesuffix(f'</{opened[-1]}')}</{opened[-1]}>" if opened and not is_cut else raw
 
 
 def _as_lines(passages: pd.DataFrame) -> str:
