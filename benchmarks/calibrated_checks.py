@@ -85,6 +85,7 @@ CHECKS: dict[str, Callable[[], pd.DataFrame]] = {
     "ablation": lambda: retrieval(
         run("ablation", "retrieval", "systems=[calibrated]", "ablation=leave_one_out", "fv=false")
     ),
+    "published": lambda: retrieval(run("published", "published", "datasets=[hipporag_2wiki]")),
     "merged": lambda: retrieval(run("merged", "merged")),
     "untitled": lambda: retrieval(run("untitled", "retrieval", "titles=false", "datasets=[hotpotqa,musique]")),
     "e5": lambda: retrieval(run("e5", "retrieval", "encoder=intfloat/e5-small-v2", "datasets=[musique]")),
