@@ -141,3 +141,8 @@ def test_a_tool_call_is_read_as_each_family_writes_it(written):
         True,
         False,
     )
+
+
+def test_the_first_step_of_some_reasoning_is_not_taken_for_its_answer():
+    reply = "Step 1: Identify the information given.\nThe information is that she was born in 1920."
+    assert answer_in(reply) == reply

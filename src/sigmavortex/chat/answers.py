@@ -227,10 +227,8 @@ def _without_remarks(text: str) -> str:
     has_prose_below = len(later) > 1 and not later[0].strip() and later[1].rstrip().endswith(".")
     if is_bare and has_prose_below and not first.rstrip().endswith(".") and not _LEAD_IN.match(first):
         return _unwrapped(first)
-    remark = next((place for place, line in enumerate(later) if _REMARK.match(line)), None)
-    kept = (
-        text
-        if remark is None or not is_bare
-        else "\n".join([first, *later[:remark]]).strip().removesuffix("\n---").strip()
-    )
+    remarks = [place for place, line in enumerate(later) if _REMARK.match(line)]
+    kept = text
+    if remarks and is_bare and not first.startswith("Step "):  # a step of reasoning is no answer
+        kept = "\n".join([first, *later[: remarks[0]]]).strip().removesuffix("\n---").strip()
     return _unwrapped(kept) if kept.startswith("**") and kept.count("**") == 2 else kept
