@@ -120,7 +120,8 @@ def dense(folder: Path, count: int) -> None:
                 f"{share:.3%} of the exact top 10 of {len(real):,} for {len(queries):,} questions, in 1/{smaller:.1f}"
             )
             continue
-        for size, asked in ((1, queries[::100]), (BLOCK, queries[::8][: 2 * BLOCK])):
+        # FAISS uses matrix products only for a batch of several hundred.
+        for size, asked in ((1, queries[::100]), (512, queries[::4][:512])):
             theirs, _ = milliseconds(lambda batch, flat=flat: flat.search(batch, 10)[1], asked, size)
             own, _ = milliseconds(compact, asked, size)
             print(f"{size} at a time: {own:.2f} ms a question, {theirs / own:.1f} times IndexFlatIP's {theirs:.2f}")

@@ -29,6 +29,9 @@ class ApproximateScan:
     def __init__(self, shards: Iterable[tuple[int, np.ndarray]], threads: int = 1, map_: Map = map) -> None:
         """Takes each shard's first row and serialised index."""
         self._shards = [(start, faiss.deserialize_index(serialised)) for start, serialised in shards]
+        for _, index in self._shards:
+            if isinstance(index, faiss.IndexPQFastScan):
+                index.qbs = 0x222  # two queries at a time fit AVX2's registers, which saves a tenth
         self._shares = [self._shards[number::threads] for number in range(min(threads, len(self._shards)))]
         self._map, self._tuning = map_, cast(Search | None, None)
 
