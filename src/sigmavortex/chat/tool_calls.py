@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from sigmavortex.chat.messages import Message, Messages, ToolSchemas, from_user, with_content
 
 _INSTRUCTION = """You have these tools:
-<tools>{tools}</tools>
+{tools}
 
 To call one, write nothing but this, and its result will follow:
 <tool_call>{{"name": "{name}", "arguments": {arguments}}}</tool_call>"""
@@ -29,10 +29,22 @@ def with_tools_as_text(messages: Messages, tools: ToolSchemas) -> Messages:
         return written
     first = tools[0]["function"]
     arguments = dict.fromkeys(first.get("parameters", {}).get("required", ()), "...")
-    instruction = _INSTRUCTION.format(tools=json.dumps(tools), name=first["name"], arguments=json.dumps(arguments))
+    instruction = _INSTRUCTION.format(
+        tools="\n".join(map(_described, tools)), name=first["name"], arguments=json.dumps(arguments)
+    )
     if written[0]["role"] == "system":
         return [with_content(written[0], f"{written[0]['content']}\n\n{instruction}"), *written[1:]]
     return [{"role": "system", "content": instruction}, *written]
+
+
+def _described(tool: Mapping[str, Any]) -> str:
+    """Not as its schema, whose outer keys a small model would copy into its arguments."""
+    function = tool["function"]
+    parameters = function.get("parameters", {}).get("properties", {}).items()
+    listed = (
+        f"{name} ({about['type'] if about.keys() == {'type'} else json.dumps(about)})" for name, about in parameters
+    )
+    return f"- {function['name']}: {function.get('description', '')} Its arguments: {', '.join(listed) or 'none'}."
 
 
 def _as_text(message: Message) -> Message:

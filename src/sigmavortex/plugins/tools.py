@@ -1,7 +1,6 @@
 """A Python function as a tool that the reader can call."""
 
 import inspect
-import json
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -42,7 +41,7 @@ class Tool(NamedTuple):
             checked = self.arguments.model_validate(arguments)
         except ValidationError as error:
             faults = "; ".join(" ".join([*map(str, fault["loc"]), fault["msg"]]) for fault in error.errors())
-            return f"Error: {faults}. The tool takes {json.dumps(self.schema['function']['parameters'])}"
+            return f"Error: {faults}. Call it again, with the arguments {', '.join(self.arguments.model_fields)}."
         return self.function(**{name: getattr(checked, name) for name in checked.model_fields_set})
 
 
