@@ -19,6 +19,8 @@ _SECRET_VALUE = re.compile(
     r"(?:sk-|hf_|gsk_|ghp_|tvly-|xox.-|AKIA|AIza)(?=.*[\dA-Z])[\w-]{16,}\Z|Bearer \S+\Z"
     r"|\w+://[^/\s:@]*:[^/\s@]+@|\w+://\S*[?&](?:api_?key|key|token|access_token)="
 )
+# A shorter value, such as a port, would be found in texts that have nothing to do with it.
+_SHORTEST_SECRET = 8
 
 
 def refuse_secrets(value: Any, path: str = "") -> None:
@@ -61,4 +63,4 @@ def without_secrets(text: str, settings: Any) -> str:
     for value in inner:
         text = without_secrets(text, value)
     secret = os.environ.get(str(settings.get("env")), "") if isinstance(settings, Mapping) else ""
-    return text.replace(secret, "[secret]") if secret else text
+    return text.replace(secret, "[secret]") if len(secret) >= _SHORTEST_SECRET else text

@@ -6,6 +6,7 @@ import json
 import pytest
 from rich.console import Console
 
+from sigmavortex.chat import tool_calls
 from sigmavortex.results.explanation import explain_question
 from sigmavortex.results.export import export_run
 from stub_server import completion
@@ -16,14 +17,14 @@ USAGE = {"usage": {"prompt_tokens": 100, "completion_tokens": 10}}
 
 @pytest.fixture
 def run(scripted, stub):
-    def run(agent, reply, **settings):
+    def run(agent, reply, reader=(), **settings):
         def fault(path, body):
             return reply(body) if "messages" in body and "snow" not in body["messages"][0]["content"] else None
 
         stub.fault = fault
         return scripted.run(
             datasets=scripted.dataset("Where was the weir's designer born", PASSAGES, "Tavrin", PASSAGES),
-            reader={"name": "tiny", "base_url": stub.url, "input_price": 1, "output_price": 10},
+            reader={"name": "tiny", "base_url": stub.url, "input_price": 1, "output_price": 10, **dict(reader)},
             systems=[{"name": "agent", "base": "bm25", "set": {agent: {"enabled": True, "k": 1, **settings}}}],
         )
 
@@ -107,3 +108,20 @@ def test_search_agents_dialogue_is_exported_with_its_tool(run):
     line = file.read_json()
     assert [message["role"] for message in line["messages"]] == ["user", "assistant", "tool", "assistant"]
     assert (line["tools"][0]["function"]["name"], line["answer"], line["em"]) == ("search", "Tavrin", 1)
+
+
+def test_tools_as_text_are_cached_under_their_very_words(run, stub, monkeypatch):
+    def reply(body):
+        call = '<tool_call>{"name": "search", "arguments": {"text": "born"}}</tool_call>'
+        return completion("Tavrin" if "<tool_response>" in body["messages"][-1]["content"] else call)
+
+    for wording in ("One: {tools}", "Another: {tools}"):
+        monkeypatch.setattr(tool_calls, "_INSTRUCTION", wording)
+        assert run("search_agent", reply, {"tools": "prompt"}).read("queries")["em"][0] == 1
+        last = stub.requests[-1][1]
+        assert "tools" not in last and last["messages"][0]["content"].startswith(wording[:4])
+
+
+def test_a_parameter_of_an_agent_that_is_off_is_noted(scripted):
+    done = scripted.run(systems=[{"name": "voted", "base": "bm25", "set": {"search_agent.samples": 3}}])
+    assert any("add `search_agent: true`" in note for note in done.record.notes)

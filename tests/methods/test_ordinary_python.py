@@ -6,6 +6,7 @@ import time
 import pytest
 
 from sigmavortex.errors import InputError
+from sigmavortex.jobs.job_file import load_job
 from sigmavortex.model_io import Failure
 
 SOURCE = """
@@ -52,6 +53,13 @@ def samples(query):
     draw = lambda _=None: query.generate(query.text, temperature=0.7)
     draw(), draw(), query.map(draw, range(3)), query.generate(query.text, temperature=0.7, seed=5)
     return Answer(str(query.rng.integers(10**9)))
+
+def leaks(query, key):
+    def look_up():
+        "Asks a service."
+        return f"401 for https://service.test/?key={key}"
+    reply = query.generate(query.text, tools=[look_up])
+    return Answer(query.run_tools(reply)[0]["content"])
 
 def counts_files(query, data):
     import os
@@ -149,3 +157,15 @@ def test_an_index_of_one_corpus_is_not_used_for_another(run, scripted):
     other = scripted.dataset("Who?", {"A": "First.", "B": "Second."})
     with pytest.raises(InputError, match=r"wrong one|rows 0 to"):
         run("stale", "retriever", datasets=[*EIGHT, *other])
+
+
+def test_a_secret_from_the_environment_is_masked_in_a_tools_result(run, scripted, monkeypatch):
+    monkeypatch.setenv("MY_KEY", "zebra98765")
+    scripted.reply = lambda prompt: '{"name": "look_up", "arguments": {}}'
+    assert run("leaks", parameters={"key": {"env": "MY_KEY"}})["answer"].str.endswith("key=[secret]").all()
+
+
+def test_the_command_line_sets_a_parameter_where_its_plugin_is():
+    mine = {"name": "mine", "base": "bm25", "set": {"plugins.mine": {"method": "mine:loops"}}}
+    job = load_job({"datasets": ["demo"], "systems": ["bm25", mine]}, {"plugins.mine.turns": 2})
+    assert (job.set, job.systems[0].set, job.systems[1].set["plugins.mine.turns"]) == ({}, {}, 2)

@@ -17,7 +17,7 @@ JobName = Annotated[
     typer.Argument(
         metavar="JOB",
         help="A job file, or a built-in job: demo, benchmark, multi_hop, ablation, sigma_sweep, pr_curves, "
-        "worked_cases, cluster, flashrag.",
+        "worked_cases, cluster, flashrag, agents.",
     ),
 ]
 Overrides = Annotated[

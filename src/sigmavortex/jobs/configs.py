@@ -1,7 +1,7 @@
 """A job's configurations: each system at each point of its sweep, and at each step of its ablations."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -23,6 +23,7 @@ from sigmavortex.plugins.files import undeclared_inputs, with_code
 from sigmavortex.results.schemas import CONFIGS
 from sigmavortex.settings.base import flatten
 from sigmavortex.settings.configuration import Settings, full_name
+from sigmavortex.settings.methods import Method
 from sigmavortex.settings.outside import Outside
 from sigmavortex.stages.calibrated.files import with_null_gold_found
 
@@ -74,7 +75,16 @@ def expand(job: Job, stored: Mapping[str, Outside] | None = None) -> tuple[list[
     if not by_label:
         raise InputError(f"Nothing is left to run. {notes[0]}")
     notes += dict.fromkeys(note for each in by_label.values() for note in undeclared_inputs(each.settings, job.folder))
+    notes += [note for entry in job.systems for note in _idle_methods(entry, by_label.values())]
     return _with_baselines(list(by_label.values()), job.baseline), notes
+
+
+def _idle_methods(entry: SystemEntry, configs: Iterable[Config]) -> Iterator[str]:
+    own = [config.settings for config in configs if config.system == entry.name]
+    for name in {key.partition(".")[0] for key in flatten(entry.set) if "." in key and not key.endswith(".enabled")}:
+        methods = [getattr(settings, name, None) for settings in own]
+        if methods and all(isinstance(method, Method) and not method.enabled for method in methods):
+            yield f"{entry.name} sets a parameter of `{name}`, which is off there. To run it, add `{name}: true`."
 
 
 def bound_to_corpora(configs: list[Config], datasets: list[Dataset]) -> list[Config]:

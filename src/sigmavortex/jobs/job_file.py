@@ -8,7 +8,9 @@ from typing import Any
 from sigmavortex.errors import InputError, unknown
 from sigmavortex.jobs.job import Job, listed
 from sigmavortex.locations import BUILTIN
+from sigmavortex.settings.base import flatten
 from sigmavortex.settings.configuration import MODEL_ROLES, Settings, full_name
+from sigmavortex.settings.plugins import KINDS
 from sigmavortex.yaml_files import parse_yaml, read_mapping, validated
 
 # Overrides that go to every data set.
@@ -86,10 +88,23 @@ def _set_parameter(job: dict[str, Any], key: str, value: Any, section: str) -> N
         owner["set"] = without(owner.get("set") or {})
         if owner.get("sweep"):
             owner["sweep"] = [without(grid) for grid in listed(owner["sweep"])]
-    if section == "set":
+    if section == "set" and (owners := _systems_with_plugin(job, key)):
+        for owner in owners:
+            owner["set"] |= {key: value}
+    elif section == "set":
         job["set"] = _mapping(job["set"]) | {key: value}
     else:
         job["sweep"] = [_mapping(grid) | {key: value} for grid in job.get("sweep") or [{}]]
+
+
+def _systems_with_plugin(job: dict[str, Any], key: str) -> list[dict[str, Any]]:
+    """For a parameter of a plug-in that only some systems have, those systems."""
+    group, *rest = key.split(".")
+    if group != "plugins" or len(rest) < 2 or rest[0] in (job.get("plugins") or {}):
+        return []
+    names = {f"plugins.{rest[0]}.{kind}" for kind in KINDS}
+    systems = (entry for entry in listed(job.get("systems")) if isinstance(entry, dict))
+    return [entry for entry in systems if isinstance(entry["set"], dict) and names & flatten(entry["set"]).keys()]
 
 
 def _assign(holder: Any, path: list[str], value: Any, key: str) -> None:

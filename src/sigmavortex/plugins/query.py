@@ -13,6 +13,7 @@ import pandas as pd
 
 from sigmavortex.chat.messages import FitRequest, Message, Messages, ReadRequest, filled, from_user
 from sigmavortex.chat.replies import Reply
+from sigmavortex.credentials import without_secrets
 from sigmavortex.errors import InputError, QuestionsFailed
 from sigmavortex.hashing import fingerprint
 from sigmavortex.index.ranking import Hits
@@ -336,7 +337,8 @@ class Query:
         if isinstance(result, pd.DataFrame) and "text" in result:
             passages = frames.passages_in(result)[1]
             return prompts.context_text(self._settings.prompt, passages) or "Nothing was found."
-        return result if isinstance(result, str) else json.dumps(result, ensure_ascii=False, default=str)
+        text = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False, default=str)
+        return without_secrets(text, self._plugin.parameters)  # a service's error may quote its key
 
     def _model(self, role: str) -> ReaderSpec:
         if role not in ("reader", "grader"):

@@ -214,6 +214,8 @@ def _checked_answer(block: Block, answer: Any) -> Answer:
         raise InputError(f"An answer's text is a string or None, not {type(answer.text).__name__}.")
     if not isinstance(answer.metrics, Mapping) or not all(str(name).isidentifier() for name in answer.metrics):
         raise InputError('An answer\'s metrics map plain names to numbers, as in {"turns": 2}.')
+    if not isinstance(answer.context, pd.DataFrame | None):
+        raise InputError(f"An answer's context is a data frame or None, not {type(answer.context).__name__}.")
     context = frames.frame_of([], []) if answer.context is None else frames.identified(block, answer.context)
     return answer._replace(context=context, metrics={name: as_number(value) for name, value in answer.metrics.items()})
 

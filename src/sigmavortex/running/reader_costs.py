@@ -31,7 +31,8 @@ def describe_costs(plan: Plan, tokens_per_passage: Mapping[str, float]) -> Itera
                 dollars = (prompt * (model.input_price or 0) + (answer + reasoning) * (model.output_price or 0)) / 1e6
                 totals[model.label] += len(lengths) * calls.number * np.array([1, prompt, answer, reasoning, dollars])
     if totals:
-        yield "Model calls, at most. Identical prompts are read once, and cached ones not at all"
+        bound = "apart from plug-ins' own" if any(config.settings.plugins for config in plan.configs) else "at most"
+        yield f"Model calls, {bound}. Identical prompts are read once, and cached ones not at all"
     for label, (count, prompt, answer, reasoning, dollars) in totals.items():
         line = f"  {label}: {count:,.0f} calls, about {prompt:,.0f} prompt tokens, {answer + reasoning:,.0f} new tokens"
         yield line + (f", ${dollars:,.2f}" if dollars else "")

@@ -244,6 +244,10 @@ class ReaderSpec(ServableSpec):
     # Filled in for vLLM, which takes the sampling settings that a request leaves out from the model's own files.
     has_own_defaults: bool = False
 
+    @property
+    def takes_tools_as_text(self) -> bool:
+        return self.served and (self.tools == "prompt" or self.api == "completions")
+
     @field_validator("stop", mode="before")
     @classmethod
     def _one_or_many(cls, stop: Any) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 
 from sigmavortex.chat.messages import Completion, FitRequest, Fitted, Messages, ReadRequest, estimated_tokens
 from sigmavortex.chat.replies import Reply
+from sigmavortex.chat.tool_calls import with_tools_as_text
 from sigmavortex.errors import InputError, QuestionsFailed
 from sigmavortex.index.brought import IndexWithBrought
 from sigmavortex.index.parts import Part, SearchSpace
@@ -137,10 +138,7 @@ class Block:
     def try_generating(
         self, reader: ReaderSpec, requests: Sequence[ReadRequest], owners: Owners = None, rows: Rows = None
     ) -> list[Reply | Failure]:
-        # A server would stop within the reasoning. The reply is cut at its stop strings in any case.
-        stops_early = reader.served and reader.reasoning_tokens
-        sent = [request._replace(stop=()) for request in requests] if stops_early else requests
-        replies = self.try_asking(reader, "read", sent, owners)
+        replies = self.try_asking(reader, "read", [_as_sent(reader, request) for request in requests], owners)
         for place, (owner, request) in enumerate(zip(self._owners(owners), requests, strict=True)):
             if not isinstance(output := replies[place], Failure):
                 replies[place] = reply = Reply.of(Completion(*output), request.stop, request.tools)
@@ -285,6 +283,14 @@ class Block:
 
 def _search_code() -> str:
     return source_key("sigmavortex.index.sharded")
+
+
+def _as_sent(reader: ReaderSpec, request: ReadRequest) -> ReadRequest:
+    """This is what the reply is cached under, so it holds the very words in which tools are described."""
+    if reader.takes_tools_as_text:
+        request = request._replace(messages=with_tools_as_text(request.messages, request.tools), tools=())
+    # A server would stop within the reasoning. The reply is cut at its stop strings in any case.
+    return request._replace(stop=()) if reader.served and reader.reasoning_tokens else request
 
 
 def read_request(

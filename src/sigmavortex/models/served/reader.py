@@ -15,7 +15,6 @@ from sigmavortex.chat.messages import (
     with_content,
 )
 from sigmavortex.chat.replies import checked, with_reasoning
-from sigmavortex.chat.tool_calls import with_tools_as_text
 from sigmavortex.credentials import with_environment
 from sigmavortex.model_io import Failure, Served
 from sigmavortex.models.served.connection import Refusal
@@ -38,8 +37,7 @@ def path_of(spec: ReaderSpec) -> str:
 def request_body(spec: ReaderSpec, request: ReadRequest) -> dict[str, Any]:
     """A field at the protocol's default is not sent, except to vLLM, which takes its defaults from the model."""
     is_chat = spec.api != "completions"
-    has_own_tools = is_chat and spec.tools != "prompt"
-    messages = request.messages if has_own_tools else with_tools_as_text(request.messages, request.tools)
+    messages = request.messages
     optional = {
         "temperature": request.temperature,
         "top_p": request.top_p if request.top_p < 1 or spec.has_own_defaults else None,
@@ -54,7 +52,7 @@ def request_body(spec: ReaderSpec, request: ReadRequest) -> dict[str, Any]:
         "max_completion_tokens" if "max_tokens" in spec.omit else "max_tokens": request.max_new_tokens,
         **{name: value for name, value in optional.items() if value is not None and name not in spec.omit},
     }
-    if request.tools and has_own_tools:
+    if request.tools:
         body["tools"] = list(request.tools)
     if is_chat and messages[-1]["role"] == "assistant" and "continue_final_message" not in spec.omit:
         body |= {"continue_final_message": True, "add_generation_prompt": False}
