@@ -80,8 +80,8 @@ async def lock_step(url: str, questions: list[str]) -> None:
 
 
 def thread_cost(questions: int = 4096, calls: int = 4) -> None:
+    from sigmavortex.concurrency.waiting import concurrently, run_strand, run_to_end, wait
     from sigmavortex.plugins.threads import UserThread
-    from sigmavortex.waiting import concurrently, run_strand, run_to_end, wait
 
     def call() -> None:
         wait(asyncio.sleep(0))

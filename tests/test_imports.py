@@ -10,10 +10,10 @@ import pytest
 from sigmavortex.locations import PACKAGE
 
 # Each package, and the others that it may import. Top-level modules other than these import no package.
-# Any may import `chat`, which only takes text apart.
-_STAGES = {"stages", "datasets", "index", "models", "settings"}
-_EXECUTORS = {"executors", "cache", "index", "models", "settings", "stages"}
-_PLANS = {"jobs", "user_code", "pipeline", "plugins", "methods", "results", *_STAGES}
+# Any may import `chat` and `concurrency`, which know nothing of the rest.
+_STAGES = {"stages", "runtime", "datasets", "index", "models", "settings"}
+_EXECUTORS = {"executors", "cache", "index", "models", "settings", "runtime"}
+_PLANS = {"jobs", "user_code", "recipes", "plugins", "methods", "results", *_STAGES}
 ALLOWED = {
     "__main__": {"cli"},
     "__init__": {"library", "plugins"},
@@ -26,16 +26,18 @@ ALLOWED = {
     "indexing": {"jobs", "datasets", *_EXECUTORS},
     "jobs": _PLANS,
     "executors": _EXECUTORS,
-    "pipeline": {"plugins", *_STAGES},
+    "recipes": {"plugins", *_STAGES},
     # The built-in methods have only what users' methods have: the top-level names.
     "methods": set(),
     "plugins": {"user_code", *_STAGES},
     "stages": _STAGES,
+    "runtime": {"index", "models", "settings"},
     "index": {"settings"},
     "models": {"settings", "user_code", "cache"},
     "results": {"datasets", "settings"},
     "cache": set(),
     "chat": set(),
+    "concurrency": set(),
     "user_code": {"settings"},
     "datasets": set(),
     "settings": set(),
@@ -61,7 +63,7 @@ def test_imports_point_one_way():
         place = path.relative_to(PACKAGE)
         package = place.parts[0].removesuffix(".py")
         for root, *rest in imports_of(path):
-            if root == "sigmavortex" and rest and rest[0] in ALLOWED.keys() - {package, "chat"}:
+            if root == "sigmavortex" and rest and rest[0] in ALLOWED.keys() - {package, "chat", "concurrency"}:
                 is_fine = rest[0] in ALLOWED.get(package, ())
             elif root == "ray":
                 is_fine = place.parts[:2] == ("executors", "ray")
@@ -91,7 +93,7 @@ def test_the_models_import_each_other_in_no_circle():
     [
         ("sigmavortex.cli", {"numpy", "pandas", "pydantic", "ray", "torch"}),
         (
-            "sigmavortex.pipeline.evaluation, sigmavortex.results.report, sigmavortex.running.runner",
+            "sigmavortex.recipes.evaluation, sigmavortex.results.report, sigmavortex.running.runner",
             {"ray", "faiss", "bm25s", "jax", *MODEL_LIBRARIES},
         ),
     ],

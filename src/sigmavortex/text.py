@@ -2,7 +2,7 @@
 
 import re
 
-from sigmavortex.scripts import spaced_out
+from sigmavortex.alphabets import spaced_out
 
 _BOUNDARY = re.compile(
     r"(?<=[.!?])[\"'”’)\]]*\s+(?=[\"'“‘(\[]?[^\Wa-z_])|(?<=[。！？])(?![。！？])[”’」』）]*\s*|\n\s*\n"

@@ -8,13 +8,13 @@ import pytest
 from drivers import assert_same_tables, drivers, wait_until
 from rich.console import Console
 
+from sigmavortex.concurrency.metering import Meter
 from sigmavortex.errors import InputError
 from sigmavortex.executors import opening, progress
 from sigmavortex.executors.gpu_places import SearchShare
 from sigmavortex.indexing import building
 from sigmavortex.jobs.job_file import load_job
 from sigmavortex.jobs.plan import make_plan
-from sigmavortex.metering import Meter
 from sigmavortex.models.served import server
 from sigmavortex.results.run_folder import RunFolder
 from sigmavortex.running.runner import run_plan

@@ -17,10 +17,10 @@ from sigmavortex.datasets.loading import load_dataset
 from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.index import dense, max_score
 from sigmavortex.index.approximate import ApproximateScan, bytes_per_vector, train
-from sigmavortex.index.building import derive_part, pieces_of, vectors_table
 from sigmavortex.index.fields import field_table, terms
 from sigmavortex.index.folder import IndexFolder
 from sigmavortex.index.host import ShardHost
+from sigmavortex.index.part_tables import derive_part, pieces_of, vectors_table
 from sigmavortex.index.parts import PASSAGES, Part, SearchSpace, postings_part, write_part
 from sigmavortex.index.ranking import View, merge
 from sigmavortex.index.sharded import ShardedIndex

@@ -10,13 +10,13 @@ import pandas as pd
 import pytest
 from rich.console import Console
 
+from sigmavortex.concurrency.waiting import LoopThread
 from sigmavortex.errors import InputError
 from sigmavortex.executors.in_process import InProcess
 from sigmavortex.jobs.job_file import load_job
 from sigmavortex.serving import web
 from sigmavortex.serving.searcher import Searcher, plan_search
 from sigmavortex.storage import Location
-from sigmavortex.waiting import LoopThread
 
 OVERLAP = """
 import json

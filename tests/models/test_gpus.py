@@ -13,7 +13,7 @@ import torch
 from sigmavortex.executors import in_process
 from sigmavortex.executors.gpu_places import SearchShare, gpu_places
 from sigmavortex.executors.ray import startup
-from sigmavortex.indexing.placing import fitted_to_gpus
+from sigmavortex.indexing.model_placement import fitted_to_gpus
 from sigmavortex.jobs.job_file import load_job
 from sigmavortex.jobs.plan import make_plan
 from sigmavortex.models import files, gpus

@@ -9,16 +9,16 @@ from hypothesis import strategies as st
 from rich.console import Console
 
 from sigmavortex.indexing.building import build_indices
-from sigmavortex.indexing.placing import prepare_plan
+from sigmavortex.indexing.model_placement import prepare_plan
 from sigmavortex.jobs.job_file import load_job
 from sigmavortex.jobs.plan import make_plan
 from sigmavortex.jobs.systems import domain_presets, settings_of
 from sigmavortex.model_io import SYNTACTIC_SIZE, unpack_vectors
-from sigmavortex.pipeline.evaluation import evaluate
-from sigmavortex.pipeline.recipe import Recipe
+from sigmavortex.recipes.evaluation import evaluate
+from sigmavortex.recipes.recipe import Recipe
 from sigmavortex.results.schemas import STAGES
 from sigmavortex.running.calibration import calibrate
-from sigmavortex.stages.corpus import IndexedCorpus
+from sigmavortex.runtime.corpus import IndexedCorpus
 from sigmavortex.stages.paper.sigma import floor_key
 from stages import plain_paper
 

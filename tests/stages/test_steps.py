@@ -14,10 +14,10 @@ from sigmavortex.locations import BUILTIN
 from sigmavortex.records import Question
 from sigmavortex.results import schemas
 from sigmavortex.running.tables import as_table
+from sigmavortex.runtime.memo import Memo
+from sigmavortex.runtime.step import step
 from sigmavortex.settings.configuration import MODEL_ROLES, Settings
-from sigmavortex.stages.memo import Memo
-from sigmavortex.stages.paper.profile import Paper
-from sigmavortex.stages.step import step
+from sigmavortex.stages.paper.profile import PaperProfile
 
 FEW = [{"name": "demo", "limit": 2}]
 
@@ -27,7 +27,7 @@ def with_step(scripted, monkeypatch):
     """Runs `naive` with one more step."""
 
     def run(function, reads=()):
-        monkeypatch.setattr(Paper, "choosing", (*Paper.choosing, step("extra", reads)(function)))
+        monkeypatch.setattr(PaperProfile, "choosing", (*PaperProfile.choosing, step("extra", reads)(function)))
         return scripted.run(datasets=FEW, systems=["naive"], reader=None, variants=["gold_removed"])
 
     return run
@@ -52,7 +52,7 @@ def test_no_label_can_be_reached_from_what_a_step_is_given(with_step):
 
 
 @pytest.mark.parametrize(
-    "change", [lambda pool: pool.noted(sigam=np.zeros(2)), lambda pool: pool.scored(sigam=pool.rows)]
+    "change", [lambda pool: pool.with_facts(sigam=np.zeros(2)), lambda pool: pool.with_scores(sigam=pool.rows)]
 )
 def test_a_fact_or_score_that_is_not_declared_raises(with_step, change):
     with pytest.raises(LookupError, match="`sigam` is not declared"):

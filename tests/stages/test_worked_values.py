@@ -5,12 +5,12 @@ from sigmavortex.chat.messages import SLOT, Completion, from_user
 from sigmavortex.chat.replies import Reply
 from sigmavortex.jobs.systems import domain_presets, settings_of
 from sigmavortex.methods.verdicts import chance_of_yes
+from sigmavortex.runtime.pool import Pool
 from sigmavortex.settings.prompt import Prompt
 from sigmavortex.stages import cpg, fv, retrieval, rfg, sdc
 from sigmavortex.stages.paper import vrc
 from sigmavortex.stages.paper.sdc import drift_score
 from sigmavortex.stages.paper.sigma import NoiseFloor
-from sigmavortex.stages.pool import Pool
 from sigmavortex.stages.prompts import question_messages
 
 
@@ -20,7 +20,7 @@ def configured(**parameters):
 
 def pool_of(**scores):
     columns = len(next(iter(scores.values())))
-    return Pool.of(np.arange(columns)[None]).scored(**{name: np.array([each]) for name, each in scores.items()})
+    return Pool.of(np.arange(columns)[None]).with_scores(**{name: np.array([each]) for name, each in scores.items()})
 
 
 def window(pool):

@@ -12,12 +12,13 @@ from pydantic import BaseModel
 from sigmavortex import source_code
 from sigmavortex.hashing import fingerprint
 from sigmavortex.index.parts import postings_part
-from sigmavortex.indexing.named_index import Stored
+from sigmavortex.indexing.named_index import StoredModel
 from sigmavortex.jobs.configs import expand
 from sigmavortex.jobs.job_file import load_job
 from sigmavortex.jobs.plan import make_plan
 from sigmavortex.locations import BUILTIN, PACKAGE
 from sigmavortex.models.resolving import resolve
+from sigmavortex.runtime.block import read_request
 from sigmavortex.settings.configuration import MODEL_ROLES, Settings
 from sigmavortex.settings.models import (
     EncoderSpec,
@@ -31,7 +32,6 @@ from sigmavortex.settings.models import (
 )
 from sigmavortex.settings.outside import Outside
 from sigmavortex.settings.plugins import Plugin
-from sigmavortex.stages.block import read_request
 from stub_server import completion
 
 # Spelt out here, so that no field can be declared harmless unnoticed.
@@ -96,7 +96,7 @@ def test_every_setting_makes_another_run():
 @pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")
 def test_an_index_is_bound_to_every_field_that_shapes_a_passages_vector():
     encoder = EncoderSpec(revision="main")
-    accepted = {name for name, other in variations(encoder) if Stored.of(other).is_meant_for(encoder)}
+    accepted = {name for name, other in variations(encoder) if StoredModel.of(other).is_meant_for(encoder)}
     of_questions = {"query_prefix", "query_encoder", "query_revision"}
     compared_on_a_sample = {"precision", "engine", "code", "base_url", "description", "extra_body", "dimension"}
     assert accepted == HARMLESS - {"allow_cut"} | of_questions | compared_on_a_sample

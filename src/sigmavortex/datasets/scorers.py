@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import regex
 
+from sigmavortex.alphabets import spaced_out
 from sigmavortex.errors import unknown
-from sigmavortex.scripts import spaced_out
 
 
 class Rules(NamedTuple):

@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
+from sigmavortex.concurrency.waiting import LoopThread
 from sigmavortex.executors.executor import Executor, Resources, Result, scan_on_gpu
 from sigmavortex.executors.gpu_places import SearchShare, gpu_places
 from sigmavortex.executors.queues import Queues
@@ -16,7 +17,6 @@ from sigmavortex.machine import usable_cores, usable_memory
 from sigmavortex.models.gpus import usable_gpus
 from sigmavortex.settings.models import ModelSpec
 from sigmavortex.storage import Location
-from sigmavortex.waiting import LoopThread
 
 # Threads are made only as they are needed, and the queues bound how many calls are under way.
 _MOST_THREADS = 4096

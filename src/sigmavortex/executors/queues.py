@@ -15,14 +15,14 @@ from typing import Any, NamedTuple
 
 import msgpack
 
-from sigmavortex.batcher import mark_as_seen
 from sigmavortex.cache.segment import Entry
 from sigmavortex.cache.shelf import MODEL_RECORD, Shelves, key_of
+from sigmavortex.concurrency.batcher import mark_as_seen
+from sigmavortex.concurrency.waiting import NotWanted, is_still_wanted
 from sigmavortex.executors.replicas import FIT, Replica, batch_limit, served_replica
 from sigmavortex.model_io import Failure, Served
 from sigmavortex.settings.models import ModelSpec
 from sigmavortex.storage import Location
-from sigmavortex.waiting import NotWanted, is_still_wanted
 
 # Starts a local model's replicas. Each awaitable gives one when it is loaded.
 StartReplicas = Callable[[ModelSpec], Sequence[Awaitable[Replica]]]

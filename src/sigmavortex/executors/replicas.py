@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, NamedTuple
 
 from sigmavortex.errors import InputError
-from sigmavortex.index.building import Piece, parse_table, vectors_table
+from sigmavortex.index.part_tables import Piece, parse_table, vectors_table
 from sigmavortex.index.parts import write_part
 from sigmavortex.model_io import Served
 from sigmavortex.models import encoder

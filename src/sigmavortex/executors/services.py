@@ -10,19 +10,19 @@ from typing import Any
 import msgpack
 import numpy as np
 
-from sigmavortex.batcher import Batcher
 from sigmavortex.cache.segment import Entry
 from sigmavortex.cache.shelf import Shelves, key_of
+from sigmavortex.concurrency.batcher import Batcher
+from sigmavortex.concurrency.waiting import gather, run_strand, wait
 from sigmavortex.index.brought import IndexWithBrought
 from sigmavortex.index.folder import IndexFolder
 from sigmavortex.index.host import MatchRequest, SearchRequest, ShardHost
 from sigmavortex.index.ranking import Hits, View, merge
 from sigmavortex.index.shard import Lookup
 from sigmavortex.model_io import Failure, Served
+from sigmavortex.runtime import ledger
 from sigmavortex.settings.models import ModelSpec
-from sigmavortex.stages import ledger
 from sigmavortex.storage import Location
-from sigmavortex.waiting import gather, run_strand, wait
 
 # Calls a method of an object that lives on another thread or in another process.
 Endpoint = Callable[..., Awaitable[Any]]

@@ -12,15 +12,15 @@ from sigmavortex.index.folder import IndexFolder
 from sigmavortex.jobs.plan import Plan
 from sigmavortex.records import Question
 from sigmavortex.results.statistics import gold_clusters
-from sigmavortex.stages.block import Block
+from sigmavortex.runtime.block import Block
+from sigmavortex.runtime.corpus import IndexedCorpus
 from sigmavortex.stages.calibrated.terms import normalise
-from sigmavortex.stages.corpus import IndexedCorpus
 
 FOLDS = 3
 _BATCH_SIZE = 128
 
 
-class Batch(NamedTuple):
+class TrainingBatch(NamedTuple):
     """Questions of one data set, variant and fold."""
 
     number: int
@@ -57,19 +57,19 @@ def folds_by_text(by_dataset: Sequence[Sequence[Question]]) -> dict[str, int]:
     return {text: fold_of_cluster[cluster] for text, cluster in zip(texts, clusters.tolist(), strict=True)}
 
 
-def as_batches(plan: Plan, folders: Mapping[str, IndexFolder]) -> list[Batch]:
+def as_batches(plan: Plan, folders: Mapping[str, IndexFolder]) -> list[TrainingBatch]:
     folds = folds_by_text([by_variant["original"] for by_variant in plan.questions.values()])
 
     def fold_of(question: Question) -> int:
         """A foreign question may come from outside the fitted data sets."""
         return folds.get(text := normalise(question.text), text_key(text) % FOLDS)
 
-    batches: list[Batch] = []
+    batches: list[TrainingBatch] = []
     for dataset in plan.datasets:
         for variant, questions in plan.questions[dataset.name].items():
             for fold in range(FOLDS):
                 in_fold = [question for question in questions if fold_of(question) == fold]
                 for start in range(0, len(in_fold), _BATCH_SIZE):
                     where = dataset.name, variant, fold, folders[dataset.name], dataset.per_question
-                    batches.append(Batch(len(batches), *where, in_fold[start : start + _BATCH_SIZE]))
+                    batches.append(TrainingBatch(len(batches), *where, in_fold[start : start + _BATCH_SIZE]))
     return batches

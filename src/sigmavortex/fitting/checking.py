@@ -13,7 +13,7 @@ from sigmavortex.fitting.batches import FOLDS
 from sigmavortex.fitting.learning import learn_logistic
 from sigmavortex.fitting.search_trees import HeldOut
 from sigmavortex.jobs.configs import Config
-from sigmavortex.pipeline.stepping import Progress, run_steps
+from sigmavortex.recipes.stepping import Progress, run_steps
 from sigmavortex.running.rows import Origin, RowWriter
 from sigmavortex.stages import fv, reading
 from sigmavortex.stages.calibrated.confidence import SIGNAL_CHOICES, AnswerFeatures, answer_features, with_signals

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sigmavortex.executors.services import Services
-from sigmavortex.fitting.batches import Batch
+from sigmavortex.fitting.batches import TrainingBatch
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.stages.calibrated.arrays import Features
 from sigmavortex.stages.calibrated.evidence import evidence_features
@@ -40,7 +40,7 @@ class GoldExamples(NamedTuple):
 
 
 class Surveyed(NamedTuple):
-    batch: Batch
+    batch: TrainingBatch
     survey: Survey
     # [questions, columns]
     is_gold: np.ndarray
@@ -50,7 +50,7 @@ def _is_gold(rows: np.ndarray, gold: Sequence[Sequence[int]]) -> np.ndarray:
     return np.array([np.isin(candidates, wanted) for candidates, wanted in zip(rows, gold, strict=True)])
 
 
-def follow_gold(services: Services, batch: Batch, settings: Settings) -> GoldExamples:
+def follow_gold(services: Services, batch: TrainingBatch, settings: Settings) -> GoldExamples:
     """Examples for `first`, and for `step` from chains of gold passages. A whole chain teaches when to stop."""
     block, gold = batch.block_and_gold(services)
     spiral = Spiral(block, settings)
@@ -82,7 +82,7 @@ def _longer(chains: Chains, is_next: np.ndarray, texts: Sequence[str]) -> Chains
     return Chains(table[:, 0], table[:, 1:])
 
 
-def search_held_out(services: Services, batch: Batch, settings: Settings, first: str, step: str) -> Surveyed:
+def search_held_out(services: Services, batch: TrainingBatch, settings: Settings, first: str, step: str) -> Surveyed:
     """The search as it runs on new questions, given trees that never saw this batch's fold."""
     block, gold = batch.block_and_gold(services)
     surveyed = survey(block, settings, Trees(first), Trees(step), turns(settings))

@@ -16,7 +16,7 @@ from sigmavortex.fitting.checking import Checked, check, figures, fit_confidence
 from sigmavortex.fitting.search_trees import HeldOut, fit_search_trees
 from sigmavortex.hashing import text_key
 from sigmavortex.indexing.building import build_indices
-from sigmavortex.indexing.placing import prepare_plan
+from sigmavortex.indexing.model_placement import prepare_plan
 from sigmavortex.jobs.configs import Config
 from sigmavortex.jobs.plan import Plan
 from sigmavortex.records import Question

@@ -35,7 +35,7 @@ _LONG_NUMBER = re.compile(r"-?\d+\.\d{7,}(e[-+]\d+)?")
 _RIDGE = 1.0
 
 
-class Recipe(NamedTuple):
+class TrainingOptions(NamedTuple):
     rounds: int
     leaves: int
     # The share of negative examples that is used, at a weight that makes up for the rest.
@@ -43,8 +43,8 @@ class Recipe(NamedTuple):
     is_monotone: bool = False
 
 
-FIRST, STEP, FINAL = Recipe(200, 16), Recipe(250, 24), Recipe(120, 10)
-EVIDENCE = Recipe(250, 6, negatives=1, is_monotone=True)
+FIRST, STEP, FINAL = TrainingOptions(200, 16), TrainingOptions(250, 24), TrainingOptions(120, 10)
+EVIDENCE = TrainingOptions(250, 6, negatives=1, is_monotone=True)
 
 
 class Learned(NamedTuple):
@@ -53,7 +53,7 @@ class Learned(NamedTuple):
     held_out: list[str]
 
 
-def learn_trees(examples: Sequence[Examples], recipe: Recipe) -> Learned:
+def learn_trees(examples: Sequence[Examples], recipe: TrainingOptions) -> Learned:
     if not examples or len(np.unique(np.concatenate([each.labels for each in examples]))) < 2:
         raise InputError("There is nothing to learn from: the search must find both gold and other passages.")
     labels = np.concatenate([each.labels for each in examples]) > 0

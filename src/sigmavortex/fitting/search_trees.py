@@ -9,7 +9,7 @@ from rich.console import Console
 from sigmavortex.executors.executor import Executor
 from sigmavortex.executors.progress import bar
 from sigmavortex.fitting import learning
-from sigmavortex.fitting.batches import Batch
+from sigmavortex.fitting.batches import TrainingBatch
 from sigmavortex.fitting.examples import Examples, Surveyed, describe_evidence, follow_gold, search_held_out
 from sigmavortex.fitting.learning import Learned, learn_trees
 from sigmavortex.settings.configuration import Settings
@@ -21,12 +21,12 @@ from sigmavortex.stages.calibrated.weights import SearchTrees, switches, turns
 class HeldOut(NamedTuple):
     """A batch's findings by trees that were fitted on the other folds."""
 
-    batch: Batch
+    batch: TrainingBatch
     findings: list[Finding]
 
 
 def fit_search_trees(
-    executor: Executor, batches: Sequence[Batch], settings: Settings, console: Console
+    executor: Executor, batches: Sequence[TrainingBatch], settings: Settings, console: Console
 ) -> tuple[SearchTrees, list[HeldOut]]:
     # Passages are ranked as if the evidence were there. Whether it is, is for the trees of the evidence to say.
     answerable = [batch for batch in batches if batch.variant == "original"]
@@ -49,7 +49,7 @@ def fit_search_trees(
 
 
 def _learn_from_gold(
-    executor: Executor, batches: Sequence[Batch], settings: Settings, console: Console
+    executor: Executor, batches: Sequence[TrainingBatch], settings: Settings, console: Console
 ) -> tuple[Learned, Learned | None]:
     followed = []
     with bar(console, f"Following gold: {switches(settings)}", len(batches)) as advance:

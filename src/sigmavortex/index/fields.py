@@ -8,10 +8,10 @@ from functools import lru_cache
 import pyarrow as pa
 import Stemmer
 
+from sigmavortex.alphabets import characters_and_pairs, split_unspaced
 from sigmavortex.hashing import text_key
 from sigmavortex.index.link_fields import LINK_FIELDS
 from sigmavortex.records import Passage
-from sigmavortex.scripts import characters_and_pairs, split_unspaced
 
 _TOKEN = re.compile(r"\w\w+")
 # Lucene's list, which bm25s uses too.

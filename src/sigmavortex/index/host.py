@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sigmavortex.concurrency.metering import PROCESSOR
 from sigmavortex.index import dense
 from sigmavortex.index.folder import IndexFolder
 from sigmavortex.index.matching import Queries, best_matches
 from sigmavortex.index.parts import SearchSpace, read_part
 from sigmavortex.index.ranking import Hits, View
 from sigmavortex.index.shard import Lookup, Shard
-from sigmavortex.metering import PROCESSOR
 from sigmavortex.settings.stages import Bm25
 
 # Makes the spans ready for exact search on other hardware. None leaves them to the CPU.

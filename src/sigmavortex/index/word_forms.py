@@ -9,8 +9,8 @@ import numpy as np
 import regex
 import Stemmer
 
+from sigmavortex.alphabets import UNSPACED, spaced_out
 from sigmavortex.hashing import text_key
-from sigmavortex.scripts import UNSPACED, spaced_out
 
 _ENGLISH_STOP_WORDS = """a about after all also am an and any are as at be been before being between both but by can
     could did do does during each either for from had has have he her hers him his how however i if in into is it its

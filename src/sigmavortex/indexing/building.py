@@ -15,14 +15,15 @@ from typing import Any
 from rich.console import Console
 from rich.filesize import decimal
 
+from sigmavortex.concurrency.waiting import LoopThread, gather
 from sigmavortex.datasets.loading import Dataset
 from sigmavortex.executors.executor import TASKS_PER_WORKER, Executor
 from sigmavortex.executors.progress import Bars, bars
 from sigmavortex.executors.replicas import requests_at_once
 from sigmavortex.executors.tally import Tally
 from sigmavortex.hashing import fingerprint
-from sigmavortex.index.building import Piece, pieces_of
 from sigmavortex.index.folder import IndexFolder
+from sigmavortex.index.part_tables import Piece, pieces_of
 from sigmavortex.index.parts import PASSAGES, Part, is_whole
 from sigmavortex.indexing import refusals, tasks
 from sigmavortex.indexing.estimate import estimate
@@ -33,7 +34,6 @@ from sigmavortex.models import own_retriever
 from sigmavortex.settings.models import OwnRetrieverSpec
 from sigmavortex.storage import Location
 from sigmavortex.terminal import plain
-from sigmavortex.waiting import LoopThread, gather
 
 # Up to here each text's vector and parse is cached too, so that corpora which overlap, or an edited one, pay only for
 # what is new. Past it that would double the disk, and only a server's vectors, which may be paid for, are cached.

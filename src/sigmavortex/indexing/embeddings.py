@@ -11,8 +11,8 @@ import numpy as np
 from sigmavortex.datasets.corpora.corpus import Corpus
 from sigmavortex.errors import InputError
 from sigmavortex.hashing import content_hash
-from sigmavortex.index.building import vectors_table
 from sigmavortex.index.folder import IndexFolder
+from sigmavortex.index.part_tables import vectors_table
 from sigmavortex.index.parts import Part, write_part
 from sigmavortex.model_io import unit_length
 from sigmavortex.models.encoder import is_usable

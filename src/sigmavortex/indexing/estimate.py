@@ -17,7 +17,7 @@ _ENTITY_SHARE = 0.16
 _COPIES_WHILE_BUILDING = 4
 
 
-class Estimate(NamedTuple):
+class IndexEstimate(NamedTuple):
     passages: int
     disk: int
     # The parts that every search reads through. They are mapped, so less memory is slower, not fatal.
@@ -32,11 +32,11 @@ class Estimate(NamedTuple):
         )
 
 
-def estimate(parts: Sequence[Part], passages: int, text_bytes: int, shard_size: int) -> Estimate:
+def estimate(parts: Sequence[Part], passages: int, text_bytes: int, shard_size: int) -> IndexEstimate:
     sizes = {part: _size(part, passages, text_bytes) for part in parts}
     searched = _searched(parts)
     largest = max([text_bytes, *sizes.values()]) * min(shard_size, passages) // passages
-    return Estimate(
+    return IndexEstimate(
         passages,
         text_bytes + sum(sizes.values()),
         sum(sizes[part] for part in searched),

@@ -11,9 +11,9 @@ from sigmavortex.index.folder import IndexFolder
 from sigmavortex.indexing import agreement
 from sigmavortex.indexing.building import build_indices
 from sigmavortex.indexing.embeddings import Embeddings
-from sigmavortex.indexing.named_index import IMPORTED, Stored, bind_named_index, encoders_of, records
+from sigmavortex.indexing.model_placement import place_models
+from sigmavortex.indexing.named_index import IMPORTED, StoredModel, bind_named_index, encoders_of, records
 from sigmavortex.indexing.passages import corpus_location, stored_passages
-from sigmavortex.indexing.placing import place_models
 from sigmavortex.jobs.plan import Plan
 from sigmavortex.storage import Location
 from sigmavortex.terminal import plain
@@ -55,7 +55,7 @@ def _import(plan: Plan, embeddings: Embeddings, executor: Executor, console: Con
     (encoder,), dataset = encoders_of(plan), plan.datasets[0]
     folder = stored_passages(dataset, plan.job.index, corpus_location(str(plan.job.index.path), dataset))
     executor.check_shared(folder.location / "index.json")
-    imported = Stored.of(encoder)._replace(key=embeddings.key(), made=IMPORTED)
+    imported = StoredModel.of(encoder)._replace(key=embeddings.key(), made=IMPORTED)
     if any(held.is_meant_for(encoder) and held.key != imported.key for held in records(folder.location, encoder)):
         raise InputError(f"{folder.location} already holds other vectors of the {encoder.label}. Choose another --out.")
     part = imported.part(encoder)

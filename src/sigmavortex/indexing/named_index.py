@@ -25,7 +25,7 @@ IMPORTED = "imported"
 _DECISIVE = {"name", "revision", "passage_prefix", "max_tokens", "pooling", "similarity"}
 
 
-class Stored(NamedTuple):
+class StoredModel(NamedTuple):
     """The record of one set of vectors or parses."""
 
     # The key of the model that made them, or a hash of the file that they came from.
@@ -35,12 +35,12 @@ class Stored(NamedTuple):
     model: dict[str, Any]
 
     @classmethod
-    def of(cls, model: ModelSpec) -> "Stored":
+    def of(cls, model: ModelSpec) -> "StoredModel":
         return cls(model.corpus_key, model.precision, model.model_dump(include=_DECISIVE))
 
     def is_meant_for(self, model: ModelSpec) -> bool:
         """A record may lack settings that a later release added, and a server's model may have no revision."""
-        wanted = Stored.of(model).model
+        wanted = StoredModel.of(model).model
         compared = wanted.keys() & self.model.keys() - (set() if model.revision else {"revision"})
         return all(self.model[name] == wanted[name] for name in compared)
 
@@ -55,14 +55,14 @@ class Stored(NamedTuple):
         return own_part.made_from({model.corpus_key: self.key})
 
 
-def records(location: Location, model: ModelSpec) -> Iterator[Stored]:
+def records(location: Location, model: ModelSpec) -> Iterator[StoredModel]:
     """All of the model's kind that the folder holds."""
     for file in (location / f"{model.kind}s").children():
         content = file.read_json()
-        yield Stored(content["key"], content["made"], content[model.kind])
+        yield StoredModel(content["key"], content["made"], content[model.kind])
     if isinstance(model, ParserSpec):  # format 1 kept no record of its parses, and gave them this key
         key = fingerprint("parser", 1, model.model_dump(include={"name", "revision", "precision"}))
-        if (location / (stored := Stored.of(model)._replace(key=key)).part(model).name).exists():
+        if (location / (stored := StoredModel.of(model)._replace(key=key)).part(model).name).exists():
             yield stored
 
 
@@ -93,7 +93,7 @@ def open_named(path: str, dataset: Dataset) -> IndexFolder:
     )
 
 
-def vectors_meant_for(location: Location, encoder: EncoderSpec) -> list[Stored]:
+def vectors_meant_for(location: Location, encoder: EncoderSpec) -> list[StoredModel]:
     """Raises if there are none."""
     held = list(records(location, encoder))
     if meant := [stored for stored in held if stored.is_meant_for(encoder)]:
@@ -120,7 +120,7 @@ def bind_named_index(plan: Plan, executor: Executor, may_add: bool = False) -> P
             # Parses are added by any run that needs them. Vectors are too dear to be made unasked.
             is_required = isinstance(model, EncoderSpec) and not may_add
             if not (folder and (stored := _usable(folder, model, executor, is_required))):
-                Stored.of(model).record(location, model)
+                StoredModel.of(model).record(location, model)
             elif stored.key != model.corpus_key:
                 stand_ins.setdefault(dataset.name, {})[model.corpus_key] = stored.key
                 if stored.made != model.precision:
@@ -132,7 +132,7 @@ def bind_named_index(plan: Plan, executor: Executor, may_add: bool = False) -> P
     return replace(plan.with_index_path(path), notes=notes, stand_ins=stand_ins)
 
 
-def _usable(folder: IndexFolder, model: ModelSpec, executor: Executor, is_required: bool) -> Stored | None:
+def _usable(folder: IndexFolder, model: ModelSpec, executor: Executor, is_required: bool) -> StoredModel | None:
     if is_required and isinstance(model, EncoderSpec):
         candidates = vectors_meant_for(folder.location, model)
     else:

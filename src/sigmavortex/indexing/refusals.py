@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sigmavortex.executors.services import Services
-from sigmavortex.index.building import Piece
 from sigmavortex.index.folder import IndexFolder
+from sigmavortex.index.part_tables import Piece
 from sigmavortex.index.parts import Part
 from sigmavortex.model_io import Failure
 from sigmavortex.records import Passage

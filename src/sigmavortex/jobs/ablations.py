@@ -13,7 +13,7 @@ _SHOWN = {stage: "σ" if stage == "sigma" else stage.upper() for stage in STAGES
 _OFF = {"enabled": False}
 
 
-class Step(NamedTuple):
+class AblationStep(NamedTuple):
     kind: str | None
     name: str | None
     settings: Settings
@@ -21,13 +21,13 @@ class Step(NamedTuple):
 
 def ablation_steps(
     whole: Settings, ablations: Sequence[Ablation], changed: Callable[[str, dict[str, Any]], Settings]
-) -> Iterator[Step]:
+) -> Iterator[AblationStep]:
     """Nothing for a system that has nothing to take out. `changed` gives the settings of a named variant."""
     stages = _stages(whole) if ablations else {}
     if "cumulative" in ablations and stages:
-        yield Step("cumulative", "baseline", _without(whole, [*stages]))
+        yield AblationStep("cumulative", "baseline", _without(whole, [*stages]))
         for count, shown in enumerate(stages.values(), 1):
-            yield Step("cumulative", f"+{shown}", _without(whole, [*stages][count:]))
+            yield AblationStep("cumulative", f"+{shown}", _without(whole, [*stages][count:]))
     left_out = {}
     if "leave_one_out" in ablations:
         left_out = {f"−{shown}": _without(whole, [stage]) for stage, shown in stages.items()}
@@ -36,7 +36,7 @@ def ablation_steps(
     # Named variants share the table, and so the first row, of the parts that are left out.
     if others := left_out | {name: changed(name, changes) for name, changes in variants.items()}:
         for name, settings in {"full": whole, **others}.items():
-            yield Step("leave_one_out" if left_out else "named", name, settings)
+            yield AblationStep("leave_one_out" if left_out else "named", name, settings)
 
 
 def _stages(whole: Settings) -> dict[str, str]:

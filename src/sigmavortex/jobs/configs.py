@@ -13,13 +13,13 @@ from sigmavortex.datasets.loading import Dataset
 from sigmavortex.errors import InputError, unknown
 from sigmavortex.hashing import fingerprint
 from sigmavortex.jobs import outside_files, sweeps
-from sigmavortex.jobs.ablations import Step, ablation_steps
+from sigmavortex.jobs.ablations import AblationStep, ablation_steps
 from sigmavortex.jobs.checks import check_plugin_names
 from sigmavortex.jobs.job import Job, SystemEntry, Variation
 from sigmavortex.jobs.systems import settings_of, system_layer
 from sigmavortex.jobs.unswept import unswept_parameters
-from sigmavortex.pipeline.recipe import PROFILES, Recipe
 from sigmavortex.plugins.files import undeclared_inputs, with_code
+from sigmavortex.recipes.recipe import PROFILES, Recipe
 from sigmavortex.results.schemas import CONFIGS
 from sigmavortex.settings.base import flatten
 from sigmavortex.settings.configuration import Settings, full_name
@@ -124,7 +124,7 @@ def _of_system(job: Job, entry: SystemEntry, stored: Outside | None) -> Iterator
                 f"System {entry.name!r} has no stage for its `ablation` to take out. "
                 "Name the variants, as in `ablation: {fewer passages: {top_k: 1}}`."
             )
-        for kind, step, settings in steps or [Step(None, None, whole)]:
+        for kind, step, settings in steps or [AblationStep(None, None, whole)]:
             config_id = fingerprint(entry.name, step, settings.identity())[:12]
             label = _label(entry.name, point, step)
             yield Config(config_id, entry.name, label, settings, point, kind, step, defaults=defaults)

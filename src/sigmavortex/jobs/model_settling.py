@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from sigmavortex.models import resolving
-from sigmavortex.pipeline.recipe import Recipe
+from sigmavortex.recipes.recipe import Recipe
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.settings.models import GPU_STEPS, ModelSpec, ParserSpec
 from sigmavortex.storage import Location

@@ -21,7 +21,7 @@ from sigmavortex.datasets.questions.question_files import read_question_file
 from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.errors import InputError
 from sigmavortex.jobs.stored_runs import Questions, StoredRun, StoredSystem
-from sigmavortex.pipeline.outside import Outputs
+from sigmavortex.recipes.outside import Outputs
 from sigmavortex.records import Output, Passage, Question
 from sigmavortex.settings.outside import NOT_IN_FILE, Outside
 
@@ -29,7 +29,7 @@ from sigmavortex.settings.outside import NOT_IN_FILE, Outside
 NO_CORPUS = Corpus([Passage.of("", "This data set has no corpus.")])
 
 
-class Source(NamedTuple):
+class OutputsFile(NamedTuple):
     outside: Outside
     path: Path
     columns: Columns
@@ -47,7 +47,7 @@ class OutsideOutputs:
     notes: list[str]
 
 
-def match_outputs(spec: DatasetSpec, dataset: Dataset, sources: Mapping[str, Source]) -> OutsideOutputs:
+def match_outputs(spec: DatasetSpec, dataset: Dataset, sources: Mapping[str, OutputsFile]) -> OutsideOutputs:
     """`sources` is by system. A file is matched to the whole question file, of which the job may take a sample."""
     examples, notes = read_question_file(spec).examples, []
     matched: dict[str, dict[str, Prediction]] = {}
@@ -117,7 +117,7 @@ def with_stored_runs(
 
 
 def _matched(
-    spec: DatasetSpec, dataset: Dataset, examples: list[Example], source: Source
+    spec: DatasetSpec, dataset: Dataset, examples: list[Example], source: OutputsFile
 ) -> tuple[dict[str, Prediction], list[str]]:
     """The file's outputs by question, and what is odd about it."""
     file, outside = OutputFile(source.path, source.columns), source.outside

@@ -17,10 +17,10 @@ from sigmavortex.jobs.configs import Config, bound_to_corpora, expand
 from sigmavortex.jobs.job import Job
 from sigmavortex.jobs.model_settling import settle_models
 from sigmavortex.jobs.outside_files import files_of
-from sigmavortex.jobs.outside_outputs import NO_CORPUS, OutsideOutputs, Source, match_outputs, with_stored_runs
-from sigmavortex.jobs.stored_runs import Stored, open_runs
-from sigmavortex.pipeline.outside import Outputs
+from sigmavortex.jobs.outside_outputs import NO_CORPUS, OutputsFile, OutsideOutputs, match_outputs, with_stored_runs
+from sigmavortex.jobs.stored_runs import StoredSystems, open_runs
 from sigmavortex.plugins.scorers import load_scorer
+from sigmavortex.recipes.outside import Outputs
 from sigmavortex.records import Question
 from sigmavortex.results.statistics import POOLED
 from sigmavortex.settings.models import ModelSpec, ReaderSpec
@@ -229,7 +229,7 @@ def _by_chunk_size(configs: list[Config]) -> dict[int | None, list[Config]]:
     return groups
 
 
-def _with_data(job: Job, configs: list[Config], chunk_words: int | None, stored: Stored) -> Plan:
+def _with_data(job: Job, configs: list[Config], chunk_words: int | None, stored: StoredSystems) -> Plan:
     specs = [spec.model_copy(update={"chunk_words": chunk_words or spec.chunk_words}) for spec in job.datasets]
     job, foreign = job.model_copy(update={"datasets": specs}), job.foreign
     searches = any(
@@ -283,12 +283,12 @@ def _with_data(job: Job, configs: list[Config], chunk_words: int | None, stored:
 
 
 def _outside_outputs(job: Job, configs: list[Config], datasets: list[Dataset]) -> dict[str, OutsideOutputs]:
-    sources: dict[str, dict[str, Source]] = {dataset.name: {} for dataset in datasets}
+    sources: dict[str, dict[str, OutputsFile]] = {dataset.name: {} for dataset in datasets}
     for entry in job.systems:
         its_configs = [config for config in configs if config.system == entry.name]
         if its_configs and (outside := its_configs[0].settings.outside) and not outside.system:
             is_read = any(config.recipe.models.keys() - {"grader"} for config in its_configs)
             for name, path in files_of(job, entry).items():
-                sources[name][entry.name] = Source(outside, path, entry.columns, bool(entry.base), is_read)
+                sources[name][entry.name] = OutputsFile(outside, path, entry.columns, bool(entry.base), is_read)
     pairs = zip(job.datasets, datasets, strict=True)
     return {data.name: match_outputs(spec, data, sources[data.name]) for spec, data in pairs if sources[data.name]}

@@ -20,7 +20,7 @@ from sigmavortex.datasets.spec import DatasetSpec, locate
 from sigmavortex.errors import InputError, unknown
 from sigmavortex.hashing import fingerprint
 from sigmavortex.jobs.job import EVERY_SYSTEM, Job, SystemEntry
-from sigmavortex.pipeline.outside import FAITHFULNESS, Outputs
+from sigmavortex.recipes.outside import FAITHFULNESS, Outputs
 from sigmavortex.records import Output, Passage, Question
 from sigmavortex.results.run_folder import RunFolder
 from sigmavortex.results.schemas import VARIANTS
@@ -145,7 +145,7 @@ class StoredSystem:
         return Outputs(by_question, rows=kept, measurements=measured)
 
 
-class Stored(NamedTuple):
+class StoredSystems(NamedTuple):
     """The stored runs of a job."""
 
     # By the system's name in the job.
@@ -190,7 +190,7 @@ class Stored(NamedTuple):
         return dataset, {variant: asked for variant, asked in by_variant.items() if asked}
 
 
-def open_runs(job: Job) -> tuple[Job, Stored]:
+def open_runs(job: Job) -> tuple[Job, StoredSystems]:
     """The job with an entry for each stored configuration that it takes, and with data sets if it lists none."""
     runs: dict[str | Path, StoredRun] = {}
     entries, systems = [], {}
@@ -204,7 +204,7 @@ def open_runs(job: Job) -> tuple[Job, Stored]:
                 raise InputError(f"Two systems are called {name!r}. Give one another `name`, and its `system`.")
             systems[name] = StoredSystem(run, config_id, str(entry.source))
             entries.append(entry.model_copy(update={"name": name, "system": run.folder.configs["label"][config_id]}))
-    stored, datasets = Stored(systems, len(systems) == len(entries)), job.datasets
+    stored, datasets = StoredSystems(systems, len(systems) == len(entries)), job.datasets
     if not datasets and not stored.are_all:
         raise InputError(
             "The job needs `datasets`. Only one whose systems are all stored runs can take them from there."

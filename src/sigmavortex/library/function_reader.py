@@ -7,8 +7,8 @@ from typing import Any
 from sigmavortex.chat.messages import Completion, ReadRequest, as_plain_text
 from sigmavortex.errors import InputError
 from sigmavortex.model_io import Served
+from sigmavortex.runtime.block import Calls
 from sigmavortex.settings.models import ModelSpec, ReaderSpec
-from sigmavortex.stages.block import Calls
 
 Llm = Callable[[str, str], str]
 # White space to `str.split`, so no tidied question holds it.

@@ -21,7 +21,7 @@ from sigmavortex.errors import InputError, QuestionsFailed
 from sigmavortex.executors.in_process import InProcess
 from sigmavortex.executors.services import Services
 from sigmavortex.indexing.building import build_indices
-from sigmavortex.indexing.placing import prepare_plan
+from sigmavortex.indexing.model_placement import prepare_plan
 from sigmavortex.jobs.checks import check_together
 from sigmavortex.jobs.configs import Config, bound_to_corpora, expand
 from sigmavortex.jobs.job import Job
@@ -30,19 +30,19 @@ from sigmavortex.jobs.plan import Plan
 from sigmavortex.library.function_reader import PROMPTS, FunctionCalls, FunctionSpec, Llm
 from sigmavortex.library.result import Result
 from sigmavortex.models import resolving
-from sigmavortex.pipeline.evaluation import Outcome, evaluate
-from sigmavortex.pipeline.stepping import choose_context
+from sigmavortex.recipes.evaluation import Outcome, evaluate
+from sigmavortex.recipes.stepping import choose_context
 from sigmavortex.records import Passage, Question
 from sigmavortex.results import views
 from sigmavortex.running.calibration import calibrate
 from sigmavortex.running.rows import Origin, RowWriter
+from sigmavortex.runtime.block import Block
+from sigmavortex.runtime.corpus import IndexedCorpus
+from sigmavortex.runtime.pool import Pool
 from sigmavortex.settings.base import flatten
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.stages import expansion, fv
-from sigmavortex.stages.block import Block
-from sigmavortex.stages.corpus import IndexedCorpus
 from sigmavortex.stages.paper import sigma
-from sigmavortex.stages.pool import Pool
 from sigmavortex.stages.reading import passages_at
 from sigmavortex.stages.support.measuring import JUDGE
 from sigmavortex.text import words
@@ -139,7 +139,7 @@ class Pipeline:
         verifier = self._config.recipe.profile.verifier if settings.fv.enabled else JUDGE
         settings = self._with_model(verifier.role(settings)) if settings.fv.use_nli else settings
         passages = [Passage(shown.id, shown.title, shown.text) for shown in result.passages]
-        given = [fv.Answer(0, passages, answer) for answer in answers]
+        given = [fv.AnswerToVerify(0, passages, answer) for answer in answers]
         [(scores, errors)] = self._on_blocks(
             [result.question], lambda block, _: verifier.grounding(block, settings, given)
         )
@@ -256,7 +256,7 @@ class Pipeline:
     def _candidates(self, writer: RowWriter, pool: Pool) -> pd.DataFrame:
         # A profile whose gate judges whole questions records no z for single passages.
         if (floor := self.noise_floor) and "z" not in pool.scores and "cos_sem" in pool.scores:
-            pool = pool.scored(z=(pool.scores["cos_sem"] - floor.mean) / floor.std)
+            pool = pool.with_scores(z=(pool.scores["cos_sem"] - floor.mean) / floor.std)
         return writer.candidates(self._config, pool).to_pandas()
 
     def _results(self, whole: Block, asked: list[Question]) -> Iterator[Result]:

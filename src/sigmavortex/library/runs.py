@@ -19,7 +19,7 @@ from sigmavortex.results.diff.questions import Diff
 from sigmavortex.results.explanation import find_rows
 from sigmavortex.results.joined_runs import with_joined
 from sigmavortex.results.report import write_report
-from sigmavortex.results.report.analysis import Analysis
+from sigmavortex.results.report.analysis import RunAnalysis
 from sigmavortex.results.report.chart import Chart, Palette
 from sigmavortex.results.report.contents import contents
 from sigmavortex.results.report.options import ReportOptions
@@ -172,7 +172,7 @@ class Run:
         """This run and the others side by side, paired with this one on the questions that they share."""
         if not others:
             raise InputError("Name at least one other run to compare this one with.")
-        joined = Analysis(with_joined([run._folder for run in (self, *others)])[0])
+        joined = RunAnalysis(with_joined([run._folder for run in (self, *others)])[0])
         tables = [item for _, item in contents(joined) if isinstance(item, Table) and item.name != "main"]
         frames = {table.name.removeprefix("comparison_"): table.to_frame() for table in tables}
         return pd.concat(frames, names=["dataset", None]).reset_index("dataset").reset_index(drop=True)
@@ -215,8 +215,8 @@ class Run:
         return str(write_report([self._folder], Location.of(out or self.path), options=ReportOptions(**options)))
 
     @cached_property
-    def _analysis(self) -> Analysis:
-        return Analysis(self._folder)
+    def _analysis(self) -> RunAnalysis:
+        return RunAnalysis(self._folder)
 
     @cached_property
     def _usual_contents(self) -> list[Table | Chart]:
@@ -224,7 +224,7 @@ class Run:
 
     def _items(self, kind: type[Item], options: Mapping[str, Any] | None = None) -> dict[str, Item]:
         if options:
-            analysis = Analysis(self._folder, ReportOptions(**options).for_runs([self._folder])[0])
+            analysis = RunAnalysis(self._folder, ReportOptions(**options).for_runs([self._folder])[0])
         items = [item for _, item in contents(analysis)] if options else self._usual_contents
         return {item.name: item for item in items if isinstance(item, kind)}
 

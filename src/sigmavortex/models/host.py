@@ -7,8 +7,8 @@ from typing import Any
 
 import msgpack
 
+from sigmavortex.concurrency.metering import PROCESSOR, Meter
 from sigmavortex.machine import usable_cores
-from sigmavortex.metering import PROCESSOR, Meter
 from sigmavortex.model_io import Served
 from sigmavortex.models import resolving
 from sigmavortex.settings.models import ModelSpec, ParserSpec

@@ -8,11 +8,11 @@ from importlib import import_module
 from typing import Any, TypeVar
 
 from sigmavortex.cache.folders import retrievers_folder, servers_folder
+from sigmavortex.concurrency.waiting import run_to_end
 from sigmavortex.models.engines import engine_modules
 from sigmavortex.settings.models import EncoderSpec, ModelSpec, OwnRetrieverSpec, ParserSpec, ServableSpec
 from sigmavortex.source_code import source_key
 from sigmavortex.storage import Location
-from sigmavortex.waiting import run_to_end
 
 Spec = TypeVar("Spec", bound=ModelSpec)
 

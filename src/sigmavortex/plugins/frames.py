@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from sigmavortex.errors import InputError
 from sigmavortex.records import Passage
-from sigmavortex.stages.block import Block
-from sigmavortex.stages.pool import Pool, gather
+from sigmavortex.runtime.block import Block
+from sigmavortex.runtime.pool import Pool, gather
 
 _TEXT_COLUMNS = ("passage_id", "title", "text")
 _STRINGS = pd.StringDtype("pyarrow", na_value=np.nan)

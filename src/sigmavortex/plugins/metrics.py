@@ -8,9 +8,9 @@ from typing import Any
 from sigmavortex.plugins.query import Query
 from sigmavortex.plugins.steps import as_number, for_each_question
 from sigmavortex.plugins.threads import UserThread
+from sigmavortex.runtime.block import Block
+from sigmavortex.runtime.step import StepSettings
 from sigmavortex.settings.plugins import Plugin
-from sigmavortex.stages.block import Block
-from sigmavortex.stages.step import StepSettings
 from sigmavortex.user_code.loading import opened
 
 

@@ -13,6 +13,7 @@ import pandas as pd
 
 from sigmavortex.chat.messages import FitRequest, Message, Messages, ReadRequest, filled, from_user
 from sigmavortex.chat.replies import Reply
+from sigmavortex.concurrency.waiting import concurrently
 from sigmavortex.credentials import without_secrets
 from sigmavortex.errors import InputError, QuestionsFailed
 from sigmavortex.hashing import fingerprint
@@ -22,13 +23,13 @@ from sigmavortex.plugins import arguments, frames
 from sigmavortex.plugins.threads import UserThread
 from sigmavortex.plugins.tools import Tool
 from sigmavortex.records import Passage
+from sigmavortex.runtime import ledger
+from sigmavortex.runtime.block import Block, read_request
+from sigmavortex.runtime.step import StepSettings
 from sigmavortex.settings.models import ReaderSpec
 from sigmavortex.settings.plugins import Plugin
 from sigmavortex.settings.prompt import Prompt
-from sigmavortex.stages import citations, ledger, prompts, reading, retrieval
-from sigmavortex.stages.block import Block, read_request
-from sigmavortex.stages.step import StepSettings
-from sigmavortex.waiting import concurrently
+from sigmavortex.stages import citations, prompts, reading, retrieval
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -9,6 +9,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 import pandas as pd
 
+from sigmavortex.concurrency.waiting import concurrently
 from sigmavortex.errors import InputError, QuestionsFailed
 from sigmavortex.hashing import fingerprint
 from sigmavortex.index.parts import postings_part
@@ -16,15 +17,15 @@ from sigmavortex.index.ranking import Hits
 from sigmavortex.plugins import frames
 from sigmavortex.plugins.query import READS, Answer, Query, Reading, answer_trace
 from sigmavortex.plugins.threads import UserThread
+from sigmavortex.runtime import ledger
+from sigmavortex.runtime.block import Block
+from sigmavortex.runtime.pool import Pool, gather
+from sigmavortex.runtime.step import Need, Needs, Step, StepSettings
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.settings.plugins import Plugin
-from sigmavortex.stages import ledger, reading
-from sigmavortex.stages.block import Block
-from sigmavortex.stages.pool import Pool, gather
+from sigmavortex.stages import reading
 from sigmavortex.stages.retrieval import question_directions
-from sigmavortex.stages.step import Need, Needs, Step, StepSettings
 from sigmavortex.user_code.loading import opened
-from sigmavortex.waiting import concurrently
 
 Result = TypeVar("Result")
 # The name under which a pool holds each question's `Answer.metrics`.
@@ -143,10 +144,10 @@ def _run_stage(plugin: Plugin, fate: str, block: Block, pool: Pool, settings: St
         changed, places = frames.with_windows(block, pool, returned, fate)
     was_alive = np.pad(pool.alive, ((0, 0), (0, places.shape[1] - pool.alive.shape[1])))
     # FV's retries never bring back what is refused.
-    changed = changed.marked(refused=np.fmax(changed.marks.get("refused", 0), was_alive & np.isnan(places)))
+    changed = changed.with_marks(refused=np.fmax(changed.marks.get("refused", 0), was_alive & np.isnan(places)))
     changed = _with_cosines(block, changed, settings)
     if "slot" in changed.marks:  # CCB has parted the reading order from the ranking
-        return changed.marked(slot=places)
+        return changed.with_marks(slot=places)
     return changed.ranked(changed.by(-gather(places, changed.window)))
 
 
@@ -157,7 +158,7 @@ def _with_cosines(block: Block, pool: Pool, settings: StepSettings) -> Pool:
     cosines, questions = pool.scores["cos_sem"].copy(), question_directions(block, settings.encoder)
     vectors = block.index.unit_vectors(settings.encoder, pool.rows[unscored])
     cosines[unscored] = np.einsum("pd,pd->p", vectors, questions[np.nonzero(unscored)[0]])
-    return pool.scored(cos_sem=cosines)
+    return pool.with_scores(cos_sem=cosines)
 
 
 def _run_method(plugin: Plugin, fate: str, search_of: SearchOf, block: Block, _: Pool, settings: StepSettings) -> Pool:
@@ -198,7 +199,9 @@ def _run_method(plugin: Plugin, fate: str, search_of: SearchOf, block: Block, _:
     said = {number: (answer.text, read) for number, (answer, read) in results.items() if _is_answer(answer, read)}
     texts, replies = [str(text) for text, _ in said.values()], [read and read.reply for _, read in said.values()]
     pool = reading.with_budget_applied(block, pool, fitting)
-    pool = pool.noted_for(np.array(list(results)), **{OWN_METRICS: [answer.metrics for answer, _ in results.values()]})
+    pool = pool.with_facts_for(
+        np.array(list(results)), **{OWN_METRICS: [answer.metrics for answer, _ in results.values()]}
+    )
     return reading.with_answers(block, pool, settings, np.array(list(said), int), texts, replies)
 
 

@@ -16,9 +16,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
+from sigmavortex.concurrency.waiting import run_strand, wait
 from sigmavortex.errors import InputError, ModelStopped, QuestionsFailed
-from sigmavortex.stages import ledger
-from sigmavortex.waiting import run_strand, wait
+from sigmavortex.runtime import ledger
 
 Value = TypeVar("Value")
 

@@ -17,7 +17,7 @@ from sigmavortex.results.outcome import as_text, built_in_scores, gold_fates, re
 from sigmavortex.results.profiles import profile_traits
 from sigmavortex.results.run_folder import RunFolder
 from sigmavortex.results.schemas import VARIANTS
-from sigmavortex.results.steps import Step, steps_of
+from sigmavortex.results.steps import TracedStep, steps_of
 from sigmavortex.terminal import plain
 
 _MOST_IN_FULL = 4
@@ -121,7 +121,7 @@ def print_explanation(
     _print_steps(console, steps_of(query, trace_rows), titles)
 
 
-def _print_steps(console: Console, steps: list[Step], titles: Mapping[str, str]) -> None:
+def _print_steps(console: Console, steps: list[TracedStep], titles: Mapping[str, str]) -> None:
     def named(passage_ids: Sequence[str]) -> str:
         return "; ".join(titles.get(passage_id, passage_id) for passage_id in passage_ids)
 

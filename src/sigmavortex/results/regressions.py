@@ -14,7 +14,7 @@ from sigmavortex.results.measurements import Measurement
 from sigmavortex.results.run_folder import RunFolder
 
 
-class Outcome(NamedTuple):
+class CheckOutcome(NamedTuple):
     """One metric of one system on one data set, over the questions that both runs have."""
 
     system: str
@@ -47,7 +47,7 @@ def check_runs(
     max_drops: Mapping[str, float],
     systems: Sequence[str] = (),
     datasets: Sequence[str] = (),
-) -> list[Outcome]:
+) -> list[CheckOutcome]:
     """Every chosen system and data set of the old run must be in the new one, so that nothing passes by its absence."""
     if unfinished := [run for run in (new, old) if not run.finished]:
         raise InputError(f"{unfinished[0].location} is not finished, so it cannot be checked.")
@@ -76,7 +76,7 @@ def check_runs(
                 )
             for name, allowed in max_drops.items():
                 if scores := _scores(measurements[name].averaged(columns), rows):
-                    outcomes.append(Outcome(label, stratum.name, runs.metrics[name], *scores, allowed))
+                    outcomes.append(CheckOutcome(label, stratum.name, runs.metrics[name], *scores, allowed))
     if lacking := [name for name in max_drops if all(outcome.metric.name != name for outcome in outcomes)]:
         raise InputError(f"{old.location} has no value of `{lacking[0]}` to check against.")
     return outcomes

@@ -9,11 +9,11 @@ from sigmavortex.datasets.scorers import holds_answer, score_answer
 from sigmavortex.model_io import Failure
 from sigmavortex.plugins.scorers import own_scores
 from sigmavortex.records import Question
+from sigmavortex.runtime.block import Block, read_request
+from sigmavortex.runtime.pool import Pool
 from sigmavortex.settings.models import ReaderSpec
 from sigmavortex.settings.plugins import Plugin
 from sigmavortex.settings.prompt import Prompt, fill
-from sigmavortex.stages.block import Block, read_request
-from sigmavortex.stages.pool import Pool
 
 _MOST_GOLDS_SHOWN = 10
 

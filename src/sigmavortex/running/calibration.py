@@ -12,14 +12,14 @@ from sigmavortex.index.sharded import ShardedIndex
 from sigmavortex.jobs.configs import Config
 from sigmavortex.model_io import Served
 from sigmavortex.records import Question
+from sigmavortex.runtime.calibrations import CalibrationKey, Calibrations
+from sigmavortex.runtime.corpus import IndexedCorpus
+from sigmavortex.runtime.step import StepSettings
 from sigmavortex.settings.models import EncoderSpec
 from sigmavortex.settings.stages import COMPACT
 from sigmavortex.stages import retrieval
-from sigmavortex.stages.calibrations import CalibrationKey, Calibrations
-from sigmavortex.stages.corpus import IndexedCorpus
 from sigmavortex.stages.paper import sigma
 from sigmavortex.stages.profile import Questions
-from sigmavortex.stages.step import StepSettings
 
 _RECALL_QUESTIONS, _RECALL_DEPTH = 200, 10
 _MOST_PASSAGES_MEASURED = 10_000

@@ -14,7 +14,7 @@ from sigmavortex.records import Question
 from sigmavortex.results.ranking import ranking_metrics
 from sigmavortex.results.schemas import RANKED_LENGTH
 from sigmavortex.running.tables import as_lists
-from sigmavortex.stages.pool import ALIVE, Pool, gather
+from sigmavortex.runtime.pool import ALIVE, Pool, gather
 
 
 class Labels(NamedTuple):

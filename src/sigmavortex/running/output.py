@@ -74,7 +74,7 @@ def _check_owner(location: Location, plan: Plan) -> None:
         )
 
 
-class Output:
+class RunOutput:
     def __init__(self, location: Location, plan: Plan, resources: Resources, command: str | None) -> None:
         """For a folder that is `claimed`. The timings of earlier attempts at the run are added to."""
         self.location, self._plan = location, plan

@@ -25,14 +25,14 @@ _NAMING_COLUMNS = {
 }
 
 
-class Source(NamedTuple):
+class PassageSource(NamedTuple):
     dataset: str
     folder: IndexFolder
     # The ids that the data set's file gave to its own paragraphs. The index has those of a corpus file.
     held_source_ids: Mapping[str, str]
 
 
-def write_passages(services: Services, out: Location, sources: list[Source]) -> None:
+def write_passages(services: Services, out: Location, sources: list[PassageSource]) -> None:
     """A passage gets one row, and another only where a later data set has another id of its own for it."""
     named = _named_in(out)
     first_source_ids: dict[str, str | None] = {}

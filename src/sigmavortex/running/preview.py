@@ -9,8 +9,8 @@ from sigmavortex.executors.gpu_places import gpu_places
 from sigmavortex.executors.opening import Where
 from sigmavortex.indexing.estimate import estimate
 from sigmavortex.indexing.memory import fitted_to_memory
+from sigmavortex.indexing.model_placement import fitted_to_gpus, search_share
 from sigmavortex.indexing.named_index import encoders_of, index_path, open_named, vectors_meant_for
-from sigmavortex.indexing.placing import fitted_to_gpus, search_share
 from sigmavortex.jobs.outside_outputs import NO_CORPUS
 from sigmavortex.jobs.plan import Plan
 from sigmavortex.machine import usable_memory

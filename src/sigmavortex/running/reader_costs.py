@@ -8,12 +8,12 @@ import numpy as np
 from sigmavortex.chat.messages import BYTES_PER_TOKEN
 from sigmavortex.jobs.configs import Config
 from sigmavortex.jobs.plan import Plan
-from sigmavortex.settings.methods import Calls
+from sigmavortex.settings.methods import ExpectedCalls
 from sigmavortex.settings.models import ReaderSpec
 
 # Where a system has no cap on its context.
 _USUAL_WINDOW = 8
-_GRADING = Calls(1, passages=0, new_tokens=4, instruction_tokens=60)
+_GRADING = ExpectedCalls(1, passages=0, new_tokens=4, instruction_tokens=60)
 
 
 def describe_costs(plan: Plan, tokens_per_passage: Mapping[str, float]) -> Iterator[str]:
@@ -45,7 +45,7 @@ def describe_costs(plan: Plan, tokens_per_passage: Mapping[str, float]) -> Itera
         yield "  A plug-in's own calls are not known. A method of your own is counted as one call."
 
 
-def _calls_of(config: Config) -> Iterator[tuple[ReaderSpec, Calls]]:
+def _calls_of(config: Config) -> Iterator[tuple[ReaderSpec, ExpectedCalls]]:
     """For one question."""
     settings = config.settings
     if settings.grader and settings.gives_answers:
@@ -54,10 +54,10 @@ def _calls_of(config: Config) -> Iterator[tuple[ReaderSpec, Calls]]:
         return
     window = 0 if settings.retriever == "none" else settings.rfg.top_m or _USUAL_WINDOW
     if settings.retriever == "hyde":
-        yield reader, Calls(1, 0, settings.hyde.max_new_tokens)
+        yield reader, ExpectedCalls(1, 0, settings.hyde.max_new_tokens)
     methods = config.recipe.built_in_methods.values()
     yield from ((reader, calls) for method in methods for calls in method.most_calls(window))
     if not any(method.kind == "method" for method in methods):
         attempts = settings.fv.attempts if settings.fv.enabled and not config.recipe.has_method else 1
         instruction = len(f"{settings.prompt.system or ''}{settings.prompt.with_context}") // BYTES_PER_TOKEN
-        yield reader, Calls(attempts, window, None, instruction)
+        yield reader, ExpectedCalls(attempts, window, None, instruction)

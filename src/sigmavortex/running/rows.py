@@ -12,9 +12,9 @@ from sigmavortex.datasets.scorers import has_answer
 from sigmavortex.errors import InputError
 from sigmavortex.index.parts import vectors_part
 from sigmavortex.jobs.configs import Config
-from sigmavortex.pipeline.outside import Outputs
 from sigmavortex.plugins import metrics
 from sigmavortex.plugins.steps import OWN_METRICS
+from sigmavortex.recipes.outside import Outputs
 from sigmavortex.records import Question
 from sigmavortex.results import columns as declared
 from sigmavortex.results import schemas
@@ -23,13 +23,13 @@ from sigmavortex.running import answer_scores
 from sigmavortex.running.gold import Gold
 from sigmavortex.running.stored_rows import with_stored_columns
 from sigmavortex.running.tables import as_lists, as_table
+from sigmavortex.runtime.block import Block
+from sigmavortex.runtime.corpus import IndexedCorpus
+from sigmavortex.runtime.ledger import Trace
+from sigmavortex.runtime.pool import Pool, gather
 from sigmavortex.settings.plugins import Plugin
 from sigmavortex.stages import reading
-from sigmavortex.stages.block import Block
-from sigmavortex.stages.corpus import IndexedCorpus
-from sigmavortex.stages.ledger import Trace
 from sigmavortex.stages.paper import sigma
-from sigmavortex.stages.pool import Pool, gather
 from sigmavortex.stages.retrieval import question_directions
 
 _MOST_STEPS = 2_000

@@ -17,13 +17,13 @@ from sigmavortex.executors.replicas import requests_at_once
 from sigmavortex.executors.services import Services
 from sigmavortex.executors.tally import Tally
 from sigmavortex.indexing.building import Built, build_indices
-from sigmavortex.indexing.placing import prepare_plan
+from sigmavortex.indexing.model_placement import prepare_plan
 from sigmavortex.jobs.plan import Plan
 from sigmavortex.results.derived_files import remove_derived_files
 from sigmavortex.running.calibration import Measurements, calibrate
 from sigmavortex.running.health import Health
-from sigmavortex.running.output import Output, claimed, earlier_record
-from sigmavortex.running.passages import Source, write_passages
+from sigmavortex.running.output import RunOutput, claimed, earlier_record
+from sigmavortex.running.passages import PassageSource, write_passages
 from sigmavortex.running.resuming import Blocks
 from sigmavortex.running.rows import Origin
 from sigmavortex.running.tasks import BlockTask, run_block
@@ -57,7 +57,7 @@ def run_plan(
         plan = prepare_plan(plan, executor, loads_ahead=True)
         location = Location.of(out or Path("results") / f"{Path(plan.job.name).name}-{plan.identity[:8]}")
         with claimed(location, plan):
-            output = Output(location, plan, executor.resources(), command)
+            output = RunOutput(location, plan, executor.resources(), command)
             executor.check_shared(location / "run.json")
             _evaluate(plan, executor, cache, output, console)
             workers.close()  # the models' memory is free again before the summary needs its own
@@ -65,10 +65,10 @@ def run_plan(
     return location
 
 
-def _evaluate(plan: Plan, executor: Executor, cache: Location, output: Output, console: Console) -> None:
+def _evaluate(plan: Plan, executor: Executor, cache: Location, output: RunOutput, console: Console) -> None:
     record, health, tally = output.record, Health(plan.configs), Tally()
     tasks: list[BlockTask] = []
-    sources: list[Source] = []
+    sources: list[PassageSource] = []
     for cut in plan.by_chunk_size.values():
         with output.timed("index"):
             built = build_indices(cut, executor, cache, console)
@@ -77,9 +77,11 @@ def _evaluate(plan: Plan, executor: Executor, cache: Location, output: Output, c
         output.describe_corpora(cut, built.folders, measured, built.notes)
         tally.add(built.tally)
         tasks += _block_tasks(plan, cut, len(tasks), output.location, built, measured)
-        sources += [Source(data.name, built.folders[data.name], data.corpus.held_source_ids) for data in cut.datasets]
         sources += [
-            Source(name, built.outside_folders[name], outside.dataset.corpus.held_source_ids)
+            PassageSource(data.name, built.folders[data.name], data.corpus.held_source_ids) for data in cut.datasets
+        ]
+        sources += [
+            PassageSource(name, built.outside_folders[name], outside.dataset.corpus.held_source_ids)
             for name, outside in cut.outside.items()
         ]
 
@@ -159,7 +161,7 @@ def _block_tasks(
         yield BlockTask(out, number, origin, *corpus, work.questions, work.configs, optional, work.outputs)
 
 
-def _conclude(output: Output, with_report: bool) -> None:
+def _conclude(output: RunOutput, with_report: bool) -> None:
     from sigmavortex.results.run_folder import RunFolder
     from sigmavortex.results.summary import write_summary
 

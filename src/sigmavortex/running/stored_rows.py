@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sigmavortex.pipeline.outside import FAITHFULNESS, Outputs
+from sigmavortex.recipes.outside import FAITHFULNESS, Outputs
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.settings.outside import NOT_IN_FILE
 

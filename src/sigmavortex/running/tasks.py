@@ -9,26 +9,26 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sigmavortex.concurrency.waiting import concurrently
 from sigmavortex.errors import QuestionsFailed
 from sigmavortex.executors.services import Services
 from sigmavortex.executors.tally import Tally
 from sigmavortex.index.folder import IndexFolder
 from sigmavortex.jobs.configs import Config
-from sigmavortex.pipeline.evaluation import Outcome, evaluate
-from sigmavortex.pipeline.outside import Outputs
-from sigmavortex.pipeline.stepping import choose_context
+from sigmavortex.recipes.evaluation import Outcome, evaluate
+from sigmavortex.recipes.outside import Outputs
+from sigmavortex.recipes.stepping import choose_context
 from sigmavortex.records import Question
 from sigmavortex.results import parts, schemas
 from sigmavortex.running import health
 from sigmavortex.running.passages import keep_brought
 from sigmavortex.running.rows import Origin, RowWriter
-from sigmavortex.stages import ledger
-from sigmavortex.stages.block import Block
-from sigmavortex.stages.calibrations import Calibrations
-from sigmavortex.stages.corpus import IndexedCorpus
-from sigmavortex.stages.pool import Pool
+from sigmavortex.runtime import ledger
+from sigmavortex.runtime.block import Block
+from sigmavortex.runtime.calibrations import Calibrations
+from sigmavortex.runtime.corpus import IndexedCorpus
+from sigmavortex.runtime.pool import Pool
 from sigmavortex.storage import Location
-from sigmavortex.waiting import concurrently
 
 # `queries` is written last: its part is what marks the block as done.
 BLOCK_TABLES = ("candidates", "exceedance", "traces", "queries")

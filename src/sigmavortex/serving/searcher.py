@@ -15,19 +15,19 @@ from sigmavortex.executors.services import Services
 from sigmavortex.hashing import fingerprint
 from sigmavortex.index.parts import PASSAGES
 from sigmavortex.indexing.building import build_indices
-from sigmavortex.indexing.placing import prepare_plan
+from sigmavortex.indexing.model_placement import prepare_plan
 from sigmavortex.jobs.job import Job
 from sigmavortex.jobs.plan import Plan, make_plan
 from sigmavortex.model_io import Served
-from sigmavortex.pipeline.recipe import Recipe
-from sigmavortex.pipeline.stepping import choose_context
+from sigmavortex.recipes.recipe import Recipe
+from sigmavortex.recipes.stepping import choose_context
 from sigmavortex.running.calibration import calibrate
+from sigmavortex.runtime.block import Asked, Block
+from sigmavortex.runtime.corpus import IndexedCorpus
+from sigmavortex.runtime.pool import Pool, gather
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.settings.models import ModelSpec
 from sigmavortex.source_code import package_key
-from sigmavortex.stages.block import Asked, Block
-from sigmavortex.stages.corpus import IndexedCorpus
-from sigmavortex.stages.pool import Pool, gather
 
 # A text's passages as the protocol has them, or why a model failed.
 Found = list[dict[str, Any]] | str

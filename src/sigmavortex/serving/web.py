@@ -10,10 +10,10 @@ from typing import Annotated, NamedTuple
 from aiohttp import web
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from sigmavortex.batcher import Batcher
+from sigmavortex.concurrency.batcher import Batcher
+from sigmavortex.concurrency.waiting import gather
 from sigmavortex.errors import InputError
 from sigmavortex.serving.searcher import Found, Searcher
-from sigmavortex.waiting import gather
 
 MOST_BYTES, MOST_QUERIES, MOST_CHARACTERS, MOST_DEPTH, MOST_PASSAGES = 16 << 20, 8192, 8192, 1000, 200_000
 # One batch is encoded while the one before is searched.

@@ -10,7 +10,7 @@ from sigmavortex.settings.base import Count, Fraction, Group, Stage, Weight
 _FEW_SHOT = 200
 
 
-class Calls(NamedTuple):
+class ExpectedCalls(NamedTuple):
     """Some reader calls of one question, for the estimate of a dry run."""
 
     number: float
@@ -30,9 +30,9 @@ class Method(Stage):
     # Its paper trains a model, and here the reader is prompted instead.
     is_prompted: ClassVar[bool] = False
 
-    def most_calls(self, window: int) -> list[Calls]:
+    def most_calls(self, window: int) -> list[ExpectedCalls]:
         """The most that it asks of the reader, where the system chooses `window` passages."""
-        return [Calls(1, window)]
+        return [ExpectedCalls(1, window)]
 
 
 class Hyde(Group):
@@ -49,8 +49,8 @@ class Crag(Method):
     strip_sentences: Count = 2
     strips: Count = 5
 
-    def most_calls(self, window: int) -> list[Calls]:
-        return [Calls(window, 1, 1), Calls(1, 0, 24), Calls(5 * window, 0.4, 1)]
+    def most_calls(self, window: int) -> list[ExpectedCalls]:
+        return [ExpectedCalls(window, 1, 1), ExpectedCalls(1, 0, 24), ExpectedCalls(5 * window, 0.4, 1)]
 
 
 class SelfRag(Method):
@@ -61,8 +61,8 @@ class SelfRag(Method):
     support: Weight = 1.0
     utility: Weight = 0.5
 
-    def most_calls(self, window: int) -> list[Calls]:
-        return [Calls(1 + window, 0, 1), Calls(window, 1), Calls(2 * window, 1, 1)]
+    def most_calls(self, window: int) -> list[ExpectedCalls]:
+        return [ExpectedCalls(1 + window, 0, 1), ExpectedCalls(window, 1), ExpectedCalls(2 * window, 1, 1)]
 
 
 class Ircot(Method):
@@ -71,17 +71,20 @@ class Ircot(Method):
     most_passages: Count = 15
     max_new_tokens: Count = 64
 
-    def most_calls(self, window: int) -> list[Calls]:
+    def most_calls(self, window: int) -> list[ExpectedCalls]:
         sizes = [min(window + step * self.k, self.most_passages) for step in range(self.steps + 1)]
-        return [*(Calls(1, size, self.max_new_tokens, _FEW_SHOT) for size in sizes[:-1]), Calls(1, sizes[-1])]
+        return [
+            *(ExpectedCalls(1, size, self.max_new_tokens, _FEW_SHOT) for size in sizes[:-1]),
+            ExpectedCalls(1, sizes[-1]),
+        ]
 
 
 class IterRetgen(Method):
     rounds: Count = 3
     max_new_tokens: Count = 128
 
-    def most_calls(self, window: int) -> list[Calls]:
-        return [Calls(self.rounds, window, self.max_new_tokens, _FEW_SHOT)]
+    def most_calls(self, window: int) -> list[ExpectedCalls]:
+        return [ExpectedCalls(self.rounds, window, self.max_new_tokens, _FEW_SHOT)]
 
 
 class Flare(Method):
@@ -90,9 +93,13 @@ class Flare(Method):
     most_sentences: Count = 4
     max_new_tokens: Count = 64
 
-    def most_calls(self, window: int) -> list[Calls]:
-        drafts = Calls(self.most_sentences - 1, 0, self.max_new_tokens, _FEW_SHOT)
-        return [Calls(self.most_sentences, window, self.max_new_tokens, _FEW_SHOT), drafts, Calls(1, 2 * window)]
+    def most_calls(self, window: int) -> list[ExpectedCalls]:
+        drafts = ExpectedCalls(self.most_sentences - 1, 0, self.max_new_tokens, _FEW_SHOT)
+        return [
+            ExpectedCalls(self.most_sentences, window, self.max_new_tokens, _FEW_SHOT),
+            drafts,
+            ExpectedCalls(1, 2 * window),
+        ]
 
 
 class SelfAsk(Method):
@@ -100,8 +107,11 @@ class SelfAsk(Method):
     k: Count = 3
     max_new_tokens: Count = 48
 
-    def most_calls(self, window: int) -> list[Calls]:
-        return [Calls(self.follow_ups + 2, 0, self.max_new_tokens, _FEW_SHOT), Calls(self.follow_ups, self.k)]
+    def most_calls(self, window: int) -> list[ExpectedCalls]:
+        return [
+            ExpectedCalls(self.follow_ups + 2, 0, self.max_new_tokens, _FEW_SHOT),
+            ExpectedCalls(self.follow_ups, self.k),
+        ]
 
 
 class Compress(Method):
@@ -130,9 +140,9 @@ class Agent(Method):
             raise ValueError("several samples need a temperature over 0")
         return self
 
-    def most_calls(self, window: int) -> list[Calls]:
+    def most_calls(self, window: int) -> list[ExpectedCalls]:
         said = self.max_new_tokens
-        return [Calls(self.samples, turn * self.k, said, 150 + turn * said) for turn in range(self.turns + 1)]
+        return [ExpectedCalls(self.samples, turn * self.k, said, 150 + turn * said) for turn in range(self.turns + 1)]
 
 
 class SearchR1(Agent):

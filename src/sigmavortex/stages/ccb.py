@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from sigmavortex.stages.block import Block
-from sigmavortex.stages.pool import Pool
+from sigmavortex.runtime.block import Block
+from sigmavortex.runtime.pool import Pool
+from sigmavortex.runtime.step import StepSettings
 from sigmavortex.stages.rfg import window_cosines
-from sigmavortex.stages.step import StepSettings
 
 # What `deduplicate` reads.
 READS = ("ccb", "encoder")

@@ -5,9 +5,9 @@ The effective signal ratio is ESR = Σ sds·w / (Σ (1 − sds)·w + ε), with w
 
 import numpy as np
 
-from sigmavortex.stages.block import Block
-from sigmavortex.stages.pool import Pool, gather
-from sigmavortex.stages.step import StepSettings, step
+from sigmavortex.runtime.block import Block
+from sigmavortex.runtime.pool import Pool, gather
+from sigmavortex.runtime.step import StepSettings, step
 
 _EPSILON = 1e-8
 
@@ -27,7 +27,7 @@ def window_quality(block: Block, pool: Pool, settings: StepSettings) -> Pool:
         return pool
     sds, last = pool.of_window("sds"), np.maximum(pool.sizes, 1)[:, None] - 1
     esr = running_esr(pool.of_window("tve"), sds, settings.cpg.divide_by_k)
-    return pool.noted(sds=(gather(sds.cumsum(axis=1), last) / (last + 1))[:, 0], esr=gather(esr, last)[:, 0])
+    return pool.with_facts(sds=(gather(sds.cumsum(axis=1), last) / (last + 1))[:, 0], esr=gather(esr, last)[:, 0])
 
 
 @step("cpg", reads=["cpg"])
@@ -43,6 +43,6 @@ def purge(block: Block, pool: Pool, settings: StepSettings) -> Pool:
     size = np.maximum(np.where(esr >= cpg.theta, lengths, 0).max(axis=1), least)
     place = np.argsort(by_sds, axis=1)
     kept = place < size[:, None]
-    pool = pool.window_scored(purged_at_esr=np.where(kept, np.nan, gather(esr, place)))
-    pool = pool.noted(purge_rounds=np.where(pool.sizes > 0, pool.sizes - size, np.nan))
+    pool = pool.with_window_scores(purged_at_esr=np.where(kept, np.nan, gather(esr, place)))
+    pool = pool.with_facts(purge_rounds=np.where(pool.sizes > 0, pool.sizes - size, np.nan))
     return pool.keep(kept, "cpg", lasted=-place)

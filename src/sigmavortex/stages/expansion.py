@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from sigmavortex.index.ranking import Hits
+from sigmavortex.runtime.block import Block
+from sigmavortex.runtime.ledger import Trace
+from sigmavortex.runtime.pool import Pool
+from sigmavortex.runtime.step import StepSettings, step
 from sigmavortex.settings.models import ParserSpec
 from sigmavortex.settings.options import Expand
-from sigmavortex.stages.block import Block
-from sigmavortex.stages.ledger import Trace
-from sigmavortex.stages.pool import Pool
 from sigmavortex.stages.retrieval import DENSE_READS, dense, fuse
-from sigmavortex.stages.step import StepSettings, step
 
 Span = Sequence[int]
 # The first pattern that matches decides. Beside it, words that a passage which answers such a question tends to use.

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from sigmavortex.runtime.block import Block
+from sigmavortex.runtime.pool import Pool
+from sigmavortex.runtime.step import StepSettings, step
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.stages import fv, reading
-from sigmavortex.stages.block import Block
-from sigmavortex.stages.pool import Pool
-from sigmavortex.stages.step import StepSettings, step
 from sigmavortex.stages.support.measuring import JUDGE_READS, judge_role, judged, judged_grounding
 
 
@@ -29,5 +29,5 @@ def judge_answers(block: Block, pool: Pool, settings: StepSettings) -> Pool:
     final = first = judged(block, settings, fv.answers_of(block, pool, numbers))
     if pool.first_attempt and (pool.facts["attempts"][numbers] > 1).any():
         first = judged(block, settings, fv.answers_of(block, pool.first_attempt, numbers))
-    pool = pool.noted_for(numbers, faithfulness=final.scores["nli"], first_faithfulness=first.scores["nli"])
+    pool = pool.with_facts_for(numbers, faithfulness=final.scores["nli"], first_faithfulness=first.scores["nli"])
     return fv.with_errors(pool, first.errors | final.errors)

@@ -13,15 +13,15 @@ import numpy as np
 from rapidfuzz.distance import LCSseq
 
 from sigmavortex.records import Passage
+from sigmavortex.runtime.block import Block
+from sigmavortex.runtime.pool import PADDING, Pool, gather
+from sigmavortex.runtime.step import StepSettings
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.stages import reading
-from sigmavortex.stages.block import Block
-from sigmavortex.stages.pool import PADDING, Pool, gather
-from sigmavortex.stages.step import StepSettings
 from sigmavortex.text import words
 
 
-class Answer(NamedTuple):
+class AnswerToVerify(NamedTuple):
     """An answer to one of a block's questions, and the passages that should support it."""
 
     owner: int
@@ -37,7 +37,7 @@ class Measured(NamedTuple):
 
 
 # Gives `delta_r`, and the scores that it is made from.
-Grounding = Callable[[Block, Settings, Sequence[Answer]], Measured]
+Grounding = Callable[[Block, Settings, Sequence[AnswerToVerify]], Measured]
 
 
 class Verifier(NamedTuple):
@@ -57,25 +57,25 @@ def rouge_l(answer: str, context: str, f_measure: bool = False) -> float:
     return 1.0 if said in (["yes"], ["no"]) else LCSseq.similarity(said, given) / len(said)
 
 
-def with_delta_r(settings: Settings, answers: Sequence[Answer], entailment: Measured | None) -> Measured:
+def with_delta_r(settings: Settings, answers: Sequence[AnswerToVerify], entailment: Measured | None) -> Measured:
     """Without `entailment`, ΔR rests on ROUGE-L alone."""
     rouge = np.array([rouge_l(text, reading.joined(passages), settings.fv.rouge_f) for _, passages, text in answers])
     scores, errors = entailment or ({}, {})
     return Measured({"rouge_l": rouge, "delta_r": 1 - rouge * scores.get("nli", 1), **scores}, errors)
 
 
-def answers_of(block: Block, pool: Pool, numbers: np.ndarray) -> list[Answer]:
+def answers_of(block: Block, pool: Pool, numbers: np.ndarray) -> list[AnswerToVerify]:
     contexts = reading.passages_at(block, pool, pool.context)
-    return [Answer(number, contexts[number], pool.facts["answer"][number]) for number in numbers.tolist()]
+    return [AnswerToVerify(number, contexts[number], pool.facts["answer"][number]) for number in numbers.tolist()]
 
 
 def with_errors(pool: Pool, errors: dict[int, str]) -> Pool:
-    return pool.noted_for(np.array(list(errors), int), error=list(errors.values()))
+    return pool.with_facts_for(np.array(list(errors), int), error=list(errors.values()))
 
 
 def verify(block: Block, pool: Pool, settings: Settings, numbers: np.ndarray, grounding: Grounding) -> Pool:
     scores, errors = grounding(block, settings, answers_of(block, pool, numbers))
-    return with_errors(pool.noted_for(numbers, **scores), errors)
+    return with_errors(pool.with_facts_for(numbers, **scores), errors)
 
 
 def verify_and_retry(
@@ -93,7 +93,7 @@ def verify_and_retry(
         again = verify(block, reading.read(block, changed, settings, waiting), settings, waiting, grounding)
         attempts[waiting] += 1
         best = best.where(again.facts["delta_r"].astype(float) < best.facts["delta_r"].astype(float), again)
-    return replace(best, first_attempt=first).noted_for(numbers, attempts=attempts[numbers])
+    return replace(best, first_attempt=first).with_facts_for(numbers, attempts=attempts[numbers])
 
 
 def changed_context(pool: Pool, numbers: np.ndarray, places: np.ndarray, retry: int) -> tuple[Pool, np.ndarray]:

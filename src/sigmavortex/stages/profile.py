@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sigmavortex.records import Question
+from sigmavortex.runtime.corpus import IndexedCorpus
+from sigmavortex.runtime.step import Step, StepSettings
 from sigmavortex.settings.configuration import Settings
-from sigmavortex.stages.corpus import IndexedCorpus
 from sigmavortex.stages.fv import Verifier
-from sigmavortex.stages.step import Step, StepSettings
 
 # A data set's questions, by variant.
 Questions = Mapping[str, Sequence[Question]]

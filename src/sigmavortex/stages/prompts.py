@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from sigmavortex.chat.messages import SLOT, FitRequest, Messages, from_user
 from sigmavortex.records import Passage
+from sigmavortex.runtime.block import Block, Owners
 from sigmavortex.settings.models import ReaderSpec
 from sigmavortex.settings.prompt import Prompt, fill
-from sigmavortex.stages.block import Block, Owners
 
 # A template may go on after a passage's text, and then joins the cut text into other tokens. This leaves room for it.
 _SPARE_CHARACTERS = 16

@@ -8,10 +8,10 @@ import numpy as np
 from sigmavortex.chat.messages import PASSAGE_SEPARATOR, filled
 from sigmavortex.chat.replies import Reply
 from sigmavortex.records import Passage
+from sigmavortex.runtime.block import Block, read_request
+from sigmavortex.runtime.pool import Pool, gather
+from sigmavortex.runtime.step import StepSettings, step
 from sigmavortex.stages import citations, prompts
-from sigmavortex.stages.block import Block, read_request
-from sigmavortex.stages.pool import Pool, gather
-from sigmavortex.stages.step import StepSettings, step
 
 # What `read` reads.
 READS = ("reader", "prompt", "citations")
@@ -66,8 +66,8 @@ def with_budget_applied(block: Block, pool: Pool, fitting: dict[int, dict[int, P
         is_cut.append(bool(cut))
     if (pool.filled & ~kept).any():
         ranks = pool.spread(np.where(kept, np.nan, np.arange(kept.shape[1])))
-        pool = pool.marked(overflow_rank=np.fmax(ranks, pool.marks.get("overflow_rank", np.nan)))
-    pool = pool.noted_for(np.array(list(fitting), int), context_cut=is_cut)
+        pool = pool.with_marks(overflow_rank=np.fmax(ranks, pool.marks.get("overflow_rank", np.nan)))
+    pool = pool.with_facts_for(np.array(list(fitting), int), context_cut=is_cut)
     return replace(pool, rewritten=rewritten).keep(kept, "budget")
 
 
@@ -80,7 +80,7 @@ def with_answers(
     replies: Sequence[Reply | None],
 ) -> Pool:
     """Records what was said to these questions, the answer in it, and the reader's reply that it came from."""
-    pool = pool.noted_for(
+    pool = pool.with_facts_for(
         numbers,
         reply=texts,
         reasoning=[(reply and reply.reasoning) or None for reply in replies],
@@ -94,8 +94,8 @@ def with_answers(
         ids = ([passage.id for passage in contexts[number]] for number in numbers)
         texts, cited = zip(*map(citations.split, texts, ids), strict=True) if len(numbers) else ((), ())
         valid = [np.mean([bool(mark["passage_id"]) for mark in marks]) if marks else None for marks in cited]
-        pool = pool.noted_for(numbers, citations=cited, citations_valid=valid)
-    return pool.noted_for(numbers, answer=list(map(settings.prompt.answer_in, texts)))
+        pool = pool.with_facts_for(numbers, citations=cited, citations_valid=valid)
+    return pool.with_facts_for(numbers, answer=list(map(settings.prompt.answer_in, texts)))
 
 
 def answered(pool: Pool) -> np.ndarray:

@@ -9,13 +9,13 @@ from sigmavortex.index.fields import terms
 from sigmavortex.index.parts import Part, SearchSpace, postings_part, vectors_part
 from sigmavortex.index.ranking import Hits
 from sigmavortex.model_io import SYNTACTIC_SIZE, Hit, Parse, unit_length, unpack_vectors
+from sigmavortex.runtime import ledger
+from sigmavortex.runtime.block import Block, Owners
+from sigmavortex.runtime.pool import Pool, gather
+from sigmavortex.runtime.step import Need, StepSettings, step
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.settings.models import EncoderSpec, ParserSpec
 from sigmavortex.settings.stages import Bm25
-from sigmavortex.stages import ledger
-from sigmavortex.stages.block import Block, Owners
-from sigmavortex.stages.pool import Pool, gather
-from sigmavortex.stages.step import Need, StepSettings, step
 
 # What `dense` reads.
 DENSE_READS = ("encodes", "parses", "encoder", "parser", "search", "tve")
@@ -131,7 +131,7 @@ def retrieve_elsewhere(block: Block, _: Pool, settings: StepSettings) -> Pool:
     slots = np.full(pool.rows.shape, np.nan)
     for number, by_row in enumerate(found):
         slots[number, : len(by_row)] = [hit.position or np.nan for hit in by_row.values()]
-    return pool.keep(~np.isnan(gather(slots, pool.window)), "rfg").marked(slot=slots)
+    return pool.keep(~np.isnan(gather(slots, pool.window)), "rfg").with_marks(slot=slots)
 
 
 @step("rerank", ["rerank", "reranker"], needs=lambda settings: ["reranker"] if settings.rerank.enabled else [])

@@ -5,11 +5,11 @@
 
 import numpy as np
 
+from sigmavortex.runtime.block import Block
+from sigmavortex.runtime.pool import Pool, gather
+from sigmavortex.runtime.step import StepSettings, step
 from sigmavortex.settings.models import EncoderSpec
 from sigmavortex.settings.stages import Rfg
-from sigmavortex.stages.block import Block
-from sigmavortex.stages.pool import Pool, gather
-from sigmavortex.stages.step import StepSettings, step
 
 
 def _shares(values: np.ndarray) -> np.ndarray:
@@ -33,7 +33,7 @@ def window_cosines(block: Block, pool: Pool, encoder: EncoderSpec) -> np.ndarray
 def select(block: Block, pool: Pool, settings: StepSettings) -> Pool:
     rfg = settings.rfg
     if "sds" in pool.scores:
-        pool = pool.window_scored(phi=phi(pool.of_window("tve"), pool.of_window("sds"), rfg))
+        pool = pool.with_window_scores(phi=phi(pool.of_window("tve"), pool.of_window("sds"), rfg))
     if rfg.enabled and "phi" in pool.scores:
         pool = pool.ranked(pool.by(np.nan_to_num(pool.of_window("phi"), nan=-1)))
         is_needed = np.arange(pool.window.shape[1]) < settings.cpg.min_window

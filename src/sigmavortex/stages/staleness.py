@@ -6,10 +6,10 @@ from datetime import date
 
 import numpy as np
 
+from sigmavortex.runtime.block import Block
+from sigmavortex.runtime.pool import Pool, gather
+from sigmavortex.runtime.step import StepSettings, step
 from sigmavortex.settings.options import Staleness
-from sigmavortex.stages.block import Block
-from sigmavortex.stages.pool import Pool, gather
-from sigmavortex.stages.step import StepSettings, step
 
 _DATE = re.compile(r"(?<!\d)\d{4}-\d\d-\d\d(?!\d)")
 
@@ -37,4 +37,4 @@ def score_freshness(block: Block, pool: Pool, settings: StepSettings) -> Pool:
     dates = [date_of(passage.title) for passage in block.passages(gather(pool.rows, pool.window)[pool.filled])]
     days = np.full(pool.filled.shape, np.nan)
     days[pool.filled] = [day.toordinal() if day else np.nan for day in dates]
-    return pool.window_scored(freshness=freshness(days, settings.staleness))
+    return pool.with_window_scores(freshness=freshness(days, settings.staleness))

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 from tokenizers import Tokenizer
 
-from sigmavortex.datasets.corpora.chunks import Block, cut
+from sigmavortex.datasets.corpora.chunks import TextBlock, cut
 from sigmavortex.datasets.documents import read_documents
 from sigmavortex.errors import InputError
 from sigmavortex.records import Passage
@@ -133,7 +133,7 @@ def test_chunks_stay_within_a_section_and_name_it():
 
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(1, 12)), min_size=1, max_size=10), st.integers(1, 40))
 def test_no_word_of_a_heading_is_lost_and_headings_count_towards_the_size(shapes, chunk_words):
-    blocks = [Block(" ".join(f"w{at}x{n}" for n in range(size)), level) for at, (level, size) in enumerate(shapes)]
+    blocks = [TextBlock(" ".join(f"w{at}x{n}" for n in range(size)), level) for at, (level, size) in enumerate(shapes)]
     found = [chunk.split() for chunk in cut("", blocks, chunk_words, 1)]
     assert max(map(len, found)) <= chunk_words
     words = {word.rstrip(":") for chunk in found for word in chunk} - {">"}

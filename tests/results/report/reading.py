@@ -3,7 +3,7 @@
 from itertools import combinations
 
 from sigmavortex.results.joined_runs import with_joined
-from sigmavortex.results.report.analysis import Analysis
+from sigmavortex.results.report.analysis import RunAnalysis
 from sigmavortex.results.report.contents import contents
 from sigmavortex.results.report.options import ReportOptions
 from sigmavortex.results.report.table import Table
@@ -11,7 +11,7 @@ from sigmavortex.results.report.table import Table
 
 def items_of(*runs, **options):
     subjects = with_joined(runs)
-    return [item for _, item in contents(Analysis(subjects[0], ReportOptions(**options).for_runs(subjects)[0]))]
+    return [item for _, item in contents(RunAnalysis(subjects[0], ReportOptions(**options).for_runs(subjects)[0]))]
 
 
 def numbers(items):

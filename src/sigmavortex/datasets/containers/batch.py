@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 Placed = tuple[str, Any]
 
 
-class Columns(Sequence[dict[str, str]]):
+class BatchColumns(Sequence[dict[str, str]]):
     """The rows of a table, held column by column. A row becomes a record only when it is asked for."""
 
     def __init__(self, by_name: dict[str, list[str]]) -> None:

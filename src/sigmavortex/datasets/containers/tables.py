@@ -9,7 +9,7 @@ from itertools import islice
 from typing import IO, Literal
 
 from sigmavortex.datasets.containers import quoting
-from sigmavortex.datasets.containers.batch import Batch, Columns, Placed, Wanted
+from sigmavortex.datasets.containers.batch import Batch, BatchColumns, Placed, Wanted
 from sigmavortex.datasets.containers.headers import HEADER_WITHIN, NoHeaderError, count_known, header_columns, is_data
 from sigmavortex.datasets.containers.lines import Lines
 from sigmavortex.datasets.fields import column_key
@@ -124,7 +124,7 @@ def _rows(lines: Lines, last_line: int, table: _Table, notes: Counter[str]) -> I
         yield place, dict(zip(table.columns, cells, strict=False))
 
 
-def _regular_rows(lines: Sequence[str], table: _Table) -> Columns | None:
+def _regular_rows(lines: Sequence[str], table: _Table) -> BatchColumns | None:
     """The same as `_rows`, a column at a time. None unless each line is a whole row of data."""
     try:
         rows = list(table.reader(lines))
@@ -141,4 +141,4 @@ def _regular_rows(lines: Sequence[str], table: _Table) -> Columns | None:
     filler = {"", table.columns[0].lower(), column_key(table.columns[0])}
     if not filler.isdisjoint(map(str.lower, map(str.strip, columns[0]))):
         return None
-    return Columns(dict(zip(table.columns, columns, strict=True)))
+    return BatchColumns(dict(zip(table.columns, columns, strict=True)))

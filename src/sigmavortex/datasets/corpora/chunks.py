@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import regex
 
-from sigmavortex.scripts import UNSPACED, is_unspaced
+from sigmavortex.alphabets import UNSPACED, is_unspaced
 from sigmavortex.text import sentences
 
 DEFAULT_CHUNK_WORDS = 120
@@ -24,7 +24,7 @@ _MARKED_HEADING = re.compile(r"^(?:```|~~~)(?s:.*?)(?:^```|^~~~|\Z)|^(#{2,6}|#(?
 _HEADING_SHARE = 1 / 4
 
 
-class Block(NamedTuple):
+class TextBlock(NamedTuple):
     """What every kind of document is read into: a paragraph, or a heading."""
 
     text: str
@@ -51,17 +51,17 @@ def cut_if_long(title: str, text: str, chunk_words: int) -> list[str]:
     return list(cut(title, marked_blocks(text), chunk_words, 1))
 
 
-def marked_blocks(text: str) -> list[Block]:
+def marked_blocks(text: str) -> list[TextBlock]:
     """Plain text, whose headings are lines such as `## Fees` outside code. A lone `#` needs a blank line after it."""
     blocks, start, text = [], 0, text.replace("\r\n", "\n")
     for found in _MARKED_HEADING.finditer(text):
         if found[1]:
-            blocks += [Block(text[start : found.start()]), Block(found[2].strip(), len(found[1]))]
+            blocks += [TextBlock(text[start : found.start()]), TextBlock(found[2].strip(), len(found[1]))]
             start = found.end()
-    return [block for block in [*blocks, Block(text[start:])] if block.text.strip()]
+    return [block for block in [*blocks, TextBlock(text[start:])] if block.text.strip()]
 
 
-def cut(title: str, blocks: Iterable[Block], chunk_words: int, overlap_sentences: int) -> Iterator[str]:
+def cut(title: str, blocks: Iterable[TextBlock], chunk_words: int, overlap_sentences: int) -> Iterator[str]:
     """A chunk has at most `chunk_words` words. With `title`, one of the default size fits the default encoder."""
     tokens = _TOKENS * max(chunk_words, DEFAULT_CHUNK_WORDS) // DEFAULT_CHUNK_WORDS
     tokens -= min(len(_TOKEN.findall(title)), tokens // 2)
@@ -80,12 +80,12 @@ def without_headings(chunk: str) -> str:
     return chunk[found.end() :] if (found := _HEADINGS_LINE.match(chunk)) else chunk
 
 
-def _sections(blocks: Iterable[Block], room: _Size) -> Iterator[tuple[list[str], str]]:
+def _sections(blocks: Iterable[TextBlock], room: _Size) -> Iterator[tuple[list[str], str]]:
     """Each section's text, with the innermost headings that fit `room`. One that no chunk would show becomes text."""
-    path: list[Block] = []
+    path: list[TextBlock] = []
     paragraphs: list[str] = []
     shown = 0  # of the path's headings, from the outermost
-    for block in [*blocks, Block("", 1)]:
+    for block in [*blocks, TextBlock("", 1)]:
         if not block.level:
             paragraphs.append(block.text)
             continue

@@ -7,7 +7,7 @@ from itertools import chain, filterfalse, islice, repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sigmavortex.datasets.containers.batch import Batch, Columns
+from sigmavortex.datasets.containers.batch import Batch, BatchColumns
 from sigmavortex.datasets.containers.files import columns_for, read_batches, with_fields
 from sigmavortex.datasets.fields import DOCUMENT_ID_COLUMNS, FIELDS, PASSAGE_FIELDS, ColumnUse, Record, blame
 from sigmavortex.datasets.values import as_text
@@ -79,7 +79,7 @@ class PassageFile:
         first = batch.records[0]
         if type(first) is not dict or any(column not in first for column in self.mapping.values()):
             return None
-        names, is_table = first.keys(), isinstance(batch.records, Columns)
+        names, is_table = first.keys(), isinstance(batch.records, BatchColumns)
         if not is_table and not all(type(source) is dict and source.keys() == names for source in batch.records):
             return None
         record = Record(first, self.mapping)
@@ -164,7 +164,7 @@ def _title_and_text(title: str, text: str, contents: Any, title_lines: bool) -> 
 
 
 def _values(records: Sequence[Any], column: str) -> list[Any]:
-    return records.by_name[column] if isinstance(records, Columns) else [record[column] for record in records]
+    return records.by_name[column] if isinstance(records, BatchColumns) else [record[column] for record in records]
 
 
 def _texts(records: Sequence[Any], column: str | None) -> list[str]:
@@ -172,7 +172,7 @@ def _texts(records: Sequence[Any], column: str | None) -> list[str]:
     if column is None:
         return [""] * len(records)
     texts = [value.strip() if type(value) is str else as_text(value) for value in _values(records, column)]
-    if not isinstance(records, Columns):
+    if not isinstance(records, BatchColumns):
         for text in filterfalse(str.isascii, texts):
             text.encode()  # JSON can spell half a surrogate pair, which is no text
     return texts

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from sigmavortex.datasets.corpora.chunks import Block, marked_blocks
+from sigmavortex.datasets.corpora.chunks import TextBlock, marked_blocks
 from sigmavortex.datasets.limits import MAX_RECORD_CHARS, too_large
 from sigmavortex.errors import InputError
 
@@ -28,7 +28,7 @@ _RST_MARKUP = (
 )
 
 
-def read_blocks(path: Path) -> tuple[str, list[Block]]:
+def read_blocks(path: Path) -> tuple[str, list[TextBlock]]:
     """The document's own heading, if it has one, and what a person reads in it."""
     try:
         return _read(path)
@@ -38,7 +38,7 @@ def read_blocks(path: Path) -> tuple[str, list[Block]]:
         raise InputError(f"{path} cannot be read: {error}") from error
 
 
-def _read(path: Path) -> tuple[str, list[Block]]:
+def _read(path: Path) -> tuple[str, list[TextBlock]]:
     from sigmavortex.datasets.documents.html import decoded, html_blocks
     from sigmavortex.datasets.documents.pdf import pdf_blocks
     from sigmavortex.datasets.documents.word import word_as_html
@@ -83,14 +83,16 @@ def _markdown_as_html(text: str) -> str:
     return f"<title>{html.escape(title)}</title><body>{parser.render(text[front.end() :] if front else text)}"
 
 
-def _restructured(text: str) -> tuple[str, list[Block]]:
+def _restructured(text: str) -> tuple[str, list[TextBlock]]:
     for pattern, replacement in _RST_MARKUP:
         text = re.sub(pattern, replacement, text, flags=re.MULTILINE)
     blocks, start = [], 0
     levels: dict[tuple[bool, str], int] = {}  # each way to rule a heading is a level, in the order of first use
     for found in _RST_HEADING.finditer(text):
         level = levels.setdefault((bool(found[1]), found[3].strip()[0]), len(levels) + 1)
-        blocks += [Block(text[start : found.start()]), Block(found[2].strip(), level)]
+        blocks += [TextBlock(text[start : found.start()]), TextBlock(found[2].strip(), level)]
         start = found.end()
-    blocks = [Block(re.sub(_RULE, "", text, flags=re.M), level) for text, level in [*blocks, Block(text[start:])]]
+    blocks = [
+        TextBlock(re.sub(_RULE, "", text, flags=re.M), level) for text, level in [*blocks, TextBlock(text[start:])]
+    ]
     return next((block.text for block in blocks if block.level), ""), [block for block in blocks if block.text.strip()]

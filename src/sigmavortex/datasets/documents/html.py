@@ -7,7 +7,7 @@ from typing import Any
 from bs4.dammit import EncodingDetector
 from lxml import etree
 
-from sigmavortex.datasets.corpora.chunks import Block
+from sigmavortex.datasets.corpora.chunks import TextBlock
 from sigmavortex.datasets.documents.html_tables import spelt_out_rows
 from sigmavortex.datasets.limits import MAX_RECORD_CHARS, too_large
 from sigmavortex.errors import InputError
@@ -49,7 +49,7 @@ def decoded(content: bytes) -> str:
     return content.decode("cp1252" if encoding == "iso-8859-1" else encoding)
 
 
-def html_blocks(source: str, name: str) -> tuple[str, list[Block]]:
+def html_blocks(source: str, name: str) -> tuple[str, list[TextBlock]]:
     """Each paragraph, item and row of a table ends as a sentence does, since a passage keeps no line breaks."""
     parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
     # Browsers show what follows these tags, and the parser would drop it.
@@ -65,7 +65,7 @@ def html_blocks(source: str, name: str) -> tuple[str, list[Block]]:
         # A table's rows repeat its header, so a small page can hold much text.
         if (size := size + len(block.text)) > MAX_RECORD_CHARS:
             raise too_large(name)
-        blocks.append(block if block.level else Block(as_sentence(block.text)))
+        blocks.append(block if block.level else TextBlock(as_sentence(block.text)))
     return next((block.text for block in blocks if block.level == 1), title), blocks
 
 
@@ -92,7 +92,7 @@ def _remove_unread(page: Element) -> None:
             element.text, element[:] = None, []  # an emptied cell keeps its place in the table
 
 
-def _page_blocks(page: Element) -> Iterator[Block]:
+def _page_blocks(page: Element) -> Iterator[TextBlock]:
     """Those of the page's main part, where it marks one."""
     parts, walk = [], etree.iterwalk(page, events=("start",))
     for _, element in walk:
@@ -103,7 +103,7 @@ def _page_blocks(page: Element) -> Iterator[Block]:
         yield from _blocks(part)
 
 
-def _blocks(root: Element) -> Iterator[Block]:
+def _blocks(root: Element) -> Iterator[TextBlock]:
     pieces: list[str] = []
     # A defined term opens the paragraph that defines it.
     term, heading = "", None
@@ -115,21 +115,21 @@ def _blocks(root: Element) -> Iterator[Block]:
             text, pieces = _on_one_line("".join(pieces)), []
         if text:
             if heading is not None:
-                yield from [Block(term)] if term else []
-                yield Block(text, _LEVELS[tag])
+                yield from [TextBlock(term)] if term else []
+                yield TextBlock(text, _LEVELS[tag])
                 term = ""
             elif tag == "dt" and event == "end":
                 term += f"{text.removesuffix(':')}: "
             else:
-                yield Block(term + text)
+                yield TextBlock(term + text)
                 term = ""
         pieces.append(" " if tag in _SPACED or tag in _BLOCKS else "")
         if event == "end":
             heading = None if heading is element else heading
             pieces.append(element.tail or "" if element is not root else "")
         elif tag == "table" and _holds_data(element):
-            yield from [Block(term)] if term else []
-            yield from map(Block, spelt_out_rows(element, _text))
+            yield from [TextBlock(term)] if term else []
+            yield from map(TextBlock, spelt_out_rows(element, _text))
             term = ""
             walk.skip_subtree()
         elif tag == "math":
@@ -139,7 +139,7 @@ def _blocks(root: Element) -> Iterator[Block]:
             heading = element if heading is None and tag in _LEVELS else heading
             pieces += [_raised_mark(element) if tag == "sup" else "", element.text or ""]
     if text := _on_one_line(term + "".join(pieces)):
-        yield Block(text)
+        yield TextBlock(text)
 
 
 def _text(element: Element) -> str:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import pypdfium2
 import pypdfium2.raw as pdfium
 
-from sigmavortex.datasets.corpora.chunks import Block
+from sigmavortex.datasets.corpora.chunks import TextBlock
 from sigmavortex.datasets.limits import MAX_RECORD_CHARS, too_large
 from sigmavortex.errors import InputError
 from sigmavortex.text import as_sentence
@@ -44,7 +44,7 @@ class _Line(NamedTuple):
         return " ".join(self.parts)
 
 
-def pdf_blocks(path: Path) -> list[Block]:
+def pdf_blocks(path: Path) -> list[TextBlock]:
     pages, length = [], 0
     try:
         with _LOCK, closing(pypdfium2.PdfDocument(path)) as document:
@@ -129,7 +129,7 @@ def _is_prose(column: list[_Line]) -> bool:
     return sum(len(text.split()) for text in texts) >= 4 * len(texts) and run_on >= len(texts) / 2 and has_full_stop
 
 
-def _blocks(lines: list[_Line], body_size: float) -> Iterator[Block]:
+def _blocks(lines: list[_Line], body_size: float) -> Iterator[TextBlock]:
     """A wider gap than usual ends a paragraph. A short one in large type is a heading: the larger, the further out."""
     steps = Counter(above.height - below.height for above, below in pairwise(lines) if above.height > below.height)
     usual_step = max(steps, key=steps.__getitem__, default=0) / body_size
@@ -145,10 +145,10 @@ def _blocks(lines: list[_Line], body_size: float) -> Iterator[Block]:
         text = _DOT_LEADER.sub(" ", " ".join(line.text for line in paragraph))
         level = levels.get(paragraph[0].size, 0) if len(text.split()) <= _HEADING_WORDS else 0
         if text.strip():
-            yield Block(text, level) if level else Block(as_sentence(text))
+            yield TextBlock(text, level) if level else TextBlock(as_sentence(text))
 
 
-def _with_whole_words(blocks: list[Block]) -> list[Block]:
+def _with_whole_words(blocks: list[TextBlock]) -> list[TextBlock]:
     """Opens ligatures, and joins a word that a line's end broke. It keeps its hyphen if the document spells it so."""
     # Letters outside the basic plane come as two halves.
     texts = [block.text.encode("utf-16", "surrogatepass").decode("utf-16", "replace") for block in blocks]
@@ -167,4 +167,4 @@ def _with_whole_words(blocks: list[Block]) -> list[Block]:
         return found[1] + "-" * bool(keeps)
 
     texts = [broken.sub(joined, text).replace(_LINE_END_HYPHEN, "-") for text in texts]
-    return [Block(text, block.level) for text, block in zip(texts, blocks, strict=True)]
+    return [TextBlock(text, block.level) for text, block in zip(texts, blocks, strict=True)]

@@ -10,7 +10,7 @@ from typing import Any
 
 from sigmavortex.datasets.containers.batch import Placed
 from sigmavortex.datasets.containers.files import DATA_SUFFIXES, read_file, with_fields
-from sigmavortex.datasets.corpora.chunks import DEFAULT_CHUNK_WORDS, WORD, Block, cut, marked_blocks
+from sigmavortex.datasets.corpora.chunks import DEFAULT_CHUNK_WORDS, WORD, TextBlock, cut, marked_blocks
 from sigmavortex.datasets.corpora.passage_files import has_title_lines, passage_row
 from sigmavortex.datasets.documents.formats import SUFFIXES, read_blocks
 from sigmavortex.datasets.fields import FIELDS, blame
@@ -25,7 +25,7 @@ _DATE_LINE = re.compile(rf"^:?(?:{'|'.join(_DATE_NAMES).replace('_', '.')}): *[\
 _HEAD_CHARACTERS = 2_000
 _MOST_FILES_NAMED = 50
 # Title, text, and the date or nothing.
-_Document = tuple[str, list[Block], str]
+_Document = tuple[str, list[TextBlock], str]
 
 
 def is_document_source(path: Path) -> bool:

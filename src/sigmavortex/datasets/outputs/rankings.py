@@ -33,7 +33,7 @@ class Ranked(NamedTuple):
     text: str = ""
 
 
-class Hit(NamedTuple):
+class RankedPassage(NamedTuple):
     """A row of a file that has one for each passage."""
 
     passage: Ranked
@@ -41,14 +41,14 @@ class Hit(NamedTuple):
     rank: float | None = None
 
     @classmethod
-    def of(cls, passage: Ranked, score: Any, rank: Any = None) -> "Hit":
+    def of(cls, passage: Ranked, score: Any, rank: Any = None) -> "RankedPassage":
         numbers = [float(text) if (text := as_text(value)) else None for value in (score, rank)]
         if not all(number is None or math.isfinite(number) for number in numbers):
             raise ValueError("a score is not finite")
         return cls(passage, *numbers)
 
 
-def in_order(hits: list[Hit]) -> tuple[Ranked, ...]:
+def in_order(hits: list[RankedPassage]) -> tuple[Ranked, ...]:
     """As trec_eval orders them: by falling score, and ties by falling id. Without scores, by rank or as listed."""
     if all(hit.score is not None for hit in hits):
         hits = sorted(hits, key=lambda hit: (hit.score, hit.passage), reverse=True)
@@ -57,7 +57,7 @@ def in_order(hits: list[Hit]) -> tuple[Ranked, ...]:
     return tuple(dict.fromkeys(hit.passage for hit in hits))[:DEEPEST]
 
 
-def scores_contradict_ranks(hits: list[Hit]) -> bool:
+def scores_contradict_ranks(hits: list[RankedPassage]) -> bool:
     """Whether a later rank has a higher score, as with distances, or the scores are one constant."""
     ranked = sorted((hit.rank, -hit.score) for hit in hits if hit.rank is not None and hit.score is not None)
     steps = [later[1] - earlier[1] for earlier, later in pairwise(ranked) if later[0] > earlier[0]]
@@ -72,14 +72,14 @@ def is_trec_run(path: Path) -> bool:
     return False
 
 
-def trec_hits(path: Path) -> Iterator[tuple[str, Hit]]:
+def trec_hits(path: Path) -> Iterator[tuple[str, RankedPassage]]:
     """Each line's question and passage."""
     for place, cells in _rows(path):
         if not _is_trec_line(cells):
             raise InputError(f"{place} is not a line of a TREC run: `query Q0 passage rank score tag`.")
         passage_id, rank, score = cells[2:5] if len(cells) == 6 else (*cells[1:], "")
         with blame(place):
-            yield cells[0], Hit.of(Ranked(passage_id), score, rank)
+            yield cells[0], RankedPassage.of(Ranked(passage_id), score, rank)
 
 
 def _is_trec_line(cells: list[str]) -> bool:
@@ -114,7 +114,7 @@ def is_by_query(source: Any) -> bool:
 
 
 def by_score(scores: dict[str, Any]) -> tuple[Ranked, ...]:
-    return in_order([Hit.of(Ranked(passage_id), score) for passage_id, score in scores.items()])
+    return in_order([RankedPassage.of(Ranked(passage_id), score) for passage_id, score in scores.items()])
 
 
 def listed_passages(value: Any, are_texts: bool) -> list[Record]:

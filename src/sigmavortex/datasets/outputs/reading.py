@@ -13,7 +13,7 @@ from sigmavortex.datasets.fields import FIELDS, ColumnUse, Record, blame
 from sigmavortex.datasets.limits import check_question_count
 from sigmavortex.datasets.outputs import advice, rankings
 from sigmavortex.datasets.outputs.advice import Columns
-from sigmavortex.datasets.outputs.rankings import Hit, Ranked
+from sigmavortex.datasets.outputs.rankings import Ranked, RankedPassage
 from sigmavortex.datasets.questions.answers import answer_key, answers_in, check_gold_is_sure
 from sigmavortex.datasets.questions.examples import Example, question_text
 from sigmavortex.datasets.questions.layouts import examples_of
@@ -126,7 +126,7 @@ class OutputFile:
         cells = [decoded(record.peek("ranking")) for record in self._records if "ranking" in self._mapped]
         has_row_per_passage = bool(cells) and not any(isinstance(cell, list | dict) for cell in cells)
         predictions: list[Prediction] = []
-        hits: list[Hit] = []
+        hits: list[RankedPassage] = []
         column_use = ColumnUse()
         for place, source in self._sources():
             with blame(place):
@@ -137,7 +137,9 @@ class OutputFile:
                 else:
                     predictions.append(self._prediction(place, record, answers, ranked))
                     if ranked and has_row_per_passage:
-                        hits.append(Hit.of(next(iter(predictions[-1].passages), Ranked("")), *self._order_of(record)))
+                        hits.append(
+                            RankedPassage.of(next(iter(predictions[-1].passages), Ranked("")), *self._order_of(record))
+                        )
                     column_use.add(record)
             check_question_count(len(predictions) * (not hits), place)
         unread = {"prediction": not answers, "ranking": not ranked, "score": not hits, "rank": not hits}
@@ -149,9 +151,9 @@ class OutputFile:
     def _order_of(self, record: Record) -> list[Any]:
         return [None if self._is_unread(field) else record.get(field) for field in ("score", "rank")]
 
-    def _gathered(self, rows: Iterable[tuple[Prediction, Hit]]) -> list[Prediction]:
+    def _gathered(self, rows: Iterable[tuple[Prediction, RankedPassage]]) -> list[Prediction]:
         """From a row for each passage to a prediction for each question. Any of its rows may hold the answer."""
-        hits: dict[tuple[str, str], list[Hit]] = defaultdict(list)
+        hits: dict[tuple[str, str], list[RankedPassage]] = defaultdict(list)
         said: dict[tuple[str, str], dict[tuple[str, ...], Prediction]] = defaultdict(dict)
         for row, hit in rows:
             said[row.id, row.question].setdefault(row.spellings, row)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
 
+from sigmavortex.alphabets import is_unspaced
 from sigmavortex.datasets.containers.batch import Placed
 from sigmavortex.datasets.containers.files import columns_for, read_file, with_fields
 from sigmavortex.datasets.containers.hub import read_hub
@@ -28,11 +29,10 @@ from sigmavortex.datasets.values import id_spellings
 from sigmavortex.errors import InputError
 from sigmavortex.hashing import fingerprint
 from sigmavortex.records import Passage
-from sigmavortex.scripts import is_unspaced
 
 
 @dataclass
-class Pool:
+class ParagraphPool:
     """Every distinct paragraph of a question file, in the file's order."""
 
     paragraphs: dict[str, Passage] = field(default_factory=dict)
@@ -71,7 +71,7 @@ class QuestionFile:
 
 def read_question_file(spec: DatasetSpec) -> QuestionFile:
     notes: Counter[str] = Counter()
-    pool, column_use = Pool(), ColumnUse()
+    pool, column_use = ParagraphPool(), ColumnUse()
     mapping = {field: column for field, column in spec.columns.items() if field in QUESTION_FIELDS}
     records, revision = _open(spec, mapping, notes)
     examples = _read_examples(records, mapping, spec, pool, column_use, notes)
@@ -156,7 +156,7 @@ def _read_examples(
     records: Iterator[Placed],
     mapping: dict[str, str],
     spec: DatasetSpec,
-    pool: Pool,
+    pool: ParagraphPool,
     column_use: ColumnUse,
     notes: Counter[str],
 ) -> list[Example]:

@@ -9,10 +9,10 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from sigmavortex.concurrency.waiting import check_still_wanted
 from sigmavortex.errors import ModelStopped
 from sigmavortex.models.served.connection import Connection, Refusal
 from sigmavortex.settings.models import ServableSpec
-from sigmavortex.waiting import check_still_wanted
 
 Result = TypeVar("Result")
 

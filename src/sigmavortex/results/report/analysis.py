@@ -45,7 +45,7 @@ class LabelledPassages(NamedTuple):
     judgment_count: int
 
 
-class Analysis:
+class RunAnalysis:
     """Its frames of configurations are those of `Lineup`. The options are as `ReportOptions.for_runs` gives them."""
 
     def __init__(self, run: RunFolder, options: ReportOptions | None = None, is_one_of_several: bool = False) -> None:

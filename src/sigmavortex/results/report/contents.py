@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from sigmavortex.results.joined_runs import JoinedRuns
-from sigmavortex.results.report.analysis import Analysis
+from sigmavortex.results.report.analysis import RunAnalysis
 from sigmavortex.results.report.chart import Chart
 from sigmavortex.results.report.sections import (
     ablations,
@@ -27,7 +27,7 @@ from sigmavortex.results.report.sections import (
 from sigmavortex.results.report.table import Table
 
 # By heading: the functions that make the section. Each yields only what the run's data supports.
-SECTIONS: dict[str, list[Callable[[Analysis], Iterable[Table | Chart]]]] = {
+SECTIONS: dict[str, list[Callable[[RunAnalysis], Iterable[Table | Chart]]]] = {
     "Overview": [main_table.tables, ours.tables, ours.charts],
     "Published figures": [published.tables],
     "Systems": [headline.tables, systems.charts, systems.topic_tables, systems.per_dataset_tables],
@@ -47,7 +47,7 @@ SECTIONS: dict[str, list[Callable[[Analysis], Iterable[Table | Chart]]]] = {
 }
 
 
-def contents(analysis: Analysis) -> Iterator[tuple[str, Table | Chart]]:
+def contents(analysis: RunAnalysis) -> Iterator[tuple[str, Table | Chart]]:
     """The tables and figures that are not empty, with their headings. Figures are drawn only when they are rendered."""
     sections = {"Runs compared": [comparison.compare]} if isinstance(analysis.run, JoinedRuns) else SECTIONS
     for heading, makers in sections.items() if analysis.strata else ():

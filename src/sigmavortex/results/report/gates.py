@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from sigmavortex.results.report.analysis import Analysis
+from sigmavortex.results.report.analysis import RunAnalysis
 from sigmavortex.results.report.chart import DASHES
 from sigmavortex.results.schemas import VARIANTS
 
@@ -23,7 +23,7 @@ class QuestionGate(NamedTuple):
     threshold: float
 
 
-def gated_configs(analysis: Analysis) -> pd.DataFrame:
+def gated_configs(analysis: RunAnalysis) -> pd.DataFrame:
     """The systems that have a σ gate, whether this run has it on or off."""
     systems = analysis.systems
     is_on = analysis.setting("sigma.enabled").eq(True)[systems.index]
@@ -31,7 +31,7 @@ def gated_configs(analysis: Analysis) -> pd.DataFrame:
     return systems[(is_on | systems["base"].isin(_SYSTEMS_WITH_A_GATE)) & has_sigma].drop_duplicates("system")
 
 
-def loosest_question_gates(analysis: Analysis) -> Iterator[QuestionGate]:
+def loosest_question_gates(analysis: RunAnalysis) -> Iterator[QuestionGate]:
     """For each system whose gate judges whole questions, the configuration that refused least.
 
     Any stricter gate follows from its rows. A looser one does not, as refused questions have no context.
@@ -59,23 +59,23 @@ def sigma_marks(steps: np.ndarray) -> dict[int, str]:
     return {place: f"{step:g}σ" for place, step in enumerate(steps) if step >= 2 and step == round(step)}
 
 
-def sigma_meaning(analysis: Analysis, config_id: str) -> str:
+def sigma_meaning(analysis: RunAnalysis, config_id: str) -> str:
     return "the question's" if analysis.profiles[config_id].gate_judges_questions else "the best passage's"
 
 
-def encoder_suffix(analysis: Analysis, config_id: str) -> str:
+def encoder_suffix(analysis: RunAnalysis, config_id: str) -> str:
     """For a label, where the run has several encoders."""
     encoders = analysis.setting("encoder.name")
     in_use = encoders[~analysis.lineup.all["is_outside"]]
     return f" ({encoders[config_id].rpartition('/')[2]})" if in_use.nunique() > 1 else ""
 
 
-def exceedance_label(analysis: Analysis, config_id: str) -> str:
+def exceedance_label(analysis: RunAnalysis, config_id: str) -> str:
     """A curve from `exceedance` depends on the encoder and on no stage, so it carries no system's name."""
     return f"cosine z{encoder_suffix(analysis, config_id)}"
 
 
-def exceedance_dashes(analysis: Analysis, config_id: str, variant: str = "original") -> Any:
+def exceedance_dashes(analysis: RunAnalysis, config_id: str, variant: str = "original") -> Any:
     """Those curves have one colour, so their dashes tell encoders and variants apart."""
     config_ids = list(dict.fromkeys(key[1] for key in analysis.exceedance))
     return DASHES[(config_ids.index(config_id) + len(config_ids) * VARIANTS.index(variant)) % len(DASHES)]

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from sigmavortex.results.curves import Counts, total_at_or_over
 from sigmavortex.results.grid import QUESTION_KEY
 from sigmavortex.results.judgments import judgments_met, judgments_of
-from sigmavortex.results.report.analysis import Analysis
+from sigmavortex.results.report.analysis import RunAnalysis
 from sigmavortex.results.report.chart import NO_SYSTEM, Line
 from sigmavortex.results.report.gates import encoder_suffix, exceedance_dashes, exceedance_label, sigma_marks
 
@@ -22,7 +22,7 @@ _SDS_MARKED = (0.5, 0.1, 0.9, 0.01)
 _SWITCHES_THAT_KEEP_THE_ORDER = ("sigma.enabled", "citations.enabled")
 
 
-def uncapped_lines(analysis: Analysis) -> Iterator[Line]:
+def uncapped_lines(analysis: RunAnalysis) -> Iterator[Line]:
     """Every passage of the corpus that is at or over the threshold."""
     for config_id in dict.fromkeys(config_id for _, config_id, _ in analysis.exceedance):
         best_z = _best_z_of_judgments(analysis, config_id)
@@ -37,7 +37,7 @@ def uncapped_lines(analysis: Analysis) -> Iterator[Line]:
             yield Line(stratum.name, label, NO_SYSTEM, x, y, dashes, at=totals.z, marks=sigma_marks(totals.z))
 
 
-def sds_lines(analysis: Analysis) -> Iterator[Line]:
+def sds_lines(analysis: RunAnalysis) -> Iterator[Line]:
     """Every candidate whose SDS is at or over the threshold, for the systems that have SDC and stored candidates."""
     configs = analysis.systems[analysis.setting("sdc.enabled").eq(True)[analysis.systems.index]]
     marks = {int(np.searchsorted(_SDS_STEPS, step)): f"SDS≥{step}" for step in _SDS_MARKED}
@@ -48,7 +48,7 @@ def sds_lines(analysis: Analysis) -> Iterator[Line]:
             yield Line(dataset, f"{label} candidates", system, x, y, at=_SDS_STEPS, marks=marks)
 
 
-def cosine_top_k_points(analysis: Analysis) -> list[Line]:
+def cosine_top_k_points(analysis: RunAnalysis) -> list[Line]:
     """From the first configuration whose settings rank by cosine alone."""
     by_cosine = _ranked_by_cosine(analysis)
     if by_cosine.empty:
@@ -69,7 +69,7 @@ def cosine_top_k_points(analysis: Analysis) -> list[Line]:
     return lines
 
 
-def _ranked_by_cosine(analysis: Analysis) -> pd.Index:
+def _ranked_by_cosine(analysis: RunAnalysis) -> pd.Index:
     configs = analysis.lineup.all.loc[analysis.run.configs.index]
     switches = [
         name
@@ -83,7 +83,7 @@ def _ranked_by_cosine(analysis: Analysis) -> pd.Index:
     return configs.index[is_plain]
 
 
-def _best_z_of_judgments(analysis: Analysis, config_id: str) -> dict[int, np.ndarray | None]:
+def _best_z_of_judgments(analysis: RunAnalysis, config_id: str) -> dict[int, np.ndarray | None]:
     """By grid row: the z of each judgment's best passage, or None where the run does not tell."""
     rows = analysis.run.read("exceedance", [*QUESTION_KEY, "gold_z"], config_id=config_id, variant="original")
     gold_z = dict(zip(analysis.grid.rows_of(rows), rows["gold_z"], strict=True))
@@ -94,7 +94,7 @@ def _best_z_of_judgments(analysis: Analysis, config_id: str) -> dict[int, np.nda
     }
 
 
-def _best_z(analysis: Analysis, row: Mapping[str, Any], gold_z: Sequence[float]) -> np.ndarray | None:
+def _best_z(analysis: RunAnalysis, row: Mapping[str, Any], gold_z: Sequence[float]) -> np.ndarray | None:
     """`gold_z` follows the judgments' passages, less those that the corpus lacks. Such a judgment is never found."""
     judgments = judgments_of(row)
     if row["judgments"] is None and row["gold_match"] != "document":
@@ -108,7 +108,7 @@ def _best_z(analysis: Analysis, row: Mapping[str, Any], gold_z: Sequence[float])
     return np.array([max(z_of.get(key, -np.inf) for key in judgment.passage_ids) for judgment in judgments])
 
 
-def _sds_counts(analysis: Analysis, config_id: str) -> dict[str, Counts]:
+def _sds_counts(analysis: RunAnalysis, config_id: str) -> dict[str, Counts]:
     """By data set, at each of `_SDS_STEPS`. Only questions that have gold and stored candidates count."""
     passages = {dataset: np.zeros(len(_SDS_STEPS)) for dataset in analysis.datasets}
     gold_pieces = []

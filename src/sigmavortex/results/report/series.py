@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from sigmavortex.results.configurations import is_seed, setting_text
-from sigmavortex.results.report.analysis import Analysis
+from sigmavortex.results.report.analysis import RunAnalysis
 from sigmavortex.results.report.chart import DASHES, Line, evenly_spaced
 from sigmavortex.results.report.render.text import shortened
 from sigmavortex.settings.configuration import full_name
@@ -47,7 +47,7 @@ class SweepSeries(NamedTuple):
         return self.points["system"].iloc[0]
 
 
-def swept_parameters(analysis: Analysis) -> list[str]:
+def swept_parameters(analysis: RunAnalysis) -> list[str]:
     names = dict.fromkeys(name for names in analysis.configs["swept"] for name in names)
     return [name for name in names if name in analysis.configs and not is_seed(name)]
 
@@ -58,7 +58,7 @@ def parameter_words(parameter: str) -> str:
     return words if words == parameter else f"{words} ({parameter})"
 
 
-def sweep_series(analysis: Analysis, parameter: str) -> tuple[list[SweepSeries], str]:
+def sweep_series(analysis: RunAnalysis, parameter: str) -> tuple[list[SweepSeries], str]:
     """The series to draw along a parameter, and a sentence for the caption if some are left out."""
     configs = analysis.configs[[parameter in names for names in analysis.configs["swept"]]]
     configs = configs[configs["system"].isin(analysis.systems["system"])]
@@ -79,7 +79,7 @@ def sweep_series(analysis: Analysis, parameter: str) -> tuple[list[SweepSeries],
     return drawn, note
 
 
-def _with_default_point(analysis: Analysis, points: pd.DataFrame, parameter: str) -> pd.DataFrame:
+def _with_default_point(analysis: RunAnalysis, points: pd.DataFrame, parameter: str) -> pd.DataFrame:
     """A system that also ran at its defaults, outside this sweep, joins the curve if nothing else sets it apart."""
     configurations, first = analysis.lineup.configurations, points.iloc[0]
     default_id = configurations.default_of[first["system"]]
@@ -106,7 +106,7 @@ def traced_lines(series: SweepSeries, parameter: str, measure: Measure) -> Itera
         yield Line(dataset, series.name, series.system, x, y, dashes, "o", at=values.to_numpy(), marks=marks)
 
 
-def system_points(analysis: Analysis, beside: Sequence[Line], measure: Measure) -> Iterator[Line]:
+def system_points(analysis: RunAnalysis, beside: Sequence[Line], measure: Measure) -> Iterator[Line]:
     """A point for each system that has no curve among these."""
     systems = analysis.systems.assign(marker=[marker for marker, _ in zip(cycle(_MARKERS), analysis.systems.index)])
     systems = systems[~systems["system"].isin([line.system for line in beside])]

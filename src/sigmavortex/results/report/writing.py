@@ -9,7 +9,7 @@ from sigmavortex.errors import unknown
 from sigmavortex.results.derived_files import PAGE_FILE, replacing_files, write_file
 from sigmavortex.results.file_names import FileNames
 from sigmavortex.results.joined_runs import by_title, with_joined
-from sigmavortex.results.report.analysis import Analysis
+from sigmavortex.results.report.analysis import RunAnalysis
 from sigmavortex.results.report.chart import FEW_DATASETS, Chart, Palette
 from sigmavortex.results.report.contents import contents
 from sigmavortex.results.report.options import ReportOptions
@@ -29,7 +29,7 @@ class _Placed(NamedTuple):
     """A table or a figure, with the part and the section of the page that it belongs to."""
 
     title: str
-    analysis: Analysis
+    analysis: RunAnalysis
     heading: str
     item: Table | Chart
 
@@ -79,7 +79,7 @@ def _place(runs: Sequence[RunFolder], options: ReportOptions) -> Iterator[_Place
     titles = [""] * (len(runs) > 1) + list(by_title(runs))
     for title, run, its_options in zip(titles, subjects, options.for_runs(subjects), strict=True):
         is_one_of_several = run is not subjects[0]
-        analysis, prefix = Analysis(run, its_options, is_one_of_several), f"{title}_" if is_one_of_several else ""
+        analysis, prefix = RunAnalysis(run, its_options, is_one_of_several), f"{title}_" if is_one_of_several else ""
         for heading, item in contents(analysis):
             item.name = names[type(item)].take(prefix + item.name)
             yield _Placed(title, analysis, heading, item)
@@ -91,16 +91,16 @@ def _colours(runs: Sequence[RunFolder]) -> Palette:
 
 def _make_page(runs: Sequence[RunFolder], placed: list[_Placed], write: _WriteFile | None) -> str:
     colours, titled = _colours(runs), by_title(runs)
-    parts = {"": html.Part("Comparison", {})} if len(runs) > 1 else {}
-    parts |= {title: html.Part(title, {}, run.record) for title, run in titled.items()}
+    parts = {"": html.PagePart("Comparison", {})} if len(runs) > 1 else {}
+    parts |= {title: html.PagePart(title, {}, run.record) for title, run in titled.items()}
     images = _draw_all(placed, colours, _FILE_FORMATS if write else ("png",))
     for title, analysis, heading, item in placed:
         if isinstance(item, Chart):
-            entry = html.Entry(chart=item, png=images[item.name]["png"])
+            entry = html.PageEntry(chart=item, png=images[item.name]["png"])
             if write:
                 _write_figure(item, images[item.name], write)
         else:
-            entry = html.Entry(table=item)
+            entry = html.PageEntry(table=item)
             if write and not (item.detail and len(analysis.datasets) > FEW_DATASETS):
                 _write_table(item, write)
         parts[title].sections.setdefault(heading, []).append(entry)

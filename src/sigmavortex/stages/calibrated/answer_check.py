@@ -11,12 +11,12 @@ import numpy as np
 
 from sigmavortex.index.word_forms import is_in_latin_script, plain_words
 from sigmavortex.locations import PACKAGE
+from sigmavortex.runtime.block import Block
+from sigmavortex.runtime.pool import Pool, gather
+from sigmavortex.runtime.step import StepSettings, step
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.stages import reading
-from sigmavortex.stages.block import Block
 from sigmavortex.stages.logistic import logistic
-from sigmavortex.stages.pool import Pool, gather
-from sigmavortex.stages.step import StepSettings, step
 
 # `benchmarks/ask_manuals.py --fit` writes it.
 COEFFICIENTS = PACKAGE / "stages" / "calibrated" / "answer_check.json"
@@ -53,7 +53,7 @@ def before_reading(block: Block, pool: Pool, settings: StepSettings) -> Pool:
     logits = np.full(is_scored.shape, np.nan)
     logits[is_scored] = block.ask(settings.relevance, "rerank", pairs, owners)
     merit = np.nan_to_num(logits) + np.log(np.maximum(pool.of_window("sds"), 1e-9))
-    pool = pool.ranked(pool.by(merit)).noted(relevance=np.fmax.reduce(logits, axis=1))
+    pool = pool.ranked(pool.by(merit)).with_facts(relevance=np.fmax.reduce(logits, axis=1))
     return _decided(pool, np.flatnonzero(pool.sizes), np.ones(len(pool)), settings)
 
 
@@ -65,7 +65,9 @@ def after_reading(block: Block, pool: Pool, settings: StepSettings) -> Pool:
     supports = pool.facts["nli"].astype(float)
     pool = _decided(pool, np.flatnonzero(~np.isnan(supports)), supports, settings)
     refused = np.flatnonzero(reading.answered(pool) & (pool.sizes == 0))
-    return pool.noted_for(refused, **{name: [None] * len(refused) for name in _OF_THE_ANSWER if name in pool.facts})
+    return pool.with_facts_for(
+        refused, **{name: [None] * len(refused) for name in _OF_THE_ANSWER if name in pool.facts}
+    )
 
 
 def _decided(pool: Pool, numbers: np.ndarray, supports: np.ndarray, settings: StepSettings) -> Pool:
@@ -73,6 +75,6 @@ def _decided(pool: Pool, numbers: np.ndarray, supports: np.ndarray, settings: St
         check_features, pool.facts["relevance"][numbers], pool.facts["evidence"][numbers], supports[numbers]
     )
     chances = [logistic(features, _coefficients()[name]) for name, features in described]
-    pool = pool.noted_for(numbers, p_answerable=chances)
+    pool = pool.with_facts_for(numbers, p_answerable=chances)
     is_refused = pool.facts["p_answerable"].astype(float) < settings.answer_check.least
     return pool.keep(~is_refused[:, None], "answer_check")

@@ -5,22 +5,22 @@ from functools import partial
 
 import numpy as np
 
+from sigmavortex.concurrency.waiting import concurrently
 from sigmavortex.datasets import variants
 from sigmavortex.errors import InputError, QuestionsFailed
 from sigmavortex.records import Question
+from sigmavortex.runtime.block import Asked
+from sigmavortex.runtime.calibrations import Calibrations
+from sigmavortex.runtime.corpus import IndexedCorpus
 from sigmavortex.settings.calibrated import CORPUS, NULL_VARIANTS
 from sigmavortex.settings.configuration import Settings
-from sigmavortex.stages.block import Asked
 from sigmavortex.stages.calibrated.corpus_null import corpus_null_questions
 from sigmavortex.stages.calibrated.files import null_questions_of, weights_of
 from sigmavortex.stages.calibrated.findings import find
 from sigmavortex.stages.calibrated.null import FEWEST_QUESTIONS, Null, null_key
 from sigmavortex.stages.calibrated.terms import normalise
 from sigmavortex.stages.calibrated.weights import confidence_key, switches, trees_key
-from sigmavortex.stages.calibrations import Calibrations
-from sigmavortex.stages.corpus import IndexedCorpus
 from sigmavortex.stages.profile import Questions
-from sigmavortex.waiting import concurrently
 
 _BLOCK_SIZE, _BLOCKS_AT_ONCE = 128, 4
 

@@ -8,11 +8,11 @@ import pyarrow as pa
 from sigmavortex.index.link_fields import LAST_SENTENCE, NameRole, StemRole
 from sigmavortex.index.parts import Part
 from sigmavortex.index.word_forms import longer_phrase_keys
+from sigmavortex.runtime.block import Block
+from sigmavortex.runtime.keys import counting_within, equal_pairs, flattened, owned
 from sigmavortex.settings.models import EncoderSpec
-from sigmavortex.stages.block import Block
 from sigmavortex.stages.calibrated.arrays import Columns, Features, largest_at, sum_at, widened
 from sigmavortex.stages.calibrated.terms import Terms
-from sigmavortex.stages.keys import counting_within, equal_pairs, flattened, owned
 
 STEMS, NAMES = Part("field", field="stems"), Part("field", field="names")
 STEM_COLUMNS, WORD_COLUMNS = ["keys", "counts", "roles"], ["word_keys", "word_stems", "word_sentences"]

@@ -20,7 +20,7 @@ _WORTH_FOLLOWING = 0.06
 _PRIOR = 0.05
 
 
-class Turn(NamedTuple):
+class ChainTurn(NamedTuple):
     """The chains of one length that were followed."""
 
     chains: Chains
@@ -48,22 +48,22 @@ class Turn(NamedTuple):
         return Chains(owners[order], members[order]), weights[order]
 
 
-def search_chains(spiral: Spiral, first: Scorer, step: Scorer, turns: int) -> list[Turn]:
+def search_chains(spiral: Spiral, first: Scorer, step: Scorer, turns: int) -> list[ChainTurn]:
     """The turns from length 0, whose one empty chain a question leads to its first passages."""
     candidates, owners = spiral.candidates, np.arange(len(spiral.candidates.rows))
     starts = first(spiral.question_features, candidates.is_present)
-    searched = [Turn(Chains(owners, np.zeros((len(owners), 0), int)), np.ones(len(owners)), starts)]
+    searched = [ChainTurn(Chains(owners, np.zeros((len(owners), 0), int)), np.ones(len(owners)), starts)]
     for beam in BEAMS[:turns]:
         chains, weights = searched[-1].likeliest_longer(beam)
         if not len(weights):
             break
         features = spiral.turn(chains)
-        searched.append(Turn(chains, weights, step(features, chains.others(candidates))))
+        searched.append(ChainTurn(chains, weights, step(features, chains.others(candidates))))
     # Candidates that joined after a turn count as 0 in it.
     return [turn._replace(onward=widened(turn.onward, candidates.rows.shape[1])) for turn in searched]
 
 
-def _by_question(combine: np.ufunc, turn: Turn, by_chain: np.ndarray, questions: int) -> np.ndarray:
+def _by_question(combine: np.ufunc, turn: ChainTurn, by_chain: np.ndarray, questions: int) -> np.ndarray:
     """[questions, columns] from [chains, columns]. A question without a chain in this turn gets 0."""
     owners, starts = np.unique(turn.chains.owners, return_index=True)
     combined = np.zeros((questions, by_chain.shape[1]))
@@ -71,7 +71,7 @@ def _by_question(combine: np.ufunc, turn: Turn, by_chain: np.ndarray, questions:
     return combined
 
 
-def depths(searched: list[Turn]) -> np.ndarray:
+def depths(searched: list[ChainTurn]) -> np.ndarray:
     """[questions, columns]: each candidate's hop from 0, its place in the likeliest chain of two or more with it."""
     best, depth = np.zeros((2, *searched[0].onward.shape))
     for turn in searched[1:]:
@@ -85,7 +85,7 @@ def depths(searched: list[Turn]) -> np.ndarray:
     return depth
 
 
-def chain_features(searched: list[Turn], is_present: np.ndarray) -> Features:
+def chain_features(searched: list[ChainTurn], is_present: np.ndarray) -> Features:
     """[questions, columns] or [questions, 1].
 
     `reached` is the probability of the likeliest chain that ends in a candidate, `leads_on` that of the likeliest

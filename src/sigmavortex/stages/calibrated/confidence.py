@@ -12,13 +12,13 @@ from scipy.special import logit
 from sigmavortex.index.names import headings
 from sigmavortex.index.word_forms import has_phrase, plain_words
 from sigmavortex.records import Passage
+from sigmavortex.runtime.block import Block
+from sigmavortex.runtime.pool import Pool
+from sigmavortex.runtime.step import StepSettings, step
 from sigmavortex.stages import fv
-from sigmavortex.stages.block import Block
 from sigmavortex.stages.calibrated.weights import confidence_key
 from sigmavortex.stages.logistic import logistic
-from sigmavortex.stages.pool import Pool
 from sigmavortex.stages.reading import passages_at
-from sigmavortex.stages.step import StepSettings, step
 from sigmavortex.stages.support.claims import Claim, claims_in
 
 # The features of one answer: those that every answer has under "", and those of each signal under its name.
@@ -40,7 +40,7 @@ def estimate_confidence(block: Block, pool: Pool, settings: StepSettings) -> Poo
     for features in answer_features(block, pool, numbers):
         signals = next((choice for choice in SIGNAL_CHOICES if is_fitted(choice, features, by_signals)), None)
         estimates.append(signals and logistic(with_signals(features, signals), by_signals["+".join(signals)]))
-    return pool.noted_for(numbers, confidence=estimates)
+    return pool.with_facts_for(numbers, confidence=estimates)
 
 
 def is_fitted(signals: Sequence[str], features: AnswerFeatures, by_signals: Mapping[str, object]) -> bool:

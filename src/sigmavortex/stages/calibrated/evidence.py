@@ -4,11 +4,11 @@ import numpy as np
 
 from sigmavortex.index.link_fields import MOST_CHARACTERS
 from sigmavortex.index.word_forms import is_in_latin_script
+from sigmavortex.runtime.block import Block
+from sigmavortex.runtime.pool import gather
 from sigmavortex.settings.models import RerankerSpec
-from sigmavortex.stages.block import Block
 from sigmavortex.stages.calibrated.arrays import Features
 from sigmavortex.stages.calibrated.survey import Survey
-from sigmavortex.stages.pool import gather
 from sigmavortex.text import sentences
 
 # The one feature that may be missing.

@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sigmavortex.runtime.block import Block
+from sigmavortex.runtime.pool import gather
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.source_code import source_key
-from sigmavortex.stages.block import Block
 from sigmavortex.stages.calibrated.arrays import Features
 from sigmavortex.stages.calibrated.evidence import evidence_features
 from sigmavortex.stages.calibrated.survey import Survey, survey, tve_score
 from sigmavortex.stages.calibrated.trees import Trees
 from sigmavortex.stages.calibrated.weights import SearchTrees, trees_key, turns
-from sigmavortex.stages.pool import gather
 
 _MOST_KEPT = 100
 # Below every score that a question with any candidate can have.

@@ -7,7 +7,7 @@ import numpy as np
 from sigmavortex.index.names import main_heading
 from sigmavortex.index.word_forms import plain_words, script_of
 from sigmavortex.records import Passage
-from sigmavortex.stages.block import Block
+from sigmavortex.runtime.block import Block
 from sigmavortex.stages.calibrated.terms import as_text
 from sigmavortex.text import sentences
 

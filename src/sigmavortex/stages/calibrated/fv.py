@@ -6,11 +6,11 @@ next likeliest end of a chain takes its place.
 
 import numpy as np
 
+from sigmavortex.runtime.block import Block
+from sigmavortex.runtime.pool import Pool
+from sigmavortex.runtime.step import StepSettings, step
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.stages import fv, reading
-from sigmavortex.stages.block import Block
-from sigmavortex.stages.pool import Pool
-from sigmavortex.stages.step import StepSettings, step
 from sigmavortex.stages.support.claims import claims_in
 from sigmavortex.stages.support.measuring import JUDGE_READS, judge_role, judged_grounding
 

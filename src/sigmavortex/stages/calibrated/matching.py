@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from sigmavortex.runtime.keys import equal_pairs
 from sigmavortex.stages.calibrated.arrays import Features, lead, rank, sum_at, weighted
 from sigmavortex.stages.calibrated.candidates import Candidates
-from sigmavortex.stages.keys import equal_pairs
 
 _NEAREST = 10
 

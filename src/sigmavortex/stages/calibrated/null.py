@@ -7,10 +7,10 @@ import numpy as np
 from scipy.special import ndtr, ndtri_exp
 
 from sigmavortex.hashing import text_key
+from sigmavortex.runtime.calibrations import CalibrationKey
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.stages.calibrated.terms import normalise
 from sigmavortex.stages.calibrated.weights import search_key
-from sigmavortex.stages.calibrations import CalibrationKey
 
 FEWEST_QUESTIONS = 20
 _TAIL_SHARE, _LEAST_TAIL = 0.1, 10

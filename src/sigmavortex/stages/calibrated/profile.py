@@ -3,19 +3,19 @@
 from pathlib import Path
 
 from sigmavortex.errors import InputError
+from sigmavortex.runtime.corpus import IndexedCorpus
+from sigmavortex.runtime.step import StepSettings
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.stages import cpg, reading, rfg, sdc, staleness
 from sigmavortex.stages.calibrated import answer_check, ccb, fv, sigma, tve, vrc
 from sigmavortex.stages.calibrated.calibrating import add_nulls, add_weights
 from sigmavortex.stages.calibrated.confidence import estimate_confidence
 from sigmavortex.stages.calibrated.files import with_files_read
-from sigmavortex.stages.corpus import IndexedCorpus
 from sigmavortex.stages.profile import Profile, Questions
-from sigmavortex.stages.step import StepSettings
 from sigmavortex.stages.support.measuring import JUDGE
 
 
-class Calibrated(Profile):
+class CalibratedProfile(Profile):
     choosing = (
         tve.search,
         vrc.keep_nearest,

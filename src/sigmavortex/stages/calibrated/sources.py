@@ -6,11 +6,11 @@ import numpy as np
 
 from sigmavortex.index.link_fields import NameRole
 from sigmavortex.index.word_forms import longer_phrase_keys
-from sigmavortex.stages.block import Block
+from sigmavortex.runtime.block import Block
+from sigmavortex.runtime.keys import equal_pairs, flattened, owned
 from sigmavortex.stages.calibrated.arrays import Columns, largest_at
 from sigmavortex.stages.calibrated.candidates import NAMES, STEMS, WORD_COLUMNS, Candidates, taken
 from sigmavortex.stages.calibrated.terms import rarity
-from sigmavortex.stages.keys import equal_pairs, flattened, owned
 
 NEAR_WORDS = 10
 _REACH = 4 * NEAR_WORDS

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from sigmavortex.model_io import unit_length
+from sigmavortex.runtime.block import Block, Owners
+from sigmavortex.runtime.keys import equal_pairs, owned
+from sigmavortex.runtime.pool import gather
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.settings.stages import Bm25
-from sigmavortex.stages.block import Block, Owners
 from sigmavortex.stages.calibrated.arrays import Features
 from sigmavortex.stages.calibrated.candidates import Candidates
 from sigmavortex.stages.calibrated.fragments import background_fragments
@@ -15,8 +17,6 @@ from sigmavortex.stages.calibrated.links import Chains, link_features
 from sigmavortex.stages.calibrated.matching import dense_features, lexical_features
 from sigmavortex.stages.calibrated.sources import Sources
 from sigmavortex.stages.calibrated.terms import Terms
-from sigmavortex.stages.keys import equal_pairs, owned
-from sigmavortex.stages.pool import gather
 from sigmavortex.stages.retrieval import search_space
 
 _BY_FREQUENCY, _BY_PRESENCE = Bm25(), Bm25(k1=0, b=0)

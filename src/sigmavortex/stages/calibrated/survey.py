@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sigmavortex.runtime.block import Block
 from sigmavortex.settings.configuration import Settings
-from sigmavortex.stages.block import Block
 from sigmavortex.stages.calibrated.arrays import Features
 from sigmavortex.stages.calibrated.chains import Scorer, chain_features, depths, search_chains
 from sigmavortex.stages.calibrated.spiral import Spiral

@@ -14,9 +14,9 @@ from sigmavortex.index.word_forms import (
     stem_keys,
     word_key,
 )
-from sigmavortex.stages.block import Block
+from sigmavortex.runtime.block import Block
+from sigmavortex.runtime.pool import gather
 from sigmavortex.stages.calibrated.arrays import Columns
-from sigmavortex.stages.pool import gather
 
 LONGEST_TITLE = 12
 _MOST_WORDS = 120

@@ -9,13 +9,13 @@ import numpy as np
 
 from sigmavortex.index.link_fields import LINK_FIELDS
 from sigmavortex.index.parts import postings_part
+from sigmavortex.runtime.block import Block
+from sigmavortex.runtime.pool import Pool
+from sigmavortex.runtime.step import Need, StepSettings, step
 from sigmavortex.settings.configuration import Settings
-from sigmavortex.stages.block import Block
 from sigmavortex.stages.calibrated.findings import Finding, find
 from sigmavortex.stages.calibrated.weights import SEARCH_READS
-from sigmavortex.stages.pool import Pool
 from sigmavortex.stages.retrieval import vector_needs
-from sigmavortex.stages.step import Need, StepSettings, step
 
 
 def _needs(settings: Settings) -> list[Need]:
@@ -35,4 +35,4 @@ def as_pool(findings: Sequence[Finding]) -> Pool:
         rows[number, : len(finding.rows)] = finding.rows
         for name, values in finding.scores.items():
             scores[name][number, : len(values)] = values
-    return Pool.of(rows).scored(**scores).noted(evidence=np.array([finding.evidence for finding in findings]))
+    return Pool.of(rows).with_scores(**scores).with_facts(evidence=np.array([finding.evidence for finding in findings]))

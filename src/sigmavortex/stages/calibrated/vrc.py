@@ -3,9 +3,9 @@
 The search has followed the chains already (see `chains.py`), so only the cap on the pool is left to apply.
 """
 
-from sigmavortex.stages.block import Block
-from sigmavortex.stages.pool import Pool
-from sigmavortex.stages.step import StepSettings, step
+from sigmavortex.runtime.block import Block
+from sigmavortex.runtime.pool import Pool
+from sigmavortex.runtime.step import StepSettings, step
 
 
 @step("vrc", reads=["vrc.enabled", "vrc.keep"])

@@ -10,9 +10,9 @@ from pydantic import ValidationError
 
 from sigmavortex.errors import InputError
 from sigmavortex.hashing import fingerprint
+from sigmavortex.runtime.calibrations import CalibrationKey
 from sigmavortex.settings.base import Group
 from sigmavortex.settings.configuration import Settings
-from sigmavortex.stages.calibrations import CalibrationKey
 
 
 class SearchTrees(Group):

@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow.compute as pc
 
 from sigmavortex.index.parts import parse_part
-from sigmavortex.stages.block import Block
+from sigmavortex.runtime.block import Block
+from sigmavortex.runtime.pool import Pool, gather
+from sigmavortex.runtime.step import StepSettings, step
 from sigmavortex.stages.ccb import READS, deduplicate
-from sigmavortex.stages.pool import Pool, gather
 from sigmavortex.stages.retrieval import question_parses
-from sigmavortex.stages.step import StepSettings, step
 
 
 @step("ccb", reads=["parses", "parser", *READS])
@@ -30,8 +30,8 @@ def order_by_depth(block: Block, pool: Pool, settings: StepSettings) -> Pool:
     depth = depths(_links(asked, holders, entities.flatten().to_numpy(), pool.filled.shape), pool.filled)
     is_causal = batch["verbs"].to_numpy()[places] >= ccb.dense_verbs
     depth = np.maximum(np.where(is_causal, depth - ccb.depth_bonus, depth), 0)
-    pool = pool.window_scored(depth=depth)
-    return pool.marked(slot=pool.spread(depth * np.arange(1, depth.shape[1] + 1))) if ccb.enabled else pool
+    pool = pool.with_window_scores(depth=depth)
+    return pool.with_marks(slot=pool.spread(depth * np.arange(1, depth.shape[1] + 1))) if ccb.enabled else pool
 
 
 def _links(asked: Sequence[list[int]], holders: np.ndarray, keys: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -9,20 +9,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from sigmavortex.model_io import Failure
+from sigmavortex.runtime.block import Block
+from sigmavortex.runtime.pool import Pool
+from sigmavortex.runtime.step import StepSettings, step
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.stages import fv, reading
-from sigmavortex.stages.block import Block
-from sigmavortex.stages.fv import Answer, Measured
-from sigmavortex.stages.pool import Pool
-from sigmavortex.stages.step import StepSettings, step
+from sigmavortex.stages.fv import AnswerToVerify, Measured
 from sigmavortex.text import sentences
 
 
-def grounding(block: Block, settings: Settings, answers: Sequence[Answer]) -> Measured:
+def grounding(block: Block, settings: Settings, answers: Sequence[AnswerToVerify]) -> Measured:
     return fv.with_delta_r(settings, answers, _entailment(block, settings, answers) if settings.fv.use_nli else None)
 
 
-def _entailment(block: Block, settings: Settings, answers: Sequence[Answer]) -> Measured:
+def _entailment(block: Block, settings: Settings, answers: Sequence[AnswerToVerify]) -> Measured:
     pairs = [(reading.joined(passages), f"{block.texts[owner]} {text}") for owner, passages, text in answers]
     owners = [answer.owner for answer in answers]
     outputs = block.try_asking(settings.nli, "entail", pairs, owners)
@@ -44,7 +44,7 @@ def verify_and_retry(block: Block, pool: Pool, settings: StepSettings) -> Pool:
         return pool
     numbers = np.flatnonzero(pool.sizes)
     pool = fv.verify_and_retry(block, pool, settings, grounding, lambda first: first.sizes - 1)
-    pool = pool.noted_for(numbers, confidence=1 - pool.facts["delta_r"][numbers].astype(float))
+    pool = pool.with_facts_for(numbers, confidence=1 - pool.facts["delta_r"][numbers].astype(float))
     return _with_support(block, pool, settings, numbers) if settings.fv.per_sentence else pool
 
 
@@ -61,7 +61,7 @@ def _with_support(block: Block, pool: Pool, settings: Settings, numbers: np.ndar
         for number in numbers.tolist()
     }
     cases = [
-        (entry, Answer(number, [passage], str(entry["sentence"])))
+        (entry, AnswerToVerify(number, [passage], str(entry["sentence"])))
         for number, entries in support.items()
         for entry in entries
         for passage in windows[number]
@@ -72,4 +72,4 @@ def _with_support(block: Block, pool: Pool, settings: Settings, numbers: np.ndar
         entry, answer = cases[place]
         if not np.isnan(delta_r := float(scores["delta_r"][place])):
             entry.update(passage_id=answer.passages[0].id, delta_r=delta_r)
-    return fv.with_errors(pool.noted_for(numbers, support=list(support.values())), errors)
+    return fv.with_errors(pool.with_facts_for(numbers, support=list(support.values())), errors)

@@ -1,16 +1,16 @@
 """The `paper` profile. With every stage off it is plain retrieval, so the baselines are configurations of it too."""
 
 from sigmavortex.errors import InputError
+from sigmavortex.runtime.corpus import IndexedCorpus
+from sigmavortex.runtime.step import StepSettings
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.stages import cpg, expansion, reading, retrieval, rfg, sdc, staleness
-from sigmavortex.stages.corpus import IndexedCorpus
 from sigmavortex.stages.paper import ccb, fv, sigma, tve, vrc
 from sigmavortex.stages.paper.sdc import score_drift
 from sigmavortex.stages.profile import Profile, Questions
-from sigmavortex.stages.step import StepSettings
 
 
-class Paper(Profile):
+class PaperProfile(Profile):
     choosing = (
         retrieval.retrieve,
         expansion.expand_pool,

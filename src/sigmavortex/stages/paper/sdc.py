@@ -5,9 +5,9 @@ The drift is the distance between the causal arms of the question and the passag
 
 import numpy as np
 
-from sigmavortex.stages.block import Block
-from sigmavortex.stages.pool import Pool
-from sigmavortex.stages.step import StepSettings, step
+from sigmavortex.runtime.block import Block
+from sigmavortex.runtime.pool import Pool
+from sigmavortex.runtime.step import StepSettings, step
 
 
 def drift_score(drift: np.ndarray, tau: float) -> np.ndarray:
@@ -16,4 +16,4 @@ def drift_score(drift: np.ndarray, tau: float) -> np.ndarray:
 
 @step("sds", reads=["sdc.tau"])
 def score_drift(block: Block, pool: Pool, settings: StepSettings) -> Pool:
-    return pool.scored(sds=drift_score(pool.scores["drift"], settings.sdc.tau)) if "drift" in pool.scores else pool
+    return pool.with_scores(sds=drift_score(pool.scores["drift"], settings.sdc.tau)) if "drift" in pool.scores else pool

@@ -12,11 +12,11 @@ from scipy.special import ndtr
 from sigmavortex.errors import InputError
 from sigmavortex.index.parts import PASSAGES
 from sigmavortex.index.sharded import ShardedIndex
+from sigmavortex.runtime.block import Block
+from sigmavortex.runtime.calibrations import CalibrationKey
+from sigmavortex.runtime.pool import Pool
+from sigmavortex.runtime.step import StepSettings, step
 from sigmavortex.settings.configuration import Settings
-from sigmavortex.stages.block import Block
-from sigmavortex.stages.calibrations import CalibrationKey
-from sigmavortex.stages.pool import Pool
-from sigmavortex.stages.step import StepSettings, step
 
 MIN_PASSAGES = 10
 _MOST_DRAWS = 50
@@ -68,8 +68,8 @@ def gate(block: Block, pool: Pool, settings: StepSettings) -> Pool:
     floor = block.calibrations.get(floor_key(settings))
     if floor is None or "cos_sem" not in pool.scores:
         return pool
-    pool = pool.scored(z=(pool.scores["cos_sem"] - floor.mean) / floor.std)
+    pool = pool.with_scores(z=(pool.scores["cos_sem"] - floor.mean) / floor.std)
     z = pool.of_window("z")
     sigma = np.fmax.reduce(z, axis=1)
-    pool = pool.noted(sigma=sigma, p_value=ndtr(-sigma))
+    pool = pool.with_facts(sigma=sigma, p_value=ndtr(-sigma))
     return pool if settings.sigma.threshold is None else pool.keep(~(z < settings.sigma.threshold), "sigma")

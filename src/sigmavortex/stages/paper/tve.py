@@ -9,11 +9,11 @@ import numpy as np
 
 from sigmavortex.index.parts import as_matrix, parse_part, vectors_part
 from sigmavortex.model_io import SYNTACTIC_SIZE, unit_length
+from sigmavortex.runtime.block import Block
+from sigmavortex.runtime.pool import Pool
+from sigmavortex.runtime.step import Need, StepSettings, step
 from sigmavortex.settings.configuration import Settings
-from sigmavortex.stages.block import Block
-from sigmavortex.stages.pool import Pool
 from sigmavortex.stages.retrieval import question_arms, question_directions, vector_needs
-from sigmavortex.stages.step import Need, StepSettings, step
 
 _CANDIDATES_FETCHED = 32_000
 
@@ -45,7 +45,7 @@ def score(block: Block, pool: Pool, settings: StepSettings) -> Pool:
     tve, weights = scores["cos_sem"], settings.tve
     if settings.parses and weights.enabled:
         tve = weights.alpha * tve + weights.beta * scores["cos_syn"] + weights.gamma * scores["cos_cau"]
-    return pool.scored(**scores, tve=tve)
+    return pool.with_scores(**scores, tve=tve)
 
 
 def _scores(block: Block, pool: Pool, settings: StepSettings, chunk: slice) -> dict[str, np.ndarray]:

@@ -7,9 +7,9 @@ import math
 
 import numpy as np
 
-from sigmavortex.stages.block import Block
-from sigmavortex.stages.pool import Pool
-from sigmavortex.stages.step import StepSettings, step
+from sigmavortex.runtime.block import Block
+from sigmavortex.runtime.pool import Pool
+from sigmavortex.runtime.step import StepSettings, step
 
 
 def spiral(tve: np.ndarray, radius: np.ndarray, cosine: np.ndarray, decay: float, n: int) -> np.ndarray:
@@ -27,7 +27,7 @@ def rank_on_spiral(block: Block, pool: Pool, settings: StepSettings) -> Pool:
         return pool
     vrc, scores = settings.vrc, pool.scores
     decay = adaptive_decay(block.index.size) if vrc.adaptive else vrc.decay
-    pool = pool.scored(spiral=spiral(scores["tve"], scores["radius"], scores["cos_sem"], decay, vrc.n))
+    pool = pool.with_scores(spiral=spiral(scores["tve"], scores["radius"], scores["cos_sem"], decay, vrc.n))
     if not vrc.enabled:
         return pool
     pool = pool.ranked(pool.by(pool.of_window("spiral"))).top(vrc.keep, "vrc")

@@ -16,11 +16,11 @@ import numpy as np
 from sigmavortex.chat.messages import from_user
 from sigmavortex.locations import PACKAGE
 from sigmavortex.model_io import Failure
+from sigmavortex.runtime.block import Block, read_request
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.settings.prompt import fill
 from sigmavortex.stages import fv, reading
-from sigmavortex.stages.block import Block, read_request
-from sigmavortex.stages.fv import Answer, Measured
+from sigmavortex.stages.fv import AnswerToVerify, Measured
 from sigmavortex.stages.logistic import logistic
 from sigmavortex.stages.support.claims import Claim, claims_in
 
@@ -59,7 +59,7 @@ def judge_role(settings: Settings) -> str:
     return "grader" if settings.judge.name == "grader" else "judge"
 
 
-def judge_claims(block: Block, settings: Settings, answers: Sequence[Answer]) -> list[list[Judged] | Failure]:
+def judge_claims(block: Block, settings: Settings, answers: Sequence[AnswerToVerify]) -> list[list[Judged] | Failure]:
     """For each answer its claims, or why the model failed on one. An answer without a word has none."""
     by_answer = [claims_in(block.texts[owner], text, tuple(passages)) for owner, passages, text in answers]
     parts = [(answer, *part) for answer, claims in zip(answers, by_answer, strict=True) for part in claims]
@@ -77,7 +77,7 @@ def judge_claims(block: Block, settings: Settings, answers: Sequence[Answer]) ->
     return measured
 
 
-def _verdicts(block: Block, settings: Settings, sentences: Sequence[Answer]) -> list[Any]:
+def _verdicts(block: Block, settings: Settings, sentences: Sequence[AnswerToVerify]) -> list[Any]:
     """The grader's yes or no for each, or its failure. It sees the whole context."""
     assert settings.grader
     prompts = [
@@ -94,7 +94,7 @@ def joint_support(claims: Sequence[Judged]) -> float:
     return math.prod(claim.support for claim in claims) if claims else 0.0
 
 
-def judged(block: Block, settings: Settings, answers: Sequence[Answer]) -> Measured:
+def judged(block: Block, settings: Settings, answers: Sequence[AnswerToVerify]) -> Measured:
     """`nli` is each answer's support, and `support` has an entry for each of its sentences."""
     supports, errors = np.full(len(answers), np.nan), {}
     entries: list[list[dict[str, Any]] | None] = []
@@ -110,7 +110,7 @@ def judged(block: Block, settings: Settings, answers: Sequence[Answer]) -> Measu
     return Measured({"nli": supports, "support": entries}, errors)
 
 
-def _entry(judged: Judged, answer: Answer, settings: Settings) -> dict[str, Any]:
+def _entry(judged: Judged, answer: AnswerToVerify, settings: Settings) -> dict[str, Any]:
     rouge = fv.rouge_l(judged.sentence, reading.joined(answer.passages), settings.fv.rouge_f)
     return {
         "sentence": judged.sentence,
@@ -120,7 +120,7 @@ def _entry(judged: Judged, answer: Answer, settings: Settings) -> dict[str, Any]
     }
 
 
-def judged_grounding(block: Block, settings: Settings, answers: Sequence[Answer]) -> Measured:
+def judged_grounding(block: Block, settings: Settings, answers: Sequence[AnswerToVerify]) -> Measured:
     """ΔR with the judge's support in the place of `nli`."""
     measured = fv.with_delta_r(settings, answers, judged(block, settings, answers) if settings.fv.use_nli else None)
     if not settings.fv.per_sentence:

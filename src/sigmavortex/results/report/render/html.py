@@ -21,7 +21,7 @@ _MOST_ROWS_ON_THE_PAGE = 300
 _MOST_COLUMNS = 8
 
 
-class Entry(NamedTuple):
+class PageEntry(NamedTuple):
     """A table, or a figure with its image."""
 
     table: Table | None = None
@@ -29,15 +29,15 @@ class Entry(NamedTuple):
     png: bytes = b""
 
 
-class Part(NamedTuple):
+class PagePart(NamedTuple):
     """One run's share of the page, or the comparison of the runs, which has no record."""
 
     title: str
-    sections: dict[str, list[Entry]]
+    sections: dict[str, list[PageEntry]]
     record: RunRecord | None = None
 
 
-def page(title: str, parts: list[Part], warnings: list[str]) -> str:
+def page(title: str, parts: list[PagePart], warnings: list[str]) -> str:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True, finalize=_printable)
     environment.filters["as_json"] = lambda value: json.dumps(value, indent=1, ensure_ascii=False)
     environment.filters["base64"] = lambda content: Markup(base64.b64encode(content).decode())

@@ -8,7 +8,7 @@ import pandas as pd
 
 from sigmavortex.results.column_type import PERCENT, Column
 from sigmavortex.results.columns import REAL
-from sigmavortex.results.report.analysis import Analysis, Cells, as_cells
+from sigmavortex.results.report.analysis import Cells, RunAnalysis, as_cells
 from sigmavortex.results.report.chart import DIFFERENCES_CAPTION, Chart, as_dots
 from sigmavortex.results.report.render.dot_charts import dot_chart
 from sigmavortex.results.report.table import Table
@@ -60,7 +60,7 @@ class Ablation(NamedTuple):
         return f"{_TITLES[self.kind]} of {self.family}"
 
 
-def find_ablations(analysis: Analysis) -> Iterator[Ablation]:
+def find_ablations(analysis: RunAnalysis) -> Iterator[Ablation]:
     for kind, configs in analysis.configs.groupby("ablation", sort=False):
         for family, steps in analysis.families(configs):
             system, shown = steps[["system", "system_shown"]].iloc[0]
@@ -68,7 +68,7 @@ def find_ablations(analysis: Analysis) -> Iterator[Ablation]:
             yield Ablation(kind, system + family.removeprefix(shown), family, steps.assign(baseline_id=reference))
 
 
-def tables(analysis: Analysis) -> Iterator[Table]:
+def tables(analysis: RunAnalysis) -> Iterator[Table]:
     for ablation in find_ablations(analysis):
         steps = ablation.steps
         columns = analysis.score_columns([*_METRICS, *analysis.options.metrics, *analysis.run.user_metrics], steps)
@@ -82,7 +82,7 @@ def tables(analysis: Analysis) -> Iterator[Table]:
         yield from analysis.tables(ablation.name, ablation.title, caption, labels, columns)
 
 
-def charts(analysis: Analysis) -> Iterator[Chart]:
+def charts(analysis: RunAnalysis) -> Iterator[Chart]:
     for ablation in list(find_ablations(analysis))[:_MOST_DRAWN]:
         steps = ablation.steps
         reference = "the system with no stage" if ablation.kind == "cumulative" else "the whole system"
@@ -93,7 +93,7 @@ def charts(analysis: Analysis) -> Iterator[Chart]:
             yield from dot_chart(f"{ablation.name}_{name}", title, caption, dots)
 
 
-def drift_scores(analysis: Analysis, steps: pd.DataFrame, strata: Sequence[Stratum]) -> dict[str, Cells]:
+def drift_scores(analysis: RunAnalysis, steps: pd.DataFrame, strata: Sequence[Stratum]) -> dict[str, Cells]:
     """Each of `DRIFT_METRICS`, for the steps after the baseline."""
     baseline, later_steps = steps["baseline_id"].iloc[0], steps.index[steps.index != steps["baseline_id"]]
     drifted = _non_gold_context(analysis, baseline)
@@ -110,7 +110,7 @@ def drift_scores(analysis: Analysis, steps: pd.DataFrame, strata: Sequence[Strat
     }
 
 
-def _non_gold_context(analysis: Analysis, config_id: str) -> dict[int, set[tuple[int, str]]]:
+def _non_gold_context(analysis: RunAnalysis, config_id: str) -> dict[int, set[tuple[int, str]]]:
     """By grid row, for questions with gold and a context: its non-gold passages, each with the number of its seed."""
     non_gold: dict[int, set[tuple[int, str]]] = {}
     for seed, stored_id in enumerate(analysis.seeds_of(config_id)):

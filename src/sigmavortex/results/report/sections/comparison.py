@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from sigmavortex.results.joined_runs import JoinedRuns, namesakes
-from sigmavortex.results.report.analysis import Analysis, cells_of, untested
+from sigmavortex.results.report.analysis import RunAnalysis, cells_of, untested
 from sigmavortex.results.report.chart import Chart, as_dots
 from sigmavortex.results.report.render.dot_charts import dot_chart
 from sigmavortex.results.report.sections import main_table
@@ -15,7 +15,7 @@ from sigmavortex.results.report.table import Cell, Table
 _METRICS = ("em", "f1", "judged_correct", "recall_at_5", "context_recall")
 
 
-def compare(analysis: Analysis) -> Iterator[Table | Chart]:
+def compare(analysis: RunAnalysis) -> Iterator[Table | Chart]:
     yield from _main_table(analysis)
     yield from _tables(analysis)
     systems = untested(analysis.systems)
@@ -26,7 +26,7 @@ def compare(analysis: Analysis) -> Iterator[Table | Chart]:
         yield from dot_chart(f"comparison_{name}", title, caption, dots)
 
 
-def _main_table(analysis: Analysis) -> Iterator[Table]:
+def _main_table(analysis: RunAnalysis) -> Iterator[Table]:
     """It covers the questions that the runs share, as means over other questions could not be compared."""
     runs, strata = analysis.run, []
     assert isinstance(runs, JoinedRuns)
@@ -47,7 +47,7 @@ def _main_table(analysis: Analysis) -> Iterator[Table]:
         yield from main_table.tables(analysis, strata, " ".join(remarks))
 
 
-def _tables(analysis: Analysis) -> Iterator[Table]:
+def _tables(analysis: RunAnalysis) -> Iterator[Table]:
     """Each row is paired with its namesake in the first run or, failing that, with the baseline."""
     partners = namesakes(analysis.configs)
     configs = analysis.lineup.all.loc[list(dict.fromkeys([*analysis.systems.index, *partners, *partners.index]))]

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from sigmavortex.results.curves import RIGHT_F1, auroc_terms, risk_area_terms, risk_coverage
-from sigmavortex.results.report.analysis import Analysis, row_labels
+from sigmavortex.results.report.analysis import RunAnalysis, row_labels
 from sigmavortex.results.report.chart import Chart, Line, evenly_spaced, share_axis
 from sigmavortex.results.report.render.line_charts import line_chart
 from sigmavortex.results.report.table import Table
@@ -14,7 +14,7 @@ from sigmavortex.results.report.table import Table
 _MOST_POINTS = 400
 
 
-def tables(analysis: Analysis) -> Iterator[Table]:
+def tables(analysis: RunAnalysis) -> Iterator[Table]:
     configs = analysis.systems
 
     def terms(of_area: Callable[[np.ndarray, np.ndarray], np.ndarray], seed_id: str) -> np.ndarray:
@@ -35,7 +35,7 @@ def tables(analysis: Analysis) -> Iterator[Table]:
     yield from analysis.tables("confidence", "Confidence", caption, row_labels(configs), columns)
 
 
-def charts(analysis: Analysis) -> Iterator[Chart]:
+def charts(analysis: RunAnalysis) -> Iterator[Chart]:
     lines = []
     for config_id, (label, system) in analysis.systems[["short", "system"]].iterrows():
         by_seed = [_answers(analysis, seed_id) for seed_id in analysis.seeds_of(config_id)]
@@ -62,7 +62,7 @@ def _auroc(confidence: np.ndarray, wrong: np.ndarray) -> np.ndarray:
     return auroc_terms(np.where(np.isinf(confidence), np.nan, confidence), wrong == 0)
 
 
-def _answers(analysis: Analysis, seed_id: str) -> dict[str, tuple[np.ndarray, np.ndarray, np.ndarray]]:
+def _answers(analysis: RunAnalysis, seed_id: str) -> dict[str, tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """For each data set in which the configuration states any confidence, three arrays over its scored questions.
 
     They are the grid's rows, the confidence, which is −∞ where none was given, and 1 for a wrong answer or else 0.

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from sigmavortex.results.curves import total_at_or_over
-from sigmavortex.results.report.analysis import Analysis
+from sigmavortex.results.report.analysis import RunAnalysis
 from sigmavortex.results.report.chart import NO_SYSTEM, Axis, Chart, Line
 from sigmavortex.results.report.gates import (
     exceedance_dashes,
@@ -21,7 +21,7 @@ from sigmavortex.results.report.series import SweepSeries, sweep_series
 _VARIANTS_DRAWN = ("original", "foreign")
 
 
-def charts(analysis: Analysis) -> Iterator[Chart]:
+def charts(analysis: RunAnalysis) -> Iterator[Chart]:
     all_series, left_out_note = sweep_series(analysis, "sigma.n")
     lines = [*_uncapped_lines(analysis), *_swept_points(analysis, all_series), *_question_gate_lines(analysis)]
     lines += _baseline_lines(analysis, lines)
@@ -38,7 +38,7 @@ def charts(analysis: Analysis) -> Iterator[Chart]:
     yield from line_chart("context_size", "Context size against σ", caption + left_out_note, lines, *axes)
 
 
-def _uncapped_lines(analysis: Analysis) -> Iterator[Line]:
+def _uncapped_lines(analysis: RunAnalysis) -> Iterator[Line]:
     """Every passage of the corpus that is at or over the threshold."""
     for drawn_dataset in analysis.datasets:
         for (dataset, config_id, variant), totals in analysis.exceedance.items():
@@ -49,7 +49,7 @@ def _uncapped_lines(analysis: Analysis) -> Iterator[Line]:
                 yield Line(dataset, label, NO_SYSTEM, totals.z[is_drawn], sizes, dashes)
 
 
-def _swept_points(analysis: Analysis, all_series: list[SweepSeries]) -> Iterator[Line]:
+def _swept_points(analysis: RunAnalysis, all_series: list[SweepSeries]) -> Iterator[Line]:
     for series in all_series:
         sizes = analysis.values("context_size", series.points.index)
         label, thresholds = f"{series.name} context, original", series.points["sigma.n"].to_numpy(float)
@@ -58,7 +58,7 @@ def _swept_points(analysis: Analysis, all_series: list[SweepSeries]) -> Iterator
             yield Line(stratum.name, label, series.system, thresholds, mean_sizes, dashes="none", marker="o")
 
 
-def _question_gate_lines(analysis: Analysis) -> Iterator[Line]:
+def _question_gate_lines(analysis: RunAnalysis) -> Iterator[Line]:
     """Under such a gate a question keeps its whole context or none of it, so one configuration gives the curve."""
     for gate in loosest_question_gates(analysis):
         sigma, sizes = (analysis.values(name, analysis.seeds_of(gate.config_id)) for name in ("sigma", "context_size"))
@@ -72,7 +72,7 @@ def _question_gate_lines(analysis: Analysis) -> Iterator[Line]:
                 yield Line(stratum.name, label, gate.system, steps, mean_sizes, variant_dashes(variant))
 
 
-def _baseline_lines(analysis: Analysis, others: list[Line]) -> list[Line]:
+def _baseline_lines(analysis: RunAnalysis, others: list[Line]) -> list[Line]:
     """A level line for the baseline if it has no gate, as wide as the others in its panel."""
     systems = analysis.systems
     has_gate = analysis.setting("sigma.enabled").eq(True)[systems.index]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sigmavortex.results.measurements import column_means
-from sigmavortex.results.report.analysis import Analysis, row_labels
+from sigmavortex.results.report.analysis import RunAnalysis, row_labels
 from sigmavortex.results.report.chart import Axis, Chart
 from sigmavortex.results.report.render.line_charts import line_chart
 from sigmavortex.results.report.series import (
@@ -52,7 +52,7 @@ _KEPT_TOKENS = _Cost(
 )
 
 
-def tables(analysis: Analysis) -> Iterator[Table]:
+def tables(analysis: RunAnalysis) -> Iterator[Table]:
     systems = analysis.systems
     if analysis.has("reader_calls"):
         spent = [column for cost in (_SEARCHES, _CALLS, _TOKENS, _PRICE) for column in cost.columns]
@@ -61,7 +61,7 @@ def tables(analysis: Analysis) -> Iterator[Table]:
         yield from analysis.tables("costs", "Costs", caption.strip(), row_labels(systems), columns)
 
 
-def charts(analysis: Analysis) -> Iterator[Chart]:
+def charts(analysis: RunAnalysis) -> Iterator[Chart]:
     costs = [_TOKENS, _CALLS, _SEARCHES, _PRICE] if analysis.has("reader_calls") else [_KEPT_TOKENS]
     qualities = [name for name in analysis.options.metrics if analysis.metric(name).higher_is_better is not False]
     qualities = qualities or [name for name in ("em", "judged_correct") if analysis.has(name)]
@@ -72,7 +72,7 @@ def charts(analysis: Analysis) -> Iterator[Chart]:
                     yield from _chart(analysis, cost, quality, parameter)
 
 
-def _chart(analysis: Analysis, cost: _Cost, quality: str, parameter: str | None) -> Iterator[Chart]:
+def _chart(analysis: RunAnalysis, cost: _Cost, quality: str, parameter: str | None) -> Iterator[Chart]:
     """Without a parameter, every system is a point."""
     metric, measure = analysis.metric(quality), partial(_cost_and_quality, analysis, cost, quality)
     name, title = f"cost_{cost.name}_{quality}", f"{metric.summary_title} against {cost.title}"
@@ -94,7 +94,7 @@ def _chart(analysis: Analysis, cost: _Cost, quality: str, parameter: str | None)
 
 
 def _cost_and_quality(
-    analysis: Analysis, cost: _Cost, quality: str, configs: pd.DataFrame
+    analysis: RunAnalysis, cost: _Cost, quality: str, configs: pd.DataFrame
 ) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     by_question = np.sum([analysis.values(name, configs.index) for name in cost.columns], axis=0)
     spent = {stratum.name: column_means(by_question[stratum.rows]) for stratum in analysis.strata}

@@ -10,7 +10,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
 from sigmavortex.results.outcome import FATE_WORDS
-from sigmavortex.results.report.analysis import Analysis
+from sigmavortex.results.report.analysis import RunAnalysis
 from sigmavortex.results.report.chart import Chart, Palette
 from sigmavortex.results.report.render.figures import add_legend, dataset_panels, spare_colours
 from sigmavortex.results.report.render.text import figure_label
@@ -24,7 +24,7 @@ _COLOURS = {
 _PLUGIN_COLOURS = ("#1f78b4", "#e7298a", "#0b2545", "#6b8e23")
 
 
-def charts(analysis: Analysis) -> Iterator[Chart]:
+def charts(analysis: RunAnalysis) -> Iterator[Chart]:
     counts = _count_fates(analysis)
     # A user's own stage may lose passages too.
     fates = list(dict.fromkeys([*_COLOURS, *sorted({fate for *_, fate in counts if fate})]))
@@ -44,7 +44,7 @@ def charts(analysis: Analysis) -> Iterator[Chart]:
         yield Chart("funnel", "Where gold passages are lost", caption, partial(_draw, data, fates), data)
 
 
-def _count_fates(analysis: Analysis) -> Counter[tuple[str, str, str]]:
+def _count_fates(analysis: RunAnalysis) -> Counter[tuple[str, str, str]]:
     """The gold passages of the original questions, by data set, configuration and fate."""
     counts: Counter[tuple[str, str, str]] = Counter()
     key, config_ids = (

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from sigmavortex.results.report.analysis import Analysis, Cells, untested
+from sigmavortex.results.report.analysis import Cells, RunAnalysis, untested
 from sigmavortex.results.report.table import DATASET_HEADING, Table
 
 
-def tables(analysis: Analysis) -> Iterator[Table]:
+def tables(analysis: RunAnalysis) -> Iterator[Table]:
     systems, lineup = analysis.systems, analysis.lineup
     # Each is a list of one configuration's id, or of none.
     naive, paper, calibrated = (
@@ -41,14 +41,14 @@ def tables(analysis: Analysis) -> Iterator[Table]:
         yield _stacked(analysis, "headline_margin", "Margin over the best other system", caption, configs, columns)
 
 
-def _metrics(analysis: Analysis) -> list[str]:
+def _metrics(analysis: RunAnalysis) -> list[str]:
     leads = analysis.lead_metrics
     if leads[0] == "em":
         return [*leads[:-1], "f1", leads[-1]]
     return [*leads, "context_recall"]
 
 
-def _best_other_system(analysis: Analysis, name: str, others_than: list[str]) -> list[str]:
+def _best_other_system(analysis: RunAnalysis, name: str, others_than: list[str]) -> list[str]:
     """The id of the one that scores best over the whole run, or none. It must have been scored on every data set."""
     systems = analysis.systems.drop(others_than)
     if not analysis.lineup.ours:
@@ -62,7 +62,7 @@ def _best_other_system(analysis: Analysis, name: str, others_than: list[str]) ->
 
 
 def _stacked(
-    analysis: Analysis, name: str, title: str, caption: str, configs: pd.DataFrame, columns: dict[str, Cells]
+    analysis: RunAnalysis, name: str, title: str, caption: str, configs: pd.DataFrame, columns: dict[str, Cells]
 ) -> Table:
     """One table with a block of rows per data set."""
     datasets = dict.fromkeys([*analysis.datasets, analysis.overall])

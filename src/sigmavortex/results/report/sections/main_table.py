@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from sigmavortex.results.column_type import PERCENT
-from sigmavortex.results.report.analysis import Analysis, Cells, cells_of, untested
+from sigmavortex.results.report.analysis import Cells, RunAnalysis, cells_of, untested
 from sigmavortex.results.report.table import INCOMPLETE, Cell, Table
 from sigmavortex.results.statistics import POOLED, Stratum
 
 
-def tables(analysis: Analysis, strata: Sequence[Stratum] = (), remark: str = "") -> Iterator[Table]:
+def tables(analysis: RunAnalysis, strata: Sequence[Stratum] = (), remark: str = "") -> Iterator[Table]:
     """`strata` are the questions that it covers, by default all. `remark` opens the caption."""
     rows, strata = _rows(analysis), strata or analysis.strata
     is_ceiling = analysis.is_ceiling(rows)
@@ -46,7 +46,7 @@ def tables(analysis: Analysis, strata: Sequence[Stratum] = (), remark: str = "")
     yield table
 
 
-def _metrics(analysis: Analysis) -> list[str]:
+def _metrics(analysis: RunAnalysis) -> list[str]:
     if analysis.options.metrics:
         return list(analysis.options.metrics)
     answers = [name for name in ("em", "f1", "judged_correct") if analysis.has(name)]
@@ -58,7 +58,7 @@ def _metrics(analysis: Analysis) -> list[str]:
     return answers + retrieval if lacks_answers.any() else answers
 
 
-def _rows(analysis: Analysis) -> pd.DataFrame:
+def _rows(analysis: RunAnalysis) -> pd.DataFrame:
     """The systems outside any group, then the groups, then the user's own system unless it is in one."""
     lineup, systems = analysis.lineup, analysis.systems
     groups: dict[str, str | None] = dict.fromkeys(systems.index.difference([*lineup.group_of, lineup.ours], sort=False))
@@ -70,7 +70,7 @@ def _rows(analysis: Analysis) -> pd.DataFrame:
     )
 
 
-def _scores(analysis: Analysis, name: str, rows: pd.DataFrame, strata: Sequence[Stratum]) -> Cells:
+def _scores(analysis: RunAnalysis, name: str, rows: pd.DataFrame, strata: Sequence[Stratum]) -> Cells:
     cells, missing = analysis.scores(name, rows, strata), _is_missing(analysis, name, rows)
     counts = {stratum.name: missing[stratum.rows].sum(axis=0) for stratum in strata}
     counts[POOLED] = sum(counts.values())
@@ -85,7 +85,7 @@ def _scores(analysis: Analysis, name: str, rows: pd.DataFrame, strata: Sequence[
     return cells
 
 
-def _is_missing(analysis: Analysis, name: str, rows: pd.DataFrame) -> np.ndarray:
+def _is_missing(analysis: RunAnalysis, name: str, rows: pd.DataFrame) -> np.ndarray:
     """As [questions, rows]: where an error took a value away, or a system lacks one that another system has."""
     measured = analysis.measured(name, rows.index)
     is_null = np.isnan(measured.values)
@@ -93,7 +93,7 @@ def _is_missing(analysis: Analysis, name: str, rows: pd.DataFrame) -> np.ndarray
 
 
 def _missing_sentences(
-    analysis: Analysis, metrics: list[str], rows: pd.DataFrame, strata: Sequence[Stratum]
+    analysis: RunAnalysis, metrics: list[str], rows: pd.DataFrame, strata: Sequence[Stratum]
 ) -> list[str]:
     questions = np.concatenate([stratum.rows for stratum in strata])
     # By system, count and treatment, the titles of the metrics that are missing.
@@ -126,7 +126,7 @@ def _with_best(cells: list[Cell | None], is_ceiling: list[bool]) -> list[Cell | 
     ]
 
 
-def _legend(analysis: Analysis, table: Table, rows: pd.DataFrame) -> str:
+def _legend(analysis: RunAnalysis, table: Table, rows: pd.DataFrame) -> str:
     cells = [cell for column in table.columns.values() for cell in column if cell]
     scales = {cell.metric.scale for cell in cells}
     sentences = [f"{'Scores' if scales == {PERCENT} else 'Shares'} are percentages."] if PERCENT in scales else []

@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy.special import ndtr
 
-from sigmavortex.results.report.analysis import Analysis
+from sigmavortex.results.report.analysis import RunAnalysis
 from sigmavortex.results.report.chart import Chart, Palette
 from sigmavortex.results.report.render.figures import add_legend, dataset_panels
 
@@ -18,7 +18,7 @@ _BINS = 60
 _HISTOGRAMS = (("unrelated passages", "noise", "#8c96a3"), ("gold passages", "gold", "#c9a227"))
 
 
-def charts(analysis: Analysis) -> Iterator[Chart]:
+def charts(analysis: RunAnalysis) -> Iterator[Chart]:
     all_floors = analysis.run.read("noise").dropna(subset="cosines")
     all_floors = all_floors[all_floors["dataset"].isin(analysis.datasets)]
     all_floors["encoder"] = all_floors["config_id"].map(analysis.setting("encoder.name")).fillna("")
@@ -36,7 +36,7 @@ def charts(analysis: Analysis) -> Iterator[Chart]:
         yield Chart(name, "The noise floor", caption, partial(_draw, floors, data), data)
 
 
-def _densities(analysis: Analysis, floor: Any) -> pd.DataFrame:
+def _densities(analysis: RunAnalysis, floor: Any) -> pd.DataFrame:
     """A row per bin. `floor` is a row of `noise`, with its `encoder`."""
     encoders = analysis.setting("encoder.name").fillna("")
     gold_cosines = np.empty(0)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from sigmavortex.results.report.analysis import Analysis, row_labels
+from sigmavortex.results.report.analysis import RunAnalysis, row_labels
 from sigmavortex.results.report.table import Table
 
 PAIRED_METRICS = (
@@ -17,11 +17,11 @@ PAIRED_METRICS = (
 )
 
 
-def paired_metrics(analysis: Analysis) -> list[str]:
+def paired_metrics(analysis: RunAnalysis) -> list[str]:
     return list(dict.fromkeys([*PAIRED_METRICS, *analysis.options.metrics]))
 
 
-def tables(analysis: Analysis) -> Iterator[Table]:
+def tables(analysis: RunAnalysis) -> Iterator[Table]:
     configs = analysis.configs[analysis.configs["baseline_id"].isin(analysis.lineup.all.index)]
     labels = row_labels(configs).assign(Baseline=configs["baseline_id"].map(analysis.lineup.all["shown"]))
     columns = analysis.difference_columns(paired_metrics(analysis), configs)

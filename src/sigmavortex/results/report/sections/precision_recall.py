@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sigmavortex.results.curves import Counts, total_at_or_over
-from sigmavortex.results.report.analysis import Analysis, ConfigIds
+from sigmavortex.results.report.analysis import ConfigIds, RunAnalysis
 from sigmavortex.results.report.chart import Chart, Line, share_axis
 from sigmavortex.results.report.gates import loosest_question_gates, sigma_marks, sigma_steps
 from sigmavortex.results.report.passage_curves import cosine_top_k_points, sds_lines, uncapped_lines
@@ -29,7 +29,7 @@ _AXES = (
 )
 
 
-def charts(analysis: Analysis) -> Iterator[Chart]:
+def charts(analysis: RunAnalysis) -> Iterator[Chart]:
     top_k = None
     for name, traced_by, note, lines in _curves(analysis):
         if lines := [line for line in lines if np.isfinite(line.x).any()]:
@@ -43,7 +43,7 @@ def charts(analysis: Analysis) -> Iterator[Chart]:
             yield from line_chart(f"precision_recall_{name}", title, _CAPTION + note, lines, *_AXES)
 
 
-def _curves(analysis: Analysis) -> Iterator[tuple[str, str, str, list[Line]]]:
+def _curves(analysis: RunAnalysis) -> Iterator[tuple[str, str, str, list[Line]]]:
     """For each figure: the end of its name, what traces it, the end of its caption, and its curves."""
     for parameter in dict.fromkeys(["sigma.n", *swept_parameters(analysis)]):
         lines, note = _swept_lines(analysis, parameter)
@@ -56,7 +56,7 @@ def _curves(analysis: Analysis) -> Iterator[tuple[str, str, str, list[Line]]]:
     yield "sds", "each candidate's SDS", note, list(sds_lines(analysis))
 
 
-def _question_gate_lines(analysis: Analysis) -> Iterator[Line]:
+def _question_gate_lines(analysis: RunAnalysis) -> Iterator[Line]:
     """Under such a gate a question keeps its whole context or none of it, so one configuration gives the curve."""
     for gate in loosest_question_gates(analysis):
         seeds = analysis.seeds_of(gate.config_id)
@@ -70,7 +70,7 @@ def _question_gate_lines(analysis: Analysis) -> Iterator[Line]:
             yield Line(stratum.name, f"{gate.name} context", gate.system, x, y, at=steps, marks=sigma_marks(steps))
 
 
-def _swept_lines(analysis: Analysis, parameter: str) -> tuple[list[Line], str]:
+def _swept_lines(analysis: RunAnalysis, parameter: str) -> tuple[list[Line], str]:
     """The curves through a sweep's points, and a sentence for the caption if some are left out."""
     all_series, left_out_note = sweep_series(analysis, parameter)
     is_sigma = parameter == "sigma.n"
@@ -88,7 +88,7 @@ def _swept_lines(analysis: Analysis, parameter: str) -> tuple[list[Line], str]:
     return (lines, left_out_note) if moves or parameter in _SHORT_NAMES else ([], "")
 
 
-def _system_points(analysis: Analysis, curves: list[Line]) -> Iterator[Line]:
+def _system_points(analysis: RunAnalysis, curves: list[Line]) -> Iterator[Line]:
     """Each system's context or, where it has only a ranking, the first five passages of that."""
     of_contexts = list(system_points(analysis, curves, partial(_of_contexts, analysis)))
     with_context = {line.label for line in of_contexts if np.isfinite(line.x).any()}
@@ -98,25 +98,25 @@ def _system_points(analysis: Analysis, curves: list[Line]) -> Iterator[Line]:
             yield line._replace(label=f"{line.label}, first 5")
 
 
-def _of_contexts(analysis: Analysis, configs: pd.DataFrame) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+def _of_contexts(analysis: RunAnalysis, configs: pd.DataFrame) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     return _by_dataset(analysis, _context_counts(analysis, configs.index))
 
 
-def _of_first_five(analysis: Analysis, configs: pd.DataFrame) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+def _of_first_five(analysis: RunAnalysis, configs: pd.DataFrame) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     recall, precision = (analysis.values(name, configs.index) for name in ("recall_at_5", "precision_at_5"))
     return _by_dataset(analysis, _counts(analysis, recall, 5 * precision, np.full(recall.shape, 5)))
 
 
-def _by_dataset(analysis: Analysis, counts: Counts) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+def _by_dataset(analysis: RunAnalysis, counts: Counts) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     return {stratum.name: counts.summed_over(stratum.rows).recall_and_precision() for stratum in analysis.strata}
 
 
-def _context_counts(analysis: Analysis, config_ids: ConfigIds) -> Counts:
+def _context_counts(analysis: RunAnalysis, config_ids: ConfigIds) -> Counts:
     names = ("context_recall", "context_gold", "context_size")
     return _counts(analysis, *(analysis.values(name, config_ids) for name in names))
 
 
-def _counts(analysis: Analysis, recall: np.ndarray, gold_passages: np.ndarray, passages: np.ndarray) -> Counts:
+def _counts(analysis: RunAnalysis, recall: np.ndarray, gold_passages: np.ndarray, passages: np.ndarray) -> Counts:
     """All are [questions, configurations]. A question without a recall counts 0 in all four."""
     gold_wanted = analysis.grid.questions["gold_count"].to_numpy()[:, None]
     return Counts._make(

@@ -10,7 +10,7 @@ import pandas as pd
 import yaml
 
 from sigmavortex.results.column_type import Column
-from sigmavortex.results.report.analysis import Analysis, Cells, untested
+from sigmavortex.results.report.analysis import Cells, RunAnalysis, untested
 from sigmavortex.results.report.sections.ablations import DRIFT_METRICS, drift_scores, find_ablations
 from sigmavortex.results.report.table import Cell, Table
 from sigmavortex.results.statistics import POOLED
@@ -21,7 +21,7 @@ class _Measured(NamedTuple):
     by_metric: dict[str, Cells]
 
 
-def tables(analysis: Analysis) -> Iterator[Table]:
+def tables(analysis: RunAnalysis) -> Iterator[Table]:
     for source in yaml.safe_load(files(__package__).joinpath("published.yaml").read_text("utf-8")):
         if not _is_wanted(analysis, source["about"]):
             continue
@@ -32,7 +32,7 @@ def tables(analysis: Analysis) -> Iterator[Table]:
             yield table
 
 
-def _is_wanted(analysis: Analysis, about: list[str]) -> bool:
+def _is_wanted(analysis: RunAnalysis, about: list[str]) -> bool:
     """Unless the user says, a table applies to a report on a system that it is about, as that system is built in."""
     if analysis.options.published is not None:
         return analysis.options.published
@@ -45,7 +45,7 @@ def _built_in(configs: pd.DataFrame, systems: list[str]) -> pd.DataFrame:
     return configs[configs["system"].isin(systems) & (configs["base"] == configs["system"]) & ~configs["is_outside"]]
 
 
-def _table(analysis: Analysis, source: dict[str, Any], metrics: list[Column]) -> Table:
+def _table(analysis: RunAnalysis, source: dict[str, Any], metrics: list[Column]) -> Table:
     labels: dict[str, list[str]] = defaultdict(list)
     columns: dict[str, list[Cell | None]] = defaultdict(list)
     measured: dict[tuple[tuple[str, ...], tuple[str, ...]], _Measured] = {}
@@ -79,7 +79,7 @@ def _table(analysis: Analysis, source: dict[str, Any], metrics: list[Column]) ->
     return Table(f"published_{source['name']}", source["title"], caption, labels, columns, n_by_row=True)
 
 
-def _our_setup(analysis: Analysis) -> str:
+def _our_setup(analysis: RunAnalysis) -> str:
     """The encoder is not named where a server or the user's own retriever searched in its place."""
     is_ours = ~analysis.lineup.all["is_outside"]
     searchers = {"search_server": "a retrieval server", "own_retriever": "a retriever of our own"}
@@ -93,7 +93,7 @@ def _our_setup(analysis: Analysis) -> str:
 
 
 def _measure(
-    analysis: Analysis, metrics: list[str], datasets: tuple[str, ...], ablated_systems: tuple[str, ...]
+    analysis: RunAnalysis, metrics: list[str], datasets: tuple[str, ...], ablated_systems: tuple[str, ...]
 ) -> _Measured:
     """The run's systems on these data sets alone or, given `ablated_systems`, the first cumulative ablation of one."""
     strata = [stratum for stratum in analysis.strata if stratum.name in datasets]

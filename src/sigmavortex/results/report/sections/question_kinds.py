@@ -3,19 +3,19 @@
 from collections.abc import Iterator
 
 from sigmavortex.results.configurations import setting_text
-from sigmavortex.results.report.analysis import Analysis, cells_of, row_labels
+from sigmavortex.results.report.analysis import RunAnalysis, cells_of, row_labels
 from sigmavortex.results.report.table import Table
 
 # More distinct values than this are taken for free text, which makes no breakdown.
 _MOST_KINDS = 12
 
 
-def tables(analysis: Analysis) -> Iterator[Table]:
+def tables(analysis: RunAnalysis) -> Iterator[Table]:
     yield from _breakdowns(analysis, "question_type", "by_type", "question type")
     yield from _breakdowns(analysis, "hops", "by_hops", "hops", unit=" hops")
 
 
-def _breakdowns(analysis: Analysis, column: str, name: str, title: str, unit: str = "") -> Iterator[Table]:
+def _breakdowns(analysis: RunAnalysis, column: str, name: str, title: str, unit: str = "") -> Iterator[Table]:
     configs = analysis.systems
     for stratum in analysis.strata:
         kinds = analysis.grid.questions[column].iloc[stratum.rows]

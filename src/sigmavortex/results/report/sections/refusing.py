@@ -11,8 +11,8 @@ from scipy.special import ndtr
 from sigmavortex.results.curves import auroc_terms, total_at_or_over
 from sigmavortex.results.report.analysis import (
     PASSED,
-    Analysis,
     Cells,
+    RunAnalysis,
     as_cells,
     row_labels,
     untested,
@@ -55,7 +55,7 @@ class _QuestionSigmas(NamedTuple):
         return Line(self.dataset, label, self.system, x, y, variant_dashes(variant), **fields)
 
 
-def abstention_tables(analysis: Analysis) -> Iterator[Table]:
+def abstention_tables(analysis: RunAnalysis) -> Iterator[Table]:
     if not (unanswerable := _unanswerable_variants(analysis)):
         return
     configs = untested(analysis.systems)
@@ -72,7 +72,7 @@ def abstention_tables(analysis: Analysis) -> Iterator[Table]:
     yield from analysis.tables("abstention", "Abstention", caption, row_labels(configs), columns)
 
 
-def false_alarm_tables(analysis: Analysis) -> Iterator[Table]:
+def false_alarm_tables(analysis: RunAnalysis) -> Iterator[Table]:
     configs = gated_configs(analysis)
     if configs.empty or not _unanswerable_variants(analysis):
         return
@@ -103,7 +103,7 @@ def false_alarm_tables(analysis: Analysis) -> Iterator[Table]:
     yield from analysis.tables("false_alarms", "False alarms", caption, labels, columns)
 
 
-def suppression_charts(analysis: Analysis) -> Iterator[Chart]:
+def suppression_charts(analysis: RunAnalysis) -> Iterator[Chart]:
     if not _unanswerable_variants(analysis):
         return
     trade_offs, pass_rates = [], []
@@ -123,7 +123,7 @@ def suppression_charts(analysis: Analysis) -> Iterator[Chart]:
     yield from line_chart("pass_rate", "Questions passed against σ", caption, pass_rates, *axes)
 
 
-def false_alarm_charts(analysis: Analysis) -> Iterator[Chart]:
+def false_alarm_charts(analysis: RunAnalysis) -> Iterator[Chart]:
     steps = np.arange(41) / 10
     per_question = [
         sigmas.line(variant, ndtr(-steps), sigmas.share_passed(variant, steps), at=steps)
@@ -146,16 +146,16 @@ def false_alarm_charts(analysis: Analysis) -> Iterator[Chart]:
     yield from line_chart("false_alarm_rate", title, caption, lines, x, y, diagonal="measured = nominal")
 
 
-def _unanswerable_variants(analysis: Analysis) -> list[str]:
+def _unanswerable_variants(analysis: RunAnalysis) -> list[str]:
     return [variant for variant in analysis.grid.variants if variant != "original"]
 
 
-def _sigma_note(analysis: Analysis) -> str:
+def _sigma_note(analysis: RunAnalysis) -> str:
     profiles = [analysis.profiles[config_id] for config_id in gated_configs(analysis).index]
     return "" if all(profile.gate_judges_questions for profile in profiles) else f" {_PASSAGE_SIGMA_NOTE}"
 
 
-def _foreign_note(analysis: Analysis) -> str:
+def _foreign_note(analysis: RunAnalysis) -> str:
     note = " Foreign questions are pooled, and each counts once with its mean over the corpora that were asked it."
     return note if len(analysis.grid.strata("foreign")) > 1 else ""
 
@@ -164,7 +164,7 @@ def _passed_heading(variant: str) -> str:
     return f"{PASSED.title}, {variant_words(variant)} (%)"
 
 
-def _sigma_auroc(analysis: Analysis, configs: pd.DataFrame, variant: str) -> Cells:
+def _sigma_auroc(analysis: RunAnalysis, configs: pd.DataFrame, variant: str) -> Cells:
     """How well σ tells the original questions from those of this variant."""
     original_rows = {stratum.name: stratum.rows for stratum in analysis.strata}
     strata = []
@@ -188,7 +188,7 @@ def _sigma_auroc(analysis: Analysis, configs: pd.DataFrame, variant: str) -> Cel
     return analysis.areas(analysis.mean_over_seeds(configs.index, pseudo_values), strata, configs)
 
 
-def _question_sigmas(analysis: Analysis) -> Iterator[_QuestionSigmas]:
+def _question_sigmas(analysis: RunAnalysis) -> Iterator[_QuestionSigmas]:
     """The values of a system's seeds stand together, so a share of them is the mean of the seeds' shares."""
     grid, configs = analysis.grid, gated_configs(analysis)
     strata = [(variant, stratum) for variant in grid.variants for stratum in grid.strata(variant)]
@@ -202,7 +202,7 @@ def _question_sigmas(analysis: Analysis) -> Iterator[_QuestionSigmas]:
                 yield _QuestionSigmas(dataset, config["system"], label, known)
 
 
-def _false_alarms_per_passage(analysis: Analysis, steps: np.ndarray) -> Iterator[Line]:
+def _false_alarms_per_passage(analysis: RunAnalysis, steps: np.ndarray) -> Iterator[Line]:
     for (dataset, config_id, variant), totals in analysis.exceedance.items():
         if variant != "original" or not len(totals.z):
             continue

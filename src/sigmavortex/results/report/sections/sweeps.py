@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from sigmavortex.results.configurations import setting_text
-from sigmavortex.results.report.analysis import Analysis, cells_of, row_labels
+from sigmavortex.results.report.analysis import RunAnalysis, cells_of, row_labels
 from sigmavortex.results.report.chart import INTERVALS_CAPTION, Axis, Chart, Line, as_dots
 from sigmavortex.results.report.gates import variant_words
 from sigmavortex.results.report.render.dot_charts import dot_chart
@@ -22,7 +22,7 @@ _METRICS = (
 _MOST_POINTS_WITH_MARKERS = 15
 
 
-def charts(analysis: Analysis) -> Iterator[Chart]:
+def charts(analysis: RunAnalysis) -> Iterator[Chart]:
     for parameter in swept_parameters(analysis):
         all_series, left_out_note = sweep_series(analysis, parameter)
         caption, words = INTERVALS_CAPTION + left_out_note, parameter_words(parameter)
@@ -44,7 +44,7 @@ def charts(analysis: Analysis) -> Iterator[Chart]:
                 yield from dot_chart(name, title, caption, dots)
 
 
-def tables(analysis: Analysis) -> Iterator[Table]:
+def tables(analysis: RunAnalysis) -> Iterator[Table]:
     configs = analysis.configs[analysis.configs["swept"].map(len) > 0]
     if configs.empty:
         return
@@ -55,7 +55,7 @@ def tables(analysis: Analysis) -> Iterator[Table]:
     yield from analysis.tables("sweep", "Sweep", analysis.baseline_note(configs), labels, columns)
 
 
-def _lines(analysis: Analysis, metric: str, parameter: str, series: SweepSeries) -> Iterator[Line]:
+def _lines(analysis: RunAnalysis, metric: str, parameter: str, series: SweepSeries) -> Iterator[Line]:
     scores, x = analysis.scores(metric, series.points), series.points[parameter].to_numpy(float)
     marker = "o" if len(x) <= _MOST_POINTS_WITH_MARKERS else ""
     for dataset in dict.fromkeys([*analysis.datasets, analysis.overall]):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from sigmavortex.results.column_type import Topic
 from sigmavortex.results.columns import of_topic
-from sigmavortex.results.report.analysis import Analysis, cells_of, row_labels
+from sigmavortex.results.report.analysis import RunAnalysis, cells_of, row_labels
 from sigmavortex.results.report.chart import INTERVALS_CAPTION, Chart, as_dots
 from sigmavortex.results.report.render.dot_charts import dot_chart
 from sigmavortex.results.report.table import Table
@@ -23,7 +23,7 @@ _ANSWERS_CAPTION = {
 }
 
 
-def charts(analysis: Analysis) -> Iterator[Chart]:
+def charts(analysis: RunAnalysis) -> Iterator[Chart]:
     configs = analysis.systems
     for name in dict.fromkeys([*analysis.lead_metrics, *analysis.options.metrics]):
         dots = as_dots(analysis.scores(name, configs), configs["short"], configs["system"])
@@ -31,7 +31,7 @@ def charts(analysis: Analysis) -> Iterator[Chart]:
         yield from dot_chart(f"scores_{name}", title, INTERVALS_CAPTION, dots)
 
 
-def topic_tables(analysis: Analysis) -> Iterator[Table]:
+def topic_tables(analysis: RunAnalysis) -> Iterator[Table]:
     record, user_metrics = analysis.run.record, analysis.run.user_metrics
     answers, ranking, context = (
         [name for name in of_topic(topic, _FIRST_COLUMNS.get(topic, ())) if name not in user_metrics]
@@ -51,7 +51,7 @@ def topic_tables(analysis: Analysis) -> Iterator[Table]:
     yield from _tables(analysis, "own_metrics", "The job's own metrics", "", user_metrics)
 
 
-def per_dataset_tables(analysis: Analysis) -> Iterator[Table]:
+def per_dataset_tables(analysis: RunAnalysis) -> Iterator[Table]:
     if len(analysis.datasets) < 2:
         return
     configs = analysis.systems
@@ -66,7 +66,7 @@ def per_dataset_tables(analysis: Analysis) -> Iterator[Table]:
         )
 
 
-def _tables(analysis: Analysis, name: str, title: str, caption: str, metrics: Sequence[str]) -> list[Table]:
+def _tables(analysis: RunAnalysis, name: str, title: str, caption: str, metrics: Sequence[str]) -> list[Table]:
     configs = analysis.systems
     caption = f"{caption} {analysis.baseline_note(configs)}".strip()
     return analysis.tables(name, title, caption, row_labels(configs), analysis.score_columns(metrics, configs))

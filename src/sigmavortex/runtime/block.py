@@ -17,13 +17,13 @@ from sigmavortex.index.ranking import Hits, View
 from sigmavortex.model_io import Failure, Hit, Parse, SearchCall, Served, unpack_vectors
 from sigmavortex.models.prompt_fitting import fit_passages
 from sigmavortex.records import Output, Passage
+from sigmavortex.runtime import ledger
+from sigmavortex.runtime.calibrations import Calibrations
+from sigmavortex.runtime.keys import equal_pairs, flattened, owned
+from sigmavortex.runtime.memo import Memo
 from sigmavortex.settings.models import EncoderSpec, ModelSpec, ParserSpec, ReaderSpec
 from sigmavortex.settings.stages import Bm25
 from sigmavortex.source_code import source_key
-from sigmavortex.stages import ledger
-from sigmavortex.stages.calibrations import Calibrations
-from sigmavortex.stages.keys import equal_pairs, flattened, owned
-from sigmavortex.stages.memo import Memo
 
 Value = TypeVar("Value")
 # The number of the question that each input belongs to. None: there is one input for each question.

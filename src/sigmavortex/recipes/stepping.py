@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 
+from sigmavortex.runtime.block import Block
+from sigmavortex.runtime.pool import Pool
+from sigmavortex.runtime.step import Declared, Step, StepSettings
 from sigmavortex.settings.configuration import Settings
-from sigmavortex.stages.block import Block
-from sigmavortex.stages.pool import Pool
-from sigmavortex.stages.step import Declared, Step, StepSettings
 
 
 class System(Protocol):

@@ -9,11 +9,11 @@ import pyarrow as pa
 from sigmavortex.chat.reasoning import split_reasoning
 from sigmavortex.errors import QuestionsFailed
 from sigmavortex.records import Output
+from sigmavortex.runtime.block import Block
+from sigmavortex.runtime.pool import Pool
+from sigmavortex.runtime.step import StepSettings, step
 from sigmavortex.settings.outside import NOT_IN_FILE, Outside
 from sigmavortex.stages import citations
-from sigmavortex.stages.block import Block
-from sigmavortex.stages.pool import Pool
-from sigmavortex.stages.step import StepSettings, step
 
 # The columns that `faithfulness` fills.
 FAITHFULNESS = ("faithfulness", "first_faithfulness", "delta_r", "rouge_l", "nli", "support")
@@ -50,8 +50,8 @@ def take_rankings(block: Block, _: Pool, settings: StepSettings) -> Pool:
     for number, ranking in enumerate(rankings):
         rows[number, : len(ranking)] = ranking
     # Scores of other tools have no common scale, so a plug-in that wants one gets the reciprocal rank.
-    pool = Pool.of(rows).scored(retrieval=np.where(rows < 0, np.nan, 1 / np.arange(1, rows.shape[1] + 1)))
-    return pool.noted(error=np.array([NOT_IN_FILE if output.is_absent else None for output in outputs], object))
+    pool = Pool.of(rows).with_scores(retrieval=np.where(rows < 0, np.nan, 1 / np.arange(1, rows.shape[1] + 1)))
+    return pool.with_facts(error=np.array([NOT_IN_FILE if output.is_absent else None for output in outputs], object))
 
 
 @step("read", ["outside", "prompt"])
@@ -63,7 +63,9 @@ def take_answers(block: Block, pool: Pool, settings: StepSettings) -> Pool:
     answers = [output.answer for output in outputs]
     if settings.outside.extracts:
         answers = [text and settings.prompt.answer_in(text) for text in map(_said, outputs)]
-    return pool.noted(reply=np.array([output.reply for output in outputs], object), answer=np.array(answers, object))
+    return pool.with_facts(
+        reply=np.array([output.reply for output in outputs], object), answer=np.array(answers, object)
+    )
 
 
 def _said(output: Output) -> str | None:

@@ -51,7 +51,7 @@ class Pool:
 
     @classmethod
     def of_hits(cls, hits: Hits) -> "Pool":
-        return cls.of(hits.rows).scored(retrieval=np.where(hits.rows < 0, np.nan, hits.scores))
+        return cls.of(hits.rows).with_scores(retrieval=np.where(hits.rows < 0, np.nan, hits.scores))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -108,10 +108,10 @@ class Pool:
     def dropped_by(self, stage: str) -> np.ndarray:
         return self.fates == (self.fate_names.index(stage) if stage in self.fate_names else -1)
 
-    def scored(self, **scores: np.ndarray) -> "Pool":
+    def with_scores(self, **scores: np.ndarray) -> "Pool":
         return replace(self, scores={**self.scores, **scores})
 
-    def marked(self, **marks: np.ndarray) -> "Pool":
+    def with_marks(self, **marks: np.ndarray) -> "Pool":
         return replace(self, marks={**self.marks, **marks})
 
     def spread(self, values: np.ndarray) -> np.ndarray:
@@ -120,20 +120,20 @@ class Pool:
         np.put_along_axis(spread, self.window, np.where(self.filled, values, np.nan), axis=1)
         return spread
 
-    def window_scored(self, **scores: np.ndarray) -> "Pool":
+    def with_window_scores(self, **scores: np.ndarray) -> "Pool":
         """Records scores that are given in the window's shape."""
-        return self.scored(**{name: self.spread(values) for name, values in scores.items()})
+        return self.with_scores(**{name: self.spread(values) for name, values in scores.items()})
 
-    def noted(self, **facts: Any) -> "Pool":
+    def with_facts(self, **facts: Any) -> "Pool":
         return replace(self, facts={**self.facts, **facts})
 
-    def noted_for(self, numbers: np.ndarray, **facts: Any) -> "Pool":
+    def with_facts_for(self, numbers: np.ndarray, **facts: Any) -> "Pool":
         """Records facts of some questions; the others' stay as they were, or null."""
         merged = {name: np.array(self.facts.get(name, [None] * len(self)), object) for name in facts}
         for name, values in facts.items():
             for number, value in zip(numbers, values, strict=True):
                 merged[name][number] = value
-        return self.noted(**merged)
+        return self.with_facts(**merged)
 
     def ranked(self, places: np.ndarray) -> "Pool":
         """Reorders the window, given a permutation of its places such as `by` returns."""
@@ -188,7 +188,7 @@ class Pool:
         scores = {name: np.where(rows < 0, np.nan, values) for name, values in self.scores.items()}
         rewritten = {cell: passage for cell, passage in self.rewritten.items() if cell[0] not in numbers}
         pool = replace(self, rows=rows, fates=fates, scores=scores, rewritten=rewritten)
-        return pool.noted_for(np.array(numbers), **{name: [None] * len(numbers) for name in self.facts})
+        return pool.with_facts_for(np.array(numbers), **{name: [None] * len(numbers) for name in self.facts})
 
     def where(self, chosen: np.ndarray, other: "Pool") -> "Pool":
         """The chosen questions as `other` has them. It must stem from this pool, or from the same one."""

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from sigmavortex.index.brought import IndexWithBrought
 from sigmavortex.index.ranking import View
 from sigmavortex.records import Question
-from sigmavortex.stages.block import Asked, Block, Calls, Given
-from sigmavortex.stages.calibrations import Calibrations
+from sigmavortex.runtime.block import Asked, Block, Calls, Given
+from sigmavortex.runtime.calibrations import Calibrations
 
 
 @dataclass(frozen=True)

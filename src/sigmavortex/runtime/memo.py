@@ -6,8 +6,8 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from sigmavortex.stages import ledger
-from sigmavortex.waiting import wait
+from sigmavortex.concurrency.waiting import wait
+from sigmavortex.runtime import ledger
 
 Value = TypeVar("Value")
 _MOST_HELD, _MOST_STEPS_OF_USERS = 256, 64

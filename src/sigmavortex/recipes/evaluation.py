@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from sigmavortex.errors import QuestionsFailed
-from sigmavortex.pipeline.recipe import Recipe
-from sigmavortex.pipeline.stepping import Progress, run_steps
+from sigmavortex.recipes.recipe import Recipe
+from sigmavortex.recipes.stepping import Progress, run_steps
+from sigmavortex.runtime import ledger
+from sigmavortex.runtime.block import Block
+from sigmavortex.runtime.pool import Pool
 from sigmavortex.settings.models import ReaderSpec
-from sigmavortex.stages import ledger
-from sigmavortex.stages.block import Block
-from sigmavortex.stages.pool import Pool
 
 
 class Outcome(NamedTuple):
@@ -38,10 +38,10 @@ def evaluate(block: Block, recipe: Recipe, asked: Counter[str]) -> Outcome:
         finally:
             asked.update({key: int(inputs[counted].sum()) for key, inputs in bill.total().asked.items()})
     if not recipe.settings.outside:  # the time that was spent elsewhere is not known
-        pool = pool.noted(latency_ms=1000 * cost.seconds)
+        pool = pool.with_facts(latency_ms=1000 * cost.seconds)
         if not recipe.has_method:  # a method chooses and answers in turns
-            pool = pool.noted(choosing_ms=1000 * choosing_seconds)
-        pool = pool.noted(
+            pool = pool.with_facts(choosing_ms=1000 * choosing_seconds)
+        pool = pool.with_facts(
             searches=np.bincount([at for at, trace in cost.traces if trace.kind == "search"], minlength=len(pool))
         )
     return Outcome(
@@ -58,4 +58,4 @@ def _with_reader_totals(pool: Pool, traces: list[tuple[int, ledger.Trace]], read
             totals[number] += 1, *tokens, model.cost_usd(*tokens)
     names = "reader_calls", "total_prompt_tokens", "total_answer_tokens", "cost_usd"
     totals[:, 3] += reader.cost_usd(0, 0)
-    return pool.noted(**dict(zip(names, totals.T, strict=True)))
+    return pool.with_facts(**dict(zip(names, totals.T, strict=True)))

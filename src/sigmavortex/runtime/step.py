@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from sigmavortex.index.parts import Part
+from sigmavortex.runtime.block import Block
+from sigmavortex.runtime.pool import Pool
 from sigmavortex.settings.configuration import Settings
-from sigmavortex.stages.block import Block
-from sigmavortex.stages.pool import Pool
 
 if TYPE_CHECKING:
 

@@ -4,14 +4,14 @@ from functools import partial
 
 import pandas as pd
 
-from sigmavortex.batcher import Batcher
+from sigmavortex.concurrency.batcher import Batcher
+from sigmavortex.concurrency.waiting import run_strand, wait
 from sigmavortex.errors import QuestionsFailed
-from sigmavortex.pipeline.stepping import Progress, System, choose_context
 from sigmavortex.plugins.frames import window_frame
-from sigmavortex.stages import ledger
-from sigmavortex.stages.block import Block
-from sigmavortex.stages.pool import Pool
-from sigmavortex.waiting import run_strand, wait
+from sigmavortex.recipes.stepping import Progress, System, choose_context
+from sigmavortex.runtime import ledger
+from sigmavortex.runtime.block import Block
+from sigmavortex.runtime.pool import Pool
 
 # Searches are batched as they come, and none waits for another's.
 _SEARCHES_AT_ONCE = 64

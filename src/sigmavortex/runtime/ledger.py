@@ -11,8 +11,8 @@ import numpy as np
 
 from sigmavortex.chat.messages import Messages, ReadRequest
 from sigmavortex.chat.replies import Reply
+from sigmavortex.concurrency.waiting import while_running
 from sigmavortex.settings.models import ReaderSpec
-from sigmavortex.waiting import while_running
 
 
 class Trace(NamedTuple):

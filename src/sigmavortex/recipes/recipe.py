@@ -8,20 +8,20 @@ from typing import Any, cast
 
 from sigmavortex.errors import InputError
 from sigmavortex.index.parts import Part
-from sigmavortex.pipeline.outside import take_answers, take_rankings
-from sigmavortex.pipeline.searching import Searches
 from sigmavortex.plugins.steps import as_step, user_needs
+from sigmavortex.recipes.outside import take_answers, take_rankings
+from sigmavortex.recipes.searching import Searches
+from sigmavortex.runtime.step import Declared, Need, Step, StepSettings
 from sigmavortex.settings.configuration import MODEL_ROLES, Settings
 from sigmavortex.settings.methods import Method
 from sigmavortex.settings.models import ModelSpec
 from sigmavortex.settings.plugins import Plugin
 from sigmavortex.stages import cpg, faithfulness, retrieval
-from sigmavortex.stages.calibrated.profile import Calibrated
-from sigmavortex.stages.paper.profile import Paper
+from sigmavortex.stages.calibrated.profile import CalibratedProfile
+from sigmavortex.stages.paper.profile import PaperProfile
 from sigmavortex.stages.profile import Profile
-from sigmavortex.stages.step import Declared, Need, Step, StepSettings
 
-PROFILES: dict[str, Profile] = {"paper": Paper(), "calibrated": Calibrated()}
+PROFILES: dict[str, Profile] = {"paper": PaperProfile(), "calibrated": CalibratedProfile()}
 # What the built-in methods drop is put down to this.
 _BUILT_IN_FATE = "grade"
 

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 import greenback
 
-from sigmavortex.metering import PROCESSOR
+from sigmavortex.concurrency.metering import PROCESSOR
 
 Value = TypeVar("Value")
 MakeContext = Callable[[], AbstractContextManager[Any]]
