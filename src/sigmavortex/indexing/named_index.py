@@ -99,7 +99,7 @@ def vectors_meant_for(location: Location, encoder: EncoderSpec) -> list[StoredMo
     if meant := [stored for stored in held if stored.is_meant_for(encoder)]:
         return meant
     raise InputError(
-        f"The index in {location} holds no vectors of {_described(Stored.of(encoder).model)}. It holds: "
+        f"The index in {location} holds no vectors of {_described(StoredModel.of(encoder).model)}. It holds: "
         f"{'; '.join(_described(stored.model) for stored in held) or 'none'}. "
         "Use that encoder, or add this one with `sigmavortex index`."
     )
