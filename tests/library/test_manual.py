@@ -36,7 +36,9 @@ def test_the_python_examples_run_and_hold(checkout, page):
 def test_the_commands_answer_and_refuse(checkout):
     [commands] = blocks("library.md", "sh")
     answered, refused = (CliRunner().invoke(app, shlex.split(line)[1:]).stdout for line in commands.splitlines())
-    assert re.match(r"liquid nitrogen \[\d\]\n\nSupported by:\n.*cooled with liquid nitrogen.*\n\nEvidence", answered)
+    assert re.match(
+        r"liquid nitrogen \[\d\]\n\nSupported by:\n.*cooled with liquid nitrogen.*\n\n\[\d\] Tern", answered
+    )
     assert '"answer": null, "has_evidence": false' in refused
 
 

@@ -105,7 +105,7 @@ def test_a_run_reads_the_corpus_again_only_once_it_has_changed(index, run, tmp_p
 
 def test_nothing_is_noted_of_a_file_that_may_still_be_changing(tmp_path):
     (file := tmp_path / "corpus").write_bytes(bytes(file_notes.SMALLEST_NOTED))
-    assert [file_notes.with_facts(file, "question", lambda answer=answer: answer) for answer in (1, 2)] == [1, 2]
+    assert [file_notes.noted(file, "question", lambda answer=answer: answer) for answer in (1, 2)] == [1, 2]
 
 
 def test_a_named_index_gives_the_caches_tables_and_is_not_built_twice(index, run, tmp_path):

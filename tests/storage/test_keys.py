@@ -99,7 +99,7 @@ def test_an_index_is_bound_to_every_field_that_shapes_a_passages_vector():
     accepted = {name for name, other in variations(encoder) if StoredModel.of(other).is_meant_for(encoder)}
     of_questions = {"query_prefix", "query_encoder", "query_revision"}
     compared_on_a_sample = {"precision", "engine", "code", "base_url", "description", "extra_body", "dimension"}
-    assert accepted == HARMLESS - {"allow_cut"} | of_questions | compared_on_a_sample
+    assert accepted == HARMLESS - {"allow_cut", "builds"} | of_questions | compared_on_a_sample
 
 
 def test_edited_data_is_another_run_and_only_the_edit_is_computed(run_job, tmp_path):
