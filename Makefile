@@ -14,9 +14,8 @@ install: .venv/installed
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
-# Three processes keep two cores busy, since the tests of Ray often wait.
 test: install
-	$(BIN)/pytest --numprocesses 3 --dist loadfile $(PYTEST_OPTIONS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(PYTEST_OPTIONS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -57,6 +57,7 @@ def kill(driver, title):
     return killed
 
 
+@pytest.mark.all_crashes
 def test_a_run_outlives_each_kind_of_actor_and_its_workers(victim):
     driver = victim.start()
     # The encoder's actor dies twice: while it loads, and later.
