@@ -28,7 +28,7 @@ def describe_costs(plan: Plan, tokens_per_passage: Mapping[str, float]) -> Itera
                 prompt = calls.instruction_tokens + question_tokens + calls.passages * tokens_per_passage[name]
                 prompt = min(prompt, model.max_input_tokens or prompt)
                 answer, reasoning = calls.new_tokens or model.max_new_tokens, model.reasoning_tokens or 0
-                dollars = (prompt * (model.input_price or 0) + (answer + reasoning) * (model.output_price or 0)) / 1e6
+                dollars = np.nan_to_num(model.cost_usd(prompt, answer + reasoning))
                 totals[model.label] += len(lengths) * calls.number * np.array([1, prompt, answer, reasoning, dollars])
     if totals:
         bound = "apart from plug-ins' own" if any(config.settings.plugins for config in plan.configs) else "at most"
