@@ -13,7 +13,7 @@ from sigmavortex.settings.models import ReaderSpec
 
 # Where a system has no cap on its context.
 _USUAL_WINDOW = 8
-_GRADING = ExpectedCalls(1, passages=0, new_tokens=4, instruction_tokens=60)
+_GRADING = ExpectedCalls(1, passages=0, instruction_tokens=60)
 
 
 def describe_costs(plan: Plan, tokens_per_passage: Mapping[str, float]) -> Iterator[str]:
