@@ -1,4 +1,4 @@
-# A CPU head and up to eight GPU workers on AWS, which come when a job asks for GPUs. See docs/cluster.md.
+# A CPU head and up to eight GPU workers on AWS, which come when a job asks for GPUs. See docs/running.md.
 #   python -m pip wheel --no-deps --wheel-dir dist . && ray up ray_cluster.yaml
 cluster_name: sigmavortex
 max_workers: 8

@@ -1,4 +1,4 @@
-# The two instance profiles that ray_cluster.yaml names. This is a CloudFormation template: see docs/cluster.md.
+# The two instance profiles that ray_cluster.yaml names. This is a CloudFormation template: see docs/running.md.
 AWSTemplateFormatVersion: "2010-09-09"
 Parameters:
   Bucket:

@@ -1,4 +1,4 @@
-# The publication's encoder on four GPUs, each holding a replica of all five networks. See docs/cluster.md.
+# The publication's encoder on four GPUs, each holding a replica of all five networks. See docs/running.md.
 #   sigmavortex run cluster --address auto --out s3://BUCKET/runs/first --cache s3://BUCKET/cache
 datasets: [hotpotqa, 2wiki, musique, nq]
 systems: [naive, sigma_rag, paper, calibrated]
