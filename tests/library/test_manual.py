@@ -43,8 +43,30 @@ def test_the_commands_answer_and_refuse(checkout):
 
 
 def test_the_plugins_page_shows_the_tested_example():
-    assert (EXAMPLE / "my_methods.py").read_text().endswith(*blocks("plugins.md", "python"))
-    assert yaml.safe_load(*blocks("plugins.md", "yaml")) == yaml.safe_load((EXAMPLE / "job.yaml").read_text())
+    assert (EXAMPLE / "my_methods.py").read_text().endswith(blocks("plugins.md", "python")[0])
+    assert blocks("plugins.md", "yaml")[0] in (EXAMPLE / "job.yaml").read_text()
+
+
+def test_the_recipe_for_a_retriever_finds_gold(warm, tmp_path):
+    (tmp_path / "overlap.py").write_text(blocks("plugins.md", "python")[1])
+    (tmp_path / "job.yaml").write_text(blocks("plugins.md", "yaml")[1])
+    done = run(tmp_path / "job.yaml", tmp_path / "run", overrides={"report": False})
+    assert done.read("queries", system="overlap")["recall_at_5"].mean() > 0.4
+
+
+def test_the_recipes_for_a_data_set_and_a_scorer_work_together(warm, tmp_path):
+    (tmp_path / "manuals/lakes").mkdir(parents=True)
+    (tmp_path / "manuals/lakes/veyra.md").write_text("# Lake Veyra\n\nIt is 212 metres deep.")
+    [table], [_, card], [scorer] = (blocks("data.md", language) for language in ("csv", "yaml", "python"))
+    (tmp_path / "questions.csv").write_text(table + "How deep is it in metres?,212,lakes/veyra.md\n")
+    (tmp_path / "support.yaml").write_text(card + 'scorer: "scoring:within_a_percent"')
+    (tmp_path / "scoring.py").write_text(scorer)
+    (tmp_path / "answers.csv").write_text("question,prediction\nHow deep is it in metres?,211")
+    job = {"datasets": ["support.yaml"], "systems": ["bm25", {"name": "theirs", "from": "answers.csv"}]}
+    (tmp_path / "job.yaml").write_text(yaml.safe_dump(job | {"reader": None, "report": False}))
+    done = run(tmp_path / "job.yaml", tmp_path / "run")
+    assert done.read("queries", system="bm25")["recall_at_5"].tolist() == [1, 1]
+    assert done.read("queries", system="theirs")["em"].tolist() == [0, 1]
 
 
 def test_the_worked_cases_do_what_the_manual_says_of_sdc(warm, tmp_path):

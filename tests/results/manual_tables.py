@@ -8,13 +8,15 @@ Each table stands between `<!-- columns of NAME -->` and `<!-- end -->`.
 import re
 from pathlib import Path
 
-import pyarrow as pa
-
 from sigmavortex.results import columns
 
 MANUAL = Path(__file__).parents[2] / "docs" / "results.md"
 _MARKED_TABLE = re.compile(r"(<!-- columns of (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
-_BETTER = {True: "higher", False: "lower", None: ""}
+# These hold what their names say, so the manual only lists them.
+_SELF_EXPLANATORY = {
+    *("dataset", "system", "query_id", "question", "question_type", "gold_answers", "answer", "passage_id"),
+    *("title", "text", "is_gold", "context_size"),
+}
 
 
 def with_current_tables(manual):
@@ -22,12 +24,11 @@ def with_current_tables(manual):
 
 
 def _markdown(table):
-    headings = ["Column", "Type", "Meaning"]
-    if table == "queries":
-        headings += ["Summary", "Better", "Report table"]
-    rows = [_cells(column)[: len(headings)] for column in _described_columns(table)]
-    heading_line, *row_lines = ("| " + " | ".join(cells) + " |" for cells in [headings, *rows])
-    return "\n".join([heading_line, "|" + "---|" * len(headings), *row_lines])
+    described = _described_columns(table)
+    rows = [_row(column) for column in described if column.name not in _SELF_EXPLANATORY]
+    if listed := [f"`{column.name}`" for column in described if column.name in _SELF_EXPLANATORY]:
+        rows.insert(0, f"| {', '.join(listed)} | As named. |")
+    return "\n".join(["| Column | Meaning |", "|---|---|", *rows])
 
 
 def _described_columns(table):
@@ -35,21 +36,9 @@ def _described_columns(table):
     return [column for column in columns.TABLES[table] if table == "queries" or column not in columns.ROW_KEY]
 
 
-def _cells(column):
-    return [
-        f"`{column.name}`",
-        _type_name(column.type),
-        column.meaning,
-        column.statistic if column.is_metric else "",
-        _BETTER[column.higher_is_better],
-        f"`{column.topic.value}`" if column.topic else "",
-    ]
-
-
-def _type_name(kind):
-    if pa.types.is_list(kind):
-        return "list"
-    return "float" if pa.types.is_floating(kind) else str(kind)
+def _row(column):
+    median = " It is summarised by its median." if column.statistic == "median" else ""
+    return f"| `{column.name}` | {column.meaning}{median} |"
 
 
 if __name__ == "__main__":

@@ -82,7 +82,7 @@ def test_one_declaration_reaches_every_reader(tmp_path, with_novelty):
     assert "own_metrics" not in run.tables
     assert re.search(r"Novel.* 20\.0", printed(lambda console: print_summary(folder, console)), re.DOTALL)
     assert "Scores: EM 0, novelty 0.9" in printed(lambda console: explain_question(folder, "c", console))
-    row = f"| `novelty` | float | {NOVELTY.meaning} | median | higher | `systems` |"
+    row = f"| `novelty` | {NOVELTY.meaning} It is summarised by its median. |"
     assert row in with_current_tables(MANUAL.read_text("utf-8"))
 
 
