@@ -155,3 +155,36 @@ def test_a_failure_is_a_failed_row(scripted):
     scripted.reply = lambda prompt: Failure("refused")
     [row] = scripted.run(datasets=ONE, systems=["naive"]).read("queries").itertuples()
     assert (row.status, row.error, row.em, row.accuracy) == ("failed", "refused", 0, 0)
+
+
+def estimate_for(model, printed):
+    """Its calls, prompt tokens and new tokens."""
+    line = printed.partition(f"  {model}: ")[2].partition("\n")[0]
+    return [int(word) for word in line.replace(",", "").split() if word.isdigit()]
+
+
+@pytest.mark.parametrize(("budget", "tokens"), [({}, 256), ({"max_new_tokens": 7}, 7)])
+def test_a_dry_run_counts_a_graders_replies_at_its_own_budget(stub, tmp_path, budget, tokens):
+    printed = dry_run(tmp_path, systems=["bm25"], reader=served(stub), grader=served(stub, name="big", **budget))
+    calls, _, new_tokens = estimate_for("grader big", printed)
+    assert (calls, new_tokens) == (16, 16 * tokens)
+
+
+def test_a_dry_run_counts_the_calls_of_a_grader_that_is_the_judge(scripted, stub, tmp_path):
+    reader = served(stub, max_new_tokens=40)
+    job = {"systems": ["bm25"], "reader": reader, "grader": served(stub, name="big"), "judge": "grader"}
+    idle = estimate_for("grader big", dry_run(tmp_path, **job))
+    judging = estimate_for("grader big", printed := dry_run(tmp_path, **job, set={"faithfulness": True}))
+    assert (idle[0], judging[0]) == (16, 16 + 2 * 16)
+    # Each of an answer's two sentences is sent with the passages that the reader saw.
+    assert judging[1] - idle[1] > 2 * estimate_for("reader tiny", printed)[1]
+
+
+def test_a_dry_run_without_a_corpus_asks_for_one_or_a_server_and_counts_the_servers_passages(stub, tmp_path):
+    (tmp_path / "asked.jsonl").write_text(json.dumps({"question": "Which river?", "answer": GOLD}))
+    job = {"datasets": [{"path": "asked.jsonl"}], "systems": ["bm25"], "reader": served(stub), "set": {"top_k": 5}}
+    with pytest.raises(InputError, match=r"corpus: PATH.*retriever\.url"):
+        dry_run(tmp_path, **job)
+    printed = dry_run(tmp_path, **job, retriever={"url": f"{stub.url}/retrieve"})
+    assert "Indices" not in printed
+    assert 5 * 160 < estimate_for("reader tiny", printed)[1] < 6 * 160

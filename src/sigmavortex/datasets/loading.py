@@ -73,7 +73,8 @@ def load_dataset(spec: DatasetSpec, needs_corpus: bool = True) -> Dataset:
             return assemble(spec, file, Corpus(titles=spec.titles))
         raise InputError(
             f"{spec.path or spec.hub} has questions but no passages to search. Add `corpus: PATH` to data set "
-            f"{spec.name!r}: a passage table (columns `title` and `text`) or a folder of documents."
+            f"{spec.name!r}: a passage table (columns `title` and `text`) or a folder of documents. If a server has "
+            "the corpus, set `retriever.url`."
         )
     return assemble(spec, file, build_corpus(spec, file))
 

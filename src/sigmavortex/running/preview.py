@@ -20,6 +20,8 @@ from sigmavortex.running.reader_costs import describe_costs
 _MOST_LABELS = 40
 # A stored passage's id, document key and offsets.
 _BYTES_BESIDE_TEXT = 40
+# Where only a server has the corpus, its passages are taken for those of 100 words into which Wikipedia is cut.
+_USUAL_PASSAGE_BYTES = 640
 
 
 class CorpusSize(NamedTuple):
@@ -29,6 +31,8 @@ class CorpusSize(NamedTuple):
     @classmethod
     def of(cls, plan: Plan, dataset: Dataset, is_built: bool) -> "CorpusSize":
         """It streams through the corpus, unless a named index knows."""
+        if dataset.corpus is NO_CORPUS:
+            return cls(1, _USUAL_PASSAGE_BYTES + _BYTES_BESIDE_TEXT)
         if is_built and (path := index_path(plan)):
             folder = open_named(path, dataset)
             return cls(folder.size, folder.text_bytes)
@@ -80,12 +84,9 @@ def describe(plan: Plan) -> str:
     for dataset in plan.datasets:
         counts = ", ".join(f"{len(asked):,} {variant}" for variant, asked in plan.questions[dataset.name].items())
         lines.append(f"  {dataset.name}: {counts} questions")
-    lines += ["Indices", *(f"  {line}" for line in index_sizes(plan, sizes))]
-    lines += [
-        "Models",
-        *(f"  {label}" for label in plan.model_labels.values()),
-        f"Configurations: {len(plan.configs):,}",
-    ]
+    for heading, entries in (("Indices", list(index_sizes(plan, sizes))), ("Models", plan.model_labels.values())):
+        lines += [heading, *(f"  {entry}" for entry in entries)] if entries else []
+    lines.append(f"Configurations: {len(plan.configs):,}")
     lines += [f"  {config.label}" for config in plan.configs[:_MOST_LABELS]]
     if len(plan.configs) > _MOST_LABELS:
         lines.append(f"  and {len(plan.configs) - _MOST_LABELS:,} more")

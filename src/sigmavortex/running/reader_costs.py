@@ -1,5 +1,6 @@
 """An estimate of the calls, tokens and money that a plan's readers and grader will take."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
@@ -10,10 +11,13 @@ from sigmavortex.jobs.configs import Config
 from sigmavortex.jobs.plan import Plan
 from sigmavortex.settings.methods import ExpectedCalls
 from sigmavortex.settings.models import ReaderSpec
+from sigmavortex.stages.faithfulness import judge_answers
 
 # Where a system has no cap on its context.
 _USUAL_WINDOW = 8
-_GRADING = ExpectedCalls(1, passages=0, instruction_tokens=60)
+# Of a prompt for the grader, with the answers that it quotes.
+_GRADER_INSTRUCTION_TOKENS = 60
+_TOKENS_PER_SENTENCE = 20
 
 
 def describe_costs(plan: Plan, tokens_per_passage: Mapping[str, float]) -> Iterator[str]:
@@ -47,17 +51,20 @@ def describe_costs(plan: Plan, tokens_per_passage: Mapping[str, float]) -> Itera
 
 def _calls_of(config: Config) -> Iterator[tuple[ReaderSpec, ExpectedCalls]]:
     """For one question."""
-    settings = config.settings
-    if settings.grader and settings.gives_answers:
-        yield settings.grader, _GRADING
-    if not (reader := settings.reader):
-        return
+    settings, reader = config.settings, config.settings.reader
     window = 0 if settings.retriever == "none" else settings.rfg.top_m or _USUAL_WINDOW
+    attempts = settings.fv.attempts if settings.fv.enabled and not config.recipe.has_method else 1
+    if settings.grader and settings.gives_answers:
+        yield settings.grader, ExpectedCalls(1, 0, None, _GRADER_INSTRUCTION_TOKENS)
+    if settings.grader and window and "grader" in judge_answers.needs(settings):
+        sentences = math.ceil(reader.max_new_tokens / _TOKENS_PER_SENTENCE) if reader else 1
+        yield settings.grader, ExpectedCalls(attempts * sentences, window, None, _GRADER_INSTRUCTION_TOKENS)
+    if not reader:
+        return
     if settings.retriever == "hyde":
         yield reader, ExpectedCalls(1, 0, settings.hyde.max_new_tokens)
     methods = config.recipe.built_in_methods.values()
     yield from ((reader, calls) for method in methods for calls in method.most_calls(window))
     if not any(method.kind == "method" for method in methods):
-        attempts = settings.fv.attempts if settings.fv.enabled and not config.recipe.has_method else 1
         instruction = len(f"{settings.prompt.system or ''}{settings.prompt.with_context}") // BYTES_PER_TOKEN
         yield reader, ExpectedCalls(attempts, window, None, instruction)
