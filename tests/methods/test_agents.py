@@ -97,7 +97,7 @@ def test_each_sample_of_search_r1_is_explained_and_exported_as_one_dialogue(run)
     assert [samples[0].count(text) for text in ("Prompt: ", "Who?", "<search>born", "born in Tavrin")] == [1] * 4
     [file] = export_run(done, done.location / "export", trajectories=True)
     lines = list(map(json.loads, file.read_bytes().splitlines()))
-    assert [(line["sample"], line["em"], line["searches"]) for line in lines] == [("0", 1, 1), ("1", 1, 1)]
+    assert [(line["sample"], line["em"], line["searches"]) for line in lines] == [(0, 1, 1), (1, 1, 1)]
     assert lines[0]["messages"][1]["content"].endswith("<think>So.</think> <answer> Tavrin </answer>")
 
 

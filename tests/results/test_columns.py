@@ -109,7 +109,7 @@ def test_explain_shows_users_own_metrics_and_scores(tmp_path):
     candidates = [key | {"passage_id": "p", "rank": 1, "position": 1, "[/b]my_score": 0.625}]
     folder = write_run(tmp_path, [config("naive")], [NOVEL_ROWS], candidates=candidates)
     explained = printed(lambda console: explain_question(folder, "c", console))
-    assert "own metrics: novelty 0.9" in explained
+    assert "Metrics of methods and plug-ins: novelty 0.9" in explained
     assert re.search(r"own scores.*\[/b\]my_score.*0\.625", explained, re.DOTALL)
 
 

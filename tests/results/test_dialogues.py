@@ -1,6 +1,7 @@
 """An agent's calls as dialogues, in `explain` and in the export."""
 
 import json
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from typer.testing import CliRunner
 from sigmavortex.cli import app
 from sigmavortex.errors import InputError
 from sigmavortex.results.dialogues import last_turns
+from sigmavortex.results.outcome import built_in_scores
 
 
 def invoke(*arguments):
@@ -57,7 +59,7 @@ def test_a_growing_message_is_exported_whole(tmp_path):
     [line] = exported(tmp_path, "tags")
     whole = f"{GROWN}<think>Found.</think>\n<answer>Seine</answer>"
     assert line["messages"] == [ASKED, {"role": "assistant", "content": whole}]
-    assert "tools" not in line and line["em"] == 1
+    assert "tools" not in line and (line["em"], line["sample"]) == (1, 0)
 
 
 def test_calls_that_do_not_continue_each_other_stay_apart():
@@ -77,3 +79,7 @@ def test_the_two_kinds_of_export_leave_each_other_alone(tmp_path):
 def test_a_run_without_messages_says_why_it_has_no_trajectories(tmp_path):
     with pytest.raises(InputError, match="before format 3"):
         invoke("export", Path(__file__).parents[1] / "fixtures/0.2.0/run", "--trajectories", "--out", tmp_path)
+
+
+def test_a_price_is_written_as_one():
+    assert built_in_scores(defaultdict(lambda: None, cost_usd=0.0012), {}) == ["cost $0.0012"]

@@ -165,7 +165,7 @@ def _print_outcome(console: Console, query: views.Row, settings: views.Row) -> N
     if scores := built_in_scores(query, settings):
         _print_line(console, "Scores", ", ".join(scores))
     if scores := user_scores(query):
-        _print_line(console, "The job's own metrics", ", ".join(scores))
+        _print_line(console, "Metrics of methods and plug-ins", ", ".join(scores))
     if pd.notna(query["esr"]) and profile_traits(settings).has_published_scores:
         _print_line(console, "The context by its ESR", views.esr_condition(query["esr"]))
 

@@ -95,7 +95,8 @@ def built_in_scores(query: Row, settings: Row) -> list[str]:
         for name, column in declared("queries").items()
         if column.in_explain and column.is_metric and pd.notna(query[name])
     }
-    return [f"{_within_sentence(title)} {as_text(query[name])}" for name, title in titles.items() if title]
+    scores = (f"{_within_sentence(title)} {as_text(query[name])}" for name, title in titles.items() if title)
+    return [score.replace(", $ ", " $") for score in scores]  # a heading names the unit, and a price opens with it
 
 
 def user_scores(query: Row) -> list[str]:

@@ -30,10 +30,12 @@ def trajectory_lines(run: RunFolder, dataset: str, config_id: str, variants: lis
 
 
 def _trajectories(query: Row, traces: list[Row]) -> Iterator[dict[str, Any]]:
-    for sample in samples_of(sorted(traces, key=lambda trace: trace["step"])):
+    samples = samples_of(sorted(traces, key=lambda trace: trace["step"]))
+    # The calls that are in no sample go last, so that the samples keep their numbers.
+    for number, sample in enumerate(sorted(samples, key=lambda sample: not sample.branch)):
         scored, turns = sample.answer or {**query, "reply": query["answer"]}, last_turns(sample.traces)
         searches = sum(trace["kind"] == "search" for trace in sample.traces)
-        outcome = {"sample": sample.branch, "searches": searches, "answer": scored["reply"]}
+        outcome = {"sample": number, "searches": searches, "answer": scored["reply"]}
         outcome |= {name: scored[name] for name in _SCORES}
         if given := scored.get("messages"):
             dialogues = [(json.loads(given), turns[-1].trace if turns else {})]

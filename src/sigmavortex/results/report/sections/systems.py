@@ -48,7 +48,7 @@ def topic_tables(analysis: RunAnalysis) -> Iterator[Table]:
     if any(analysis.has(name) for name in context if name != "abstained"):
         caption = f"The context is the passages that the reader is given.{matching}"
         yield from _tables(analysis, Topic.CONTEXT.value, "Context", caption, context)
-    yield from _tables(analysis, "own_metrics", "The job's own metrics", "", user_metrics)
+    yield from _tables(analysis, "own_metrics", "Metrics of methods and plug-ins", "", user_metrics)
 
 
 def per_dataset_tables(analysis: RunAnalysis) -> Iterator[Table]:
