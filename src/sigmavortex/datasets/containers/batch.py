@@ -8,19 +8,6 @@ from typing import Any, NamedTuple
 Placed = tuple[str, Any]
 
 
-class BatchColumns(Sequence[dict[str, str]]):
-    """The rows of a table, held column by column. A row becomes a record only when it is asked for."""
-
-    def __init__(self, by_name: dict[str, list[str]]) -> None:
-        self.by_name = by_name
-
-    def __len__(self) -> int:
-        return len(next(iter(self.by_name.values())))
-
-    def __getitem__(self, position: Any) -> Any:
-        return {name: column[position] for name, column in self.by_name.items()}
-
-
 class Batch(NamedTuple):
     """Consecutive records. Large files are read fast because most work is done once for a batch."""
 

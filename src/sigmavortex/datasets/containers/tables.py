@@ -3,16 +3,15 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import IO, Literal
 
 from sigmavortex.datasets.containers import quoting
-from sigmavortex.datasets.containers.batch import Batch, BatchColumns, Placed, Wanted
+from sigmavortex.datasets.containers.batch import Batch, Placed, Wanted
 from sigmavortex.datasets.containers.headers import HEADER_WITHIN, NoHeaderError, count_known, header_columns, is_data
 from sigmavortex.datasets.containers.lines import Lines
-from sigmavortex.datasets.fields import column_key
 from sigmavortex.datasets.limits import MAX_RECORD_CHARS
 from sigmavortex.errors import InputError
 
@@ -35,10 +34,6 @@ class _Table:
     # None until the table shows which it is. Meanwhile it is read as quoted.
     is_quoted: bool | None = None
 
-    def reader(self, lines: Iterable[str]) -> Iterator[list[str]]:
-        style: Literal[0, 3] = csv.QUOTE_NONE if self.is_quoted is False else csv.QUOTE_MINIMAL
-        return csv.reader(lines, delimiter=self.separator, quoting=style, strict=True, skipinitialspace=True)
-
 
 def table_batches(stream: IO[bytes], name: str, wanted: Wanted, notes: Counter[str]) -> Iterator[Batch]:
     csv.field_size_limit(MAX_RECORD_CHARS)
@@ -50,12 +45,7 @@ def table_batches(stream: IO[bytes], name: str, wanted: Wanted, notes: Counter[s
             # The last line may open a cell that goes on in the next block.
             further = HEADER_WITHIN if lines.waiting[-1].count('"') % 2 else 0
             table.is_quoted = quoting.is_quoted(lines.peek(count + further), table.separator, len(table.columns))
-        if records := _regular_rows(lines.waiting, table):
-            batch = Batch.numbered(records, f"{name}, line", lines.count + 1)
-            lines.count += len(records)
-            lines.waiting.clear()
-        else:
-            batch = Batch.of(list(_rows(lines, lines.count + count, table, notes)))
+        batch = Batch.of(list(_rows(lines, lines.count + count, table, notes)))
         if batch.records:
             yield batch._replace(is_unquoted=table.is_quoted is False)
 
@@ -106,7 +96,8 @@ def _cells(line: str, separator: str) -> list[str]:
 
 def _rows(lines: Lines, last_line: int, table: _Table, notes: Counter[str]) -> Iterator[Placed]:
     """Row by row, with the line of any that is wrong."""
-    reader = table.reader(lines)
+    style: Literal[0, 3] = csv.QUOTE_NONE if table.is_quoted is False else csv.QUOTE_MINIMAL
+    reader = csv.reader(lines, delimiter=table.separator, quoting=style, strict=True, skipinitialspace=True)
     width = len(table.columns)
     while lines.count < last_line:
         place = lines.next_place
@@ -122,23 +113,3 @@ def _rows(lines: Lines, last_line: int, table: _Table, notes: Counter[str]) -> I
             advice = f"Give every row all its cells, and quote those that hold {table.separator!r}."
             raise InputError(f"{place} has {len(cells)} cell(s), but the table has {width} columns. {advice}")
         yield place, dict(zip(table.columns, cells, strict=False))
-
-
-def _regular_rows(lines: Sequence[str], table: _Table) -> BatchColumns | None:
-    """The same as `_rows`, a column at a time. None unless each line is a whole row of data."""
-    try:
-        rows = list(table.reader(lines))
-    except csv.Error:
-        return None
-    if (
-        len(rows) != len(lines)
-        or set(map(len, rows)) != {len(table.columns)}
-        or max(map(len, lines)) > MAX_RECORD_CHARS
-    ):
-        return None
-    columns = list(map(list, zip(*rows, strict=True)))
-    # A blank row, or the header again, shows in its first cell.
-    filler = {"", table.columns[0].lower(), column_key(table.columns[0])}
-    if not filler.isdisjoint(map(str.lower, map(str.strip, columns[0]))):
-        return None
-    return BatchColumns(dict(zip(table.columns, columns, strict=True)))

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from itertools import chain, filterfalse, islice, repeat
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sigmavortex.datasets.containers.batch import Batch, BatchColumns
+from sigmavortex.datasets.containers.batch import Batch
 from sigmavortex.datasets.containers.files import columns_for, read_batches, with_fields
 from sigmavortex.datasets.fields import DOCUMENT_ID_COLUMNS, FIELDS, PASSAGE_FIELDS, ColumnUse, Record, blame
 from sigmavortex.datasets.values import as_text
@@ -79,8 +80,7 @@ class PassageFile:
         first = batch.records[0]
         if type(first) is not dict or any(column not in first for column in self.mapping.values()):
             return None
-        names, is_table = first.keys(), isinstance(batch.records, BatchColumns)
-        if not is_table and not all(type(source) is dict and source.keys() == names for source in batch.records):
+        if not all(type(source) is dict and source.keys() == first.keys() for source in batch.records):
             return None
         record = Record(first, self.mapping)
         passage_row(batch.place(0), record, title_lines)
@@ -97,7 +97,7 @@ class PassageFile:
         self.column_use.add(record)
         ids, titles, texts, document_ids = columns
         if keys[2] == "contents":
-            contents = _values(batch.records, record.column("contents"))
+            contents = map(itemgetter(record.column("contents")), batch.records)
             pairs = list(map(_title_and_text, titles, texts, contents, repeat(title_lines)))
             titles, texts = [title for title, _ in pairs], [text for _, text in pairs]
         return Rows(ids, titles, texts, document_ids)
@@ -163,18 +163,13 @@ def _title_and_text(title: str, text: str, contents: Any, title_lines: bool) -> 
     return (first, rest.lstrip()) if (title == first if title else title_lines) else (title, text)
 
 
-def _values(records: Sequence[Any], column: str) -> list[Any]:
-    return records.by_name[column] if isinstance(records, BatchColumns) else [record[column] for record in records]
-
-
 def _texts(records: Sequence[Any], column: str | None) -> list[str]:
     """`as_text` for a whole column."""
     if column is None:
         return [""] * len(records)
-    texts = [value.strip() if type(value) is str else as_text(value) for value in _values(records, column)]
-    if not isinstance(records, BatchColumns):
-        for text in filterfalse(str.isascii, texts):
-            text.encode()  # JSON can spell half a surrogate pair, which is no text
+    texts = [value.strip() if type(value) is str else as_text(value) for value in map(itemgetter(column), records)]
+    for text in filterfalse(str.isascii, texts):
+        text.encode()  # JSON can spell half a surrogate pair, which is no text
     return texts
 
 
