@@ -7,6 +7,7 @@ from typing import Any
 
 from sigmavortex.errors import InputError
 
+VARIABLE_NAME = re.compile(r"[A-Z_][A-Z0-9_]*")
 _SECRET_NAME = re.compile(
     r"(?:^|[._-])(?:(?:api|access|secret|private)[_-]?key|(?:api|access|auth|bearer|hf|hub)[_-]?token"
     r"|secret|passw(?:or)?d|authori[sz]ation|credentials?)$",
@@ -31,7 +32,7 @@ def refuse_secrets(value: Any, path: str = "") -> None:
     elif isinstance(value, list | tuple):
         for inner in value:
             refuse_secrets(inner, path)
-    elif isinstance(value, str) and value and _is_secret(path, value):
+    elif type(value) in (str, int) and value and _is_secret(path, str(value)):
         raise InputError(
             f"`{path}` looks like a secret, and a job is stored with its run. Put it in an environment variable. A "
             "model takes that variable's name as its api_key_env, and a plug-in's parameter or a field of extra_body "
@@ -50,7 +51,7 @@ def with_environment(value: Any) -> Any:
         return list(map(with_environment, value))
     if not isinstance(value, Mapping):
         return value
-    if value.keys() != {"env"} or not re.fullmatch(r"[A-Z_][A-Z0-9_]*", str(value["env"])):
+    if value.keys() != {"env"} or not VARIABLE_NAME.fullmatch(str(value["env"])):
         return {name: with_environment(inner) for name, inner in value.items()}
     if value["env"] not in os.environ:
         raise InputError(f"The job reads the environment variable {value['env']}, which is not set.")

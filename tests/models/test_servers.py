@@ -279,6 +279,8 @@ def test_openai_variables_do_not_reach_a_server_they_were_not_named_for(stub, re
     [
         {"api_key": KEY},
         {"api_key_env": KEY},
+        {"extra_body": {"api_key": KEY}},
+        {"extra_body": {"api_key": 20240301}},
         {"base_url": f"http://me:{KEY}@127.0.0.1/v1"},
         {"base_url": f"http://127.0.0.1/v1?key={KEY}"},
     ],
@@ -287,6 +289,12 @@ def test_a_key_in_the_job_is_refused_without_being_quoted(settings):
     with pytest.raises(InputError, match="api_key_env") as refusal:
         ReaderSpec(**{"base_url": "http://127.0.0.1/v1"} | settings)
     assert KEY not in str(refusal.value)
+
+
+def test_a_key_in_the_requests_body_may_come_from_the_environment(stub, monkeypatch):
+    monkeypatch.setenv("STUB_KEY", KEY)
+    resolved(stub, extra_body={"api_key": {"env": "STUB_KEY"}})
+    assert stub.probes[-1][1]["api_key"] == KEY
 
 
 def test_settings_that_cannot_work_are_refused(stub, monkeypatch):

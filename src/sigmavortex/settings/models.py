@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
+from sigmavortex.credentials import VARIABLE_NAME, refuse_secrets
 from sigmavortex.errors import InputError
 from sigmavortex.hashing import fingerprint
 from sigmavortex.settings.base import Count, Fraction, Group, Weight
@@ -146,11 +147,11 @@ class ServableSpec(ModelSpec):
         if not isinstance(value, dict):
             return value
         fix = "Put the key in an environment variable and give its name, in capitals, as the model's api_key_env."
-        names = [*value, *(value["extra_body"] if isinstance(value.get("extra_body"), dict) else ())]
-        if "api_key" in names or not re.fullmatch(r"[A-Z_][A-Z0-9_]*", str(value.get("api_key_env") or "_")):
+        if not VARIABLE_NAME.fullmatch(str(value.get("api_key_env") or "_")):
             raise InputError(f"A job cannot hold a key. {fix}")
         if re.search("[@?#]", str(value.get("base_url"))):
             raise InputError(f"A base_url cannot hold credentials or a query. {fix}")
+        refuse_secrets(value)
         return value
 
     @field_validator("base_url")
