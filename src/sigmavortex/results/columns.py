@@ -5,6 +5,7 @@ The schemas, the summary, the report's tables, `explain` and the manual follow f
 """
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import pyarrow as pa
 
@@ -14,19 +15,17 @@ TEXT, REAL, COUNT, FLAG = pa.string(), pa.float64(), pa.int32(), pa.bool_()
 TEXTS = pa.list_(TEXT)
 # A stage's score for one candidate. There are many of them, so they take half the room.
 SCORE = pa.float32()
+ANSWERS, RANKING, CONTEXT = Topic.ANSWERS, Topic.RANKING, Topic.CONTEXT
 
 
-def _ranking_metric(name: str, title: str, meaning: str, terminal_title: str = "") -> Column:
-    return Column(
-        name,
-        REAL,
-        meaning,
-        title=title,
-        scale=PERCENT,
-        higher_is_better=True,
-        topic=Topic.RANKING,
-        terminal_title=terminal_title,
-    )
+def _score(name: str, title: str, topic: Topic, meaning: str, **details: Any) -> Column:
+    """A share that is printed as a percentage, and of which more is better."""
+    return Column(name, REAL, meaning, title=title, scale=PERCENT, higher_is_better=True, topic=topic, **details)
+
+
+def _cost(name: str, title: str, kind: pa.DataType, meaning: str, digits: int = 0, **details: Any) -> Column:
+    """What a question takes. It stands in the table of the answers, and less is better."""
+    return Column(name, kind, meaning, title=title, digits=digits, higher_is_better=False, topic=ANSWERS, **details)
 
 
 _QUOTES = pa.list_(pa.struct({"passage_id": TEXT, "text": TEXT}))
@@ -83,7 +82,7 @@ QUERIES = (
         "The context holds this many passages.",
         title="Context size",
         digits=1,
-        topic=Topic.CONTEXT,
+        topic=CONTEXT,
         terminal_title="Context\nsize",
     ),
     Column("context_gold", COUNT, "This many passages of the context are gold.", higher_is_better=True),
@@ -128,7 +127,7 @@ QUERIES = (
         "This is the mean SDS of the context's passages.",
         title="SDS",
         higher_is_better=True,
-        topic=Topic.CONTEXT,
+        topic=CONTEXT,
         in_explain=True,
     ),
     Column(
@@ -146,7 +145,7 @@ QUERIES = (
         title="ESR",
         statistic="median",  # ESR is unbounded, so one clean context would decide the mean
         higher_is_better=True,
-        topic=Topic.CONTEXT,
+        topic=CONTEXT,
         in_explain=True,
     ),
     Column("purge_rounds", COUNT, "CPG dropped a passage in each of this many rounds."),
@@ -189,7 +188,7 @@ QUERIES = (
         "This is the judge's [support](calibrated.md#support) for the final answer, measured alike for every system.",
         title="Faithfulness, final",
         higher_is_better=True,
-        topic=Topic.ANSWERS,
+        topic=ANSWERS,
     ),
     Column(
         "first_faithfulness",
@@ -197,7 +196,7 @@ QUERIES = (
         "This is the judge's support for the first answer.",
         title="Faithfulness, first",
         higher_is_better=True,
-        topic=Topic.ANSWERS,
+        topic=ANSWERS,
     ),
     Column(
         "support",
@@ -233,157 +232,101 @@ QUERIES = (
         higher_is_better=False,
     ),
     Column("answer_logprob", REAL, "This is the reader's log-probability for its answer."),
-    Column(
+    _score(
         "em",
-        REAL,
+        "EM",
+        ANSWERS,
         "This is exact match, by the data set's official scorer. Abstained and failed questions stay in the mean.",
-        title="EM",
-        scale=PERCENT,
-        higher_is_better=True,
-        topic=Topic.ANSWERS,
         terminal_title="EM",
         in_explain=True,
     ),
-    Column(
+    _score(
         "f1",
-        REAL,
+        "F1",
+        ANSWERS,
         "This is token F1, by the data set's official scorer. Abstained and failed questions stay in the mean.",
-        title="F1",
-        scale=PERCENT,
-        higher_is_better=True,
-        topic=Topic.ANSWERS,
         terminal_title="F1",
         in_explain=True,
     ),
-    Column(
+    _score(
         "accuracy",
-        REAL,
+        "Accuracy",
+        ANSWERS,
         "This is 1 if a gold answer stands in the answer as whole words, after the scorer's normalisation.",
-        title="Accuracy",
-        scale=PERCENT,
-        higher_is_better=True,
-        topic=Topic.ANSWERS,
     ),
-    Column(
+    _score(
         "judged_correct",
-        REAL,
+        "Judged correct",
+        ANSWERS,
         "This is 1 if the answer is an exact match, or if the job's `grader` takes it to mean the same as a gold one.",
-        title="Judged correct",
-        scale=PERCENT,
-        higher_is_better=True,
-        topic=Topic.ANSWERS,
         terminal_title="Judged",
         in_explain=True,
     ),
-    _ranking_metric("recall_at_2", "Recall@2", "This share of the gold is in the first 2 of `ranked_ids`."),
-    _ranking_metric(
+    _score("recall_at_2", "Recall@2", RANKING, "This share of the gold is in the first 2 of `ranked_ids`."),
+    _score(
         "recall_at_5",
         "Recall@5",
+        RANKING,
         "This share of the gold is in the first 5 of `ranked_ids`.",
         terminal_title="Recall\n@5",
     ),
-    _ranking_metric("recall_at_10", "Recall@10", "This share of the gold is in the first 10 of `ranked_ids`."),
-    _ranking_metric("precision_at_5", "Precision@5", "This share of the first 5 places of `ranked_ids` holds gold."),
-    _ranking_metric("ndcg_at_10", "nDCG@10", "This is the nDCG of the first 10 of `ranked_ids`, with grades as gains."),
-    _ranking_metric("mrr", "MRR", "This is 1 over the rank of the first gold in `ranked_ids`, or 0 if there is none."),
-    Column(
-        "context_precision",
-        REAL,
-        "This share of the context's passages is gold.",
-        title="Context precision",
-        scale=PERCENT,
-        higher_is_better=True,
-        topic=Topic.CONTEXT,
-    ),
-    Column(
+    _score("recall_at_10", "Recall@10", RANKING, "This share of the gold is in the first 10 of `ranked_ids`."),
+    _score("precision_at_5", "Precision@5", RANKING, "This share of the first 5 places of `ranked_ids` holds gold."),
+    _score("ndcg_at_10", "nDCG@10", RANKING, "This is the nDCG of the first 10 of `ranked_ids`, with grades as gains."),
+    _score("mrr", "MRR", RANKING, "This is 1 over the rank of the first gold in `ranked_ids`, or 0 if there is none."),
+    _score("context_precision", "Context precision", CONTEXT, "This share of the context's passages is gold."),
+    _score(
         "context_recall",
-        REAL,
+        "Context recall",
+        CONTEXT,
         "This share of the gold is in the context.",
-        title="Context recall",
-        scale=PERCENT,
-        higher_is_better=True,
-        topic=Topic.CONTEXT,
         terminal_title="Context\nrecall",
         in_explain=True,
     ),
-    Column(
+    _score(
         "answer_in_context",
-        REAL,
+        "Answer in context",
+        CONTEXT,
         "This is 1 if a passage of the context contains a gold answer, as DPR defines that, and otherwise 0.",
-        title="Answer in context",
-        scale=PERCENT,
-        higher_is_better=True,
-        topic=Topic.CONTEXT,
         terminal_title="Answer in\ncontext",
     ),
-    Column(
-        "prompt_tokens",
-        COUNT,
-        "The prompt of the answer that was kept has this many tokens.",
-        title="Prompt tokens",
-        digits=0,
-        higher_is_better=False,
-        topic=Topic.ANSWERS,
-    ),
+    _cost("prompt_tokens", "Prompt tokens", COUNT, "The prompt of the answer that was kept has this many tokens."),
     Column("answer_tokens", COUNT, "The answer that was kept has this many tokens."),
-    Column(
+    _cost(
         "searches",
+        "Searches",
         COUNT,
         "The question made this many searches, over all its samples.",
-        title="Searches",
         digits=1,
-        higher_is_better=False,
-        topic=Topic.ANSWERS,
         in_explain=True,
     ),
-    Column(
+    _cost(
         "cost_usd",
+        "Cost, $",
         REAL,
         "Its reader calls cost this many dollars at the job's prices, cached or not. It is null without prices.",
-        title="Cost, $",
         digits=5,
-        higher_is_better=False,
-        topic=Topic.ANSWERS,
         in_explain=True,
     ),
-    Column(
+    _cost(
         "reader_calls",
+        "Reader calls",
         COUNT,
         "The question needed this many calls of the reader, cached or not.",
-        title="Reader calls",
         digits=1,
-        higher_is_better=False,
-        topic=Topic.ANSWERS,
         in_explain=True,
     ),
-    Column(
-        "total_prompt_tokens",
-        COUNT,
-        "The prompts of all those calls have this many tokens.",
-        title="All prompt tokens",
-        digits=0,
-        higher_is_better=False,
-        topic=Topic.ANSWERS,
+    _cost("total_prompt_tokens", "All prompt tokens", COUNT, "The prompts of all those calls have this many tokens."),
+    _cost(
+        "total_answer_tokens", "All answer tokens", COUNT, "Their replies have this many tokens, reasoning included."
     ),
-    Column(
-        "total_answer_tokens",
-        COUNT,
-        "Their replies have this many tokens, reasoning included.",
-        title="All answer tokens",
-        digits=0,
-        higher_is_better=False,
-        topic=Topic.ANSWERS,
-    ),
-    Column(
+    _cost(
         "latency_ms",
+        "Latency (ms)",
         REAL,
         "The question costs this much when nothing is cached or shared. On a CPU it is processor time, summed over "
         "cores, and on a GPU or server it is waiting time. A batch's time is shared out by input size. Indexing and "
         "the judge are left out.",
-        title="Latency (ms)",
-        digits=0,
-        higher_is_better=False,
-        topic=Topic.ANSWERS,
     ),
     Column(
         "choosing_ms",
