@@ -188,3 +188,12 @@ def test_a_dry_run_without_a_corpus_asks_for_one_or_a_server_and_counts_the_serv
     printed = dry_run(tmp_path, **job, retriever={"url": f"{stub.url}/retrieve"})
     assert "Indices" not in printed
     assert 5 * 160 < estimate_for("reader tiny", printed)[1] < 6 * 160
+
+
+@pytest.mark.parametrize(
+    ("name", "template"),
+    [("closed_book", "{question} {context}"), ("closed_book", "Why?"), ("support", "{answer}"), ("grading", "{gold}")],
+)
+def test_a_prompt_without_its_slots_is_refused(tmp_path, name, template):
+    with pytest.raises(InputError, match=rf"`prompt.{name}`: needs \{{"):
+        dry_run(tmp_path, set={f"prompt.{name}": template})

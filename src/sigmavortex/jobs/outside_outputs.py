@@ -128,10 +128,8 @@ def _matched(
         check_own_gold(file, predictions, examples)
     matched = match_to_questions(file, predictions, examples, f"data set {dataset.name!r}")
     present = {name for name, given in matched.items() if given.spellings or not outside.takes_answers}
-    missing, surplus = (
-        sum(question.id not in present for question in dataset.questions),
-        len(predictions) - len(matched),
-    )
+    missing = sum(question.id not in present for question in dataset.questions)
+    surplus = len(predictions) - len(matched)
     if missing == len(dataset.questions):
         raise InputError(f"{source.path} has none of the questions that the job takes from data set {dataset.name!r}.")
     gaps = {

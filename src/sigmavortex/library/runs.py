@@ -22,7 +22,7 @@ from sigmavortex.results.report import write_report
 from sigmavortex.results.report.analysis import RunAnalysis
 from sigmavortex.results.report.chart import Chart, Palette
 from sigmavortex.results.report.contents import contents
-from sigmavortex.results.report.options import ReportOptions
+from sigmavortex.results.report.options import ReportOptions, name_list
 from sigmavortex.results.report.render import figures
 from sigmavortex.results.report.sections.paired import PAIRED_METRICS
 from sigmavortex.results.report.table import Table
@@ -158,7 +158,7 @@ class Run:
             raise InputError(
                 f"{baseline!r} has {len(theirs)} configurations. Give a label: {theirs['label'].iloc[0]!r}."
             )
-        metrics = [metrics] if isinstance(metrics, str) else metrics or [*PAIRED_METRICS, *self._folder.user_metrics]
+        metrics = name_list(metrics) or [*PAIRED_METRICS, *self._folder.user_metrics]
         if missing := [name for name in metrics if name not in analysis.grid.metrics]:
             raise unknown("metric", missing[0], analysis.grid.metrics)
         rows = [
@@ -187,7 +187,7 @@ class Run:
         out: str | Path | None = None,
     ) -> pd.DataFrame:
         """A row per question, with its `winner` and where each system lost its gold. `out` is a place for the page."""
-        compared = Diff(self._folder, first, second, metric, _as_list(datasets), variant)
+        compared = Diff(self._folder, first, second, metric, name_list(datasets), variant)
         if out is not None:
             write_diff(compared, Location.of(out))
         return compared.questions
@@ -196,7 +196,7 @@ class Run:
         self, query_id: str, system: str | None = None, dataset: str | None = None, variant: str | None = None
     ) -> Result:
         """One row, with the views that `Pipeline.query` gives."""
-        rows = find_rows(self._folder, query_id, *map(_as_list, (system, dataset, variant)))
+        rows = find_rows(self._folder, query_id, *map(name_list, (system, dataset, variant)))
         if len(rows) > 1:
             raise InputError(f"{len(rows)} rows match. Give `dataset`, or `system`, such as {rows['label'].iloc[0]!r}.")
         [row] = rows.to_dict("records")
@@ -235,7 +235,3 @@ class Run:
 
     def _labelled(self, rows: pd.DataFrame) -> pd.DataFrame:
         return rows.assign(label=rows["config_id"].map(self.configs["label"])) if "config_id" in rows else rows
-
-
-def _as_list(names: str | Sequence[str] | None) -> list[str]:
-    return [names] if isinstance(names, str) else list(names or ())

@@ -8,7 +8,7 @@ from sigmavortex.concurrency.batcher import Batcher
 from sigmavortex.concurrency.waiting import run_strand, wait
 from sigmavortex.errors import QuestionsFailed
 from sigmavortex.plugins.frames import window_frame
-from sigmavortex.recipes.stepping import Progress, System, choose_context
+from sigmavortex.recipes.stepping import Progress, System, choose_context, each_or_failure
 from sigmavortex.runtime import ledger
 from sigmavortex.runtime.block import Block
 from sigmavortex.runtime.pool import Pool
@@ -70,7 +70,4 @@ def _search_all(recipe: System, block: Block) -> list[Found]:
             ]
         return list(zip(windows, bill.total().by_question(), strict=True))
 
-    results: dict[int, Found] = {}
-    for places, outcomes in block.without_failures(choose):
-        results.update(zip(places, outcomes, strict=True))
-    return [results[place] for place in range(len(block))]
+    return each_or_failure(block, choose)

@@ -1,8 +1,8 @@
 """The one loop over steps."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
-from typing import Any, NamedTuple, Protocol, cast
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from sigmavortex.runtime.block import Block
 from sigmavortex.runtime.pool import Pool
 from sigmavortex.runtime.step import Declared, Step, StepSettings
 from sigmavortex.settings.configuration import Settings
+
+Value = TypeVar("Value")
 
 
 class System(Protocol):
@@ -47,3 +49,11 @@ def run_steps(block: Block, recipe: System, steps: Sequence[Step], progress: Pro
 
 def choose_context(block: Block, recipe: System) -> Pool:
     return run_steps(block, recipe, recipe.choosing, Progress.start(block, recipe)).pool
+
+
+def each_or_failure(block: Block, work: Callable[[Block], list[Value]]) -> list[Value | str]:
+    """`work` gives a value for each question. One that a model could not serve gets the reason instead."""
+    results: dict[int, Value | str] = {}
+    for numbers, outcomes in block.without_failures(work):
+        results.update(zip(numbers, outcomes, strict=True))
+    return [results[number] for number in range(len(block))]

@@ -2,7 +2,7 @@
 
 import filecmp
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
@@ -77,9 +77,14 @@ def score_predictions(
     if spec.path and spec.path.is_file() and filecmp.cmp(path, spec.path, shallow=False):
         check_own_gold(file, predictions, questions.examples)
     matched = match_to_questions(file, predictions, questions.examples, source)
-    scores = _against(questions.examples, matched, _by_script(questions.scorer, questions.examples), source)
-    caveat = " ".join(questions.caveats) or None
-    return replace(scores, unmatched=len(predictions) - len(matched), caveat=caveat, revision=questions.revision)
+    scorer = _by_script(questions.scorer, questions.examples)
+    return replace(
+        _against([(matched.get(example.id), example) for example in questions.examples], scorer, source),
+        unmatched=len(predictions) - len(matched),
+        group_answer_sufficiency_f1=_sufficiency_f1(questions.examples, matched, scorer),
+        revision=questions.revision,
+        caveat=" ".join(questions.caveats) or None,
+    )
 
 
 def _shared_out(mapping: dict[str, str | None], path: Path, gold: Path) -> tuple[dict[str, str | None], dict[str, str]]:
@@ -121,42 +126,21 @@ def _against_own_gold(file: OutputFile, predictions: list[Prediction], dataset: 
     check_own_gold(file, predictions, examples)
     resolve_choices(examples)
     scorer = _by_script(dataset, examples)
+    scores = _against(paired, scorer, str(file.path))
+    caveat = alias_caveat(examples, None) if scorer == "2wiki" else None
+    return replace(scores, unscored=len(predictions) - scores.n, caveat=caveat)
+
+
+def _against(paired: Sequence[tuple[Prediction | None, Example]], scorer: str, source: str) -> Scores:
     scored = [(prediction, example) for prediction, example in paired if _is_scored(example, scorer)]
-    return Scores(
-        *_means([_score(prediction, scorer, example) for prediction, example in scored]),
-        scorer=scorer,
-        gold=str(file.path),
-        missing=sum(not prediction.spellings for prediction, _ in scored),
-        unscored=len(predictions) - len(scored),
-        caveat=alias_caveat(examples, None) if scorer == "2wiki" else None,
-    )
-
-
-def _against(examples: list[Example], matched: dict[str, Prediction], scorer: str, source: str) -> Scores:
-    scores = {
-        example.id: _score(matched.get(example.id), scorer, example)
-        for example in examples
-        if _is_scored(example, scorer)
-    }
-    if not scores:
+    if not scored:
         raise InputError(f"{source} has no answers to score against.")
-    return Scores(
-        *_means(list(scores.values())),
-        scorer=scorer,
-        gold=source,
-        missing=sum(name not in matched or not matched[name].spellings for name in scores),
-        unscored=len(examples) - len(scores),
-        group_answer_sufficiency_f1=_sufficiency_f1(examples, matched, scores),
-    )
+    em, f1 = map(fmean, zip(*(_score(prediction, scorer, example) for prediction, example in scored), strict=True))
+    missing = sum(not (prediction and prediction.spellings) for prediction, _ in scored)
+    return Scores(len(scored), em, f1, scorer, source, missing, unscored=len(paired) - len(scored))
 
 
-def _means(pairs: list[tuple[float, float]]) -> tuple[int, float, float]:
-    return len(pairs), fmean(em for em, _ in pairs), fmean(f1 for _, f1 in pairs)
-
-
-def _sufficiency_f1(
-    examples: list[Example], matched: dict[str, Prediction], scores: dict[str, tuple[float, float]]
-) -> float | None:
+def _sufficiency_f1(examples: list[Example], matched: dict[str, Prediction], scorer: str) -> float | None:
     twins = defaultdict(list)
     for example in examples:
         twins[example.id.removesuffix("#2")].append(example)
@@ -166,7 +150,7 @@ def _sufficiency_f1(
     if all(verdict is None for verdict in judged.values()):
         return None
     return fmean(
-        sum(scores.get(twin.id, (0, 0))[1] for twin in pair if twin.answerable)
+        sum(_score(matched[twin.id], scorer, twin)[1] for twin in pair if twin.answerable and twin.answers)
         if all(judged.get(twin.id) == twin.answerable for twin in pair)
         else 0.0
         for pair in twins.values()

@@ -8,7 +8,6 @@ FORMAT_VERSION = 3
 
 # `unanswerable` holds the questions that the data set itself marks as such.
 VARIANTS = ("original", "gold_removed", "foreign", "unanswerable")
-STATUSES = ("answered", "abstained", "selected", "failed")
 STAGES = ("tve", "vrc", "sigma", "sdc", "cpg", "rfg", "ccb", "fv")
 # Where a passage can be lost, in order.
 DROPPED_BY = ("search", "vrc", "sigma", "sdc", "cpg", "grade", "rfg", "ccb", "budget", "fv", "answer_check")
@@ -30,5 +29,3 @@ CONFIGS = of_table("configs")
 NOISE = of_table("noise")
 EXCEEDANCE = of_table("exceedance")
 SUMMARY = of_table("summary")
-
-CANDIDATE_SCORES = tuple(column.name for column in columns.CANDIDATES if column.type == columns.SCORE)

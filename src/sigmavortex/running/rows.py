@@ -47,7 +47,7 @@ class RowWriter:
     def __init__(
         self, block: Block, questions: Sequence[Question], origin: Origin, outputs: Mapping[str, Outputs] | None = None
     ) -> None:
-        self._block, self._questions, self._origin, self._outputs = block, questions, origin, outputs or {}
+        self._block, self._questions, self._outputs = block, questions, outputs or {}
         self._scorer = origin.own_scorer or origin.scorer
         self._gold = Gold(block.index, questions, origin.variant == "original")
         by_document = origin.gold_match == "document"

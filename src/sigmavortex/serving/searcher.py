@@ -20,7 +20,7 @@ from sigmavortex.jobs.job import Job
 from sigmavortex.jobs.plan import Plan, make_plan
 from sigmavortex.model_io import Served
 from sigmavortex.recipes.recipe import Recipe
-from sigmavortex.recipes.stepping import choose_context
+from sigmavortex.recipes.stepping import choose_context, each_or_failure
 from sigmavortex.running.calibration import calibrate
 from sigmavortex.runtime.block import Asked, Block
 from sigmavortex.runtime.corpus import IndexedCorpus
@@ -86,10 +86,8 @@ class Searcher:
         """Builds the index, calibrates the system and loads its models."""
         plan = prepare_plan(plan, executor, loads_ahead=True)
         [config], [dataset] = plan.configs, plan.datasets
-        self._executor, self.folder = (
-            executor,
-            build_indices(plan, executor, executor.cache, console).folders[dataset.name],
-        )
+        self._executor = executor
+        self.folder = build_indices(plan, executor, executor.cache, console).folders[dataset.name]
         measured = executor.submit(calibrate, self.folder, plan.configs, plan.questions[dataset.name], False).result()
         self._calibrations, self._source_ids = measured.calibrations, dataset.corpus.held_source_ids
         self._recipe = lru_cache(64)(config.recipe.with_window_size)
@@ -104,15 +102,12 @@ class Searcher:
 
     def _search(self, services: Services, texts: Sequence[str], depth: int, context_size: int) -> list[Found]:
         corpus = IndexedCorpus(services.index(self.folder), _Uncached(services), calibrations=self._calibrations)
-        recipe, found = self._recipe(context_size or depth), dict[int, Found]()
+        recipe = self._recipe(context_size or depth)
 
         def choose(block: Block) -> list[list[dict[str, Any]]]:
             return self._items(block, choose_context(block, recipe), depth if context_size else None)
 
-        block = corpus.block_of([Asked(fingerprint(text)[:16], text) for text in texts])
-        for numbers, outcomes in block.without_failures(choose):
-            found.update(zip(numbers, outcomes, strict=True))
-        return [found[number] for number in range(len(texts))]
+        return each_or_failure(corpus.block_of([Asked(fingerprint(text)[:16], text) for text in texts]), choose)
 
     def _items(self, block: Block, pool: Pool, depth: int | None) -> list[list[dict[str, Any]]]:
         columns = pool.context if depth is None else pool.ranking[:, :depth]

@@ -1,13 +1,22 @@
 """How the reader is asked, and how the answer is taken from its reply."""
 
 import re
+from collections.abc import Callable
 from typing import Self
 
-from pydantic import field_validator, model_validator
+from pydantic import ValidationInfo, field_validator, model_validator
 
 from sigmavortex.chat.answers import REFUSAL, answer_in, is_refusal
 from sigmavortex.chat.messages import PASSAGE_SEPARATOR
 from sigmavortex.settings.base import Group
+
+# By template: the slots that it needs, in words and as a test.
+_SLOTS: dict[str, tuple[str, Callable[[str], bool]]] = {
+    "closed_book": ("{question}, and no {context}", lambda text: "{question}" in text and "{context}" not in text),
+    "passage": ("{text} once", lambda text: text.count("{text}") == 1),
+    "support": ("{context} and {answer}", lambda text: "{context}" in text and "{answer}" in text),
+    "grading": ("{gold} and {answer}", lambda text: "{gold}" in text and "{answer}" in text),
+}
 
 
 class Prompt(Group):
@@ -40,32 +49,12 @@ class Prompt(Group):
             raise ValueError("`with_context` needs {question}, and {context} must stand once in it or in `system`")
         return self
 
-    @field_validator("closed_book")
+    @field_validator(*_SLOTS)
     @classmethod
-    def _has_question_slot(cls, template: str) -> str:
-        if "{context}" in template or "{question}" not in template:
-            raise ValueError("needs {question}, and no {context}")
-        return template
-
-    @field_validator("passage")
-    @classmethod
-    def _has_text_slot(cls, template: str | None) -> str | None:
-        if template is not None and template.count("{text}") != 1:
-            raise ValueError("needs {text} once")
-        return template
-
-    @field_validator("support")
-    @classmethod
-    def _has_support_slots(cls, template: str) -> str:
-        if "{context}" not in template or "{answer}" not in template:
-            raise ValueError("needs {context} and {answer}")
-        return template
-
-    @field_validator("grading")
-    @classmethod
-    def _has_answer_slots(cls, template: str) -> str:
-        if "{gold}" not in template or "{answer}" not in template:
-            raise ValueError("needs {gold} and {answer}")
+    def _has_its_slots(cls, template: str | None, field: ValidationInfo) -> str | None:
+        wanted, is_met = _SLOTS[str(field.field_name)]
+        if template is not None and not is_met(template):
+            raise ValueError(f"needs {wanted}")
         return template
 
     @field_validator("extract", "refusal")

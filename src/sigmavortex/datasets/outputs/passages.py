@@ -48,10 +48,8 @@ class RankedPassages:
         return self._dataset.corpus.passage(entry.title, entry.text or f"(not in the corpus: {entry.source_id})")
 
     def _read_corpus(self, entries: Iterable[Ranked]) -> None:
-        corpus, wanted = (
-            self._dataset.corpus,
-            {key for question in self._dataset.questions for key in question.gold_ids},
-        )
+        corpus = self._dataset.corpus
+        wanted = {key for question in self._dataset.questions for key in question.gold_ids}
         for entry in entries:
             wanted.update((*spellings_of(entry.source_id), self._as_given(entry).id))
         by_document = self._dataset.gold_match == "document"

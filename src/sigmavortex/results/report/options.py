@@ -34,8 +34,8 @@ class ReportOptions:
         options = replace(
             self,
             systems=_labels(self.systems),
-            datasets=_listed(self.datasets),
-            metrics=_listed(self.metrics),
+            datasets=name_list(self.datasets),
+            metrics=name_list(self.metrics),
             ours=self.ours and typed(self.ours),
             baseline=self.baseline and typed(self.baseline),
             names={typed(name): text for name, text in self.names.items()},
@@ -98,12 +98,12 @@ class _Names:
         self.renamable = {*self.systems, *self.datasets, *self.metrics, POOLED}
 
 
-def _listed(names: Any) -> list[str]:
+def name_list(names: Any) -> list[str]:
     return [names] if isinstance(names, str) else list(dict.fromkeys(names or ()))
 
 
 def _labels(names: Any) -> list[str]:
-    return list(map(typed, _listed(names)))
+    return list(map(typed, name_list(names)))
 
 
 def _repeated(names: Iterable[str]) -> str | None:

@@ -47,10 +47,8 @@ def charts(analysis: RunAnalysis) -> Iterator[Chart]:
 def _count_fates(analysis: RunAnalysis) -> Counter[tuple[str, str, str]]:
     """The gold passages of the original questions, by data set, configuration and fate."""
     counts: Counter[tuple[str, str, str]] = Counter()
-    key, config_ids = (
-        ["dataset", "config_id"],
-        [seed_id for key in analysis.systems.index for seed_id in analysis.seeds_of(key)],
-    )
+    key = ["dataset", "config_id"]
+    config_ids = [seed_id for config_id in analysis.systems.index for seed_id in analysis.seeds_of(config_id)]
     for batch in analysis.run.batches("queries", [*key, "gold_dropped_by"], config_id=config_ids, variant="original"):
         fates = batch["gold_dropped_by"].combine_chunks()
         gold_passages = batch.select(key).take(pc.list_parent_indices(fates)).append_column("fate", fates.flatten())

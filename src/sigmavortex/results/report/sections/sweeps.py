@@ -27,10 +27,7 @@ def charts(analysis: RunAnalysis) -> Iterator[Chart]:
         all_series, left_out_note = sweep_series(analysis, parameter)
         caption, words = INTERVALS_CAPTION + left_out_note, parameter_words(parameter)
         for metric in map(analysis.metric, analysis.drawn_metrics if all_series else ()):
-            name, title = (
-                f"sweep_{parameter}_{metric.name}",
-                f"{metric.summary_title} against {parameter}",
-            )
+            name, title = f"sweep_{parameter}_{metric.name}", f"{metric.summary_title} against {parameter}"
             if analysis.configs[parameter].dtype.kind in "iuf":
                 lines = [line for series in all_series for line in _lines(analysis, metric.name, parameter, series)]
                 x = Axis(shortened(parameter), words=shortened(words[0].upper() + words[1:], 80))
