@@ -1,4 +1,4 @@
-"""Puts stand-ins in the place of the models that search uses, in every process that has this folder on its PYTHONPATH.
+"""Puts stand-ins in the place of the local models, in every process that has this folder on its PYTHONPATH.
 
 They give random vectors, and take the time that an H100 takes with MiniLM. They are for timing everything else.
 """
@@ -45,6 +45,16 @@ class StandIn:
 
     def rerank(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
         return [0.0] * len(pairs)
+
+    def fit(self, requests: Sequence[Any]) -> list[Any]:
+        from sigmavortex.chat.messages import Fitted
+
+        return [Fitted(list(range(len(request.passages)))) for request in requests]
+
+    def read(self, requests: Sequence[Any]) -> list[Any]:
+        from sigmavortex.chat.messages import Completion
+
+        return [Completion("Paris", False, 700, 2)] * len(requests)
 
     def parse(self, texts: Sequence[str]) -> list[Any]:
         from sigmavortex.model_io import Parse

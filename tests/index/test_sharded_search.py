@@ -140,7 +140,7 @@ def test_skipping_postings_changes_no_hit_ties_and_views_included(tmp_path, monk
 
 
 def test_a_small_run_imports_no_compiler():
-    code = "from sigmavortex.index.max_score import *; import sys; scanner(50_000); sys.exit('numba' in sys.modules)"
+    code = "from sigmavortex.index.max_score import *; import sys; scanner(30_000); sys.exit('numba' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

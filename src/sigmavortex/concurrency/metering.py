@@ -24,17 +24,22 @@ class Meter:
         self._lock = threading.Lock()
 
     @contextmanager
-    def measuring(self, threads: int = 1, is_read: bool = True) -> Iterator[Usage]:
-        usage = Usage(threads, is_read)
-        with self._lock:
-            self._share_out(is_read)
-            self._active.append(usage)
+    def measuring(self, threads: int = 1) -> Iterator[Usage]:
+        self.start(usage := Usage(threads))
         try:
             yield usage
         finally:
-            with self._lock:
-                self._share_out()
-                self._active.remove(usage)
+            self.stop(usage)
+
+    def start(self, usage: Usage) -> None:
+        with self._lock:
+            self._share_out(usage.is_read)
+            self._active.append(usage)
+
+    def stop(self, usage: Usage) -> None:
+        with self._lock:
+            self._share_out()
+            self._active.remove(usage)
 
     def _share_out(self, is_needed: bool = False) -> None:
         if not (is_needed or any(usage.is_read for usage in self._active)):

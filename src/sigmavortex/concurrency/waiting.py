@@ -8,20 +8,27 @@ import asyncio
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import greenback
 
-from sigmavortex.concurrency.metering import PROCESSOR
+from sigmavortex.concurrency.metering import PROCESSOR, Usage
 
 Value = TypeVar("Value")
-MakeContext = Callable[[], AbstractContextManager[Any]]
 
-# What the current strand holds while it runs: how to make each context, and the one that is open.
-_held: ContextVar[list[tuple[MakeContext, AbstractContextManager[Any]]]] = ContextVar("held")
+
+class Held(Protocol):
+    """What is in force only while a strand runs, such as a stopwatch."""
+
+    def resume(self) -> None: ...
+
+    def pause(self) -> None: ...
+
+
+# What the current strand holds, the outermost first.
+_held: ContextVar[list[Held]] = ContextVar("held")
 
 # Tells whether anybody still waits for what the current task is working on.
 is_still_wanted: ContextVar[Callable[[], bool]] = ContextVar("is_still_wanted", default=lambda: True)
@@ -36,41 +43,38 @@ def check_still_wanted() -> None:
         raise NotWanted
 
 
-async def run_strand(function: Callable[[], Value], contexts: Iterable[MakeContext] = ()) -> Value:
-    """Runs a function that may call `wait`, with each of `contexts` held as by `while_running`."""
+async def run_strand(function: Callable[[], Value], inherited: Iterable[Held] = ()) -> Value:
+    """Runs a function that may call `wait`, with each of `inherited` held as by `while_running`."""
 
     def run() -> Value:
-        _held.set([])
-        _enter([*_ALWAYS_HELD, *contexts])
+        _held.set(held := [_Running(), *inherited])
+        _resume(held)
         try:
             return function()
         finally:
-            _leave_all()
+            _pause(held)
 
     return await greenback.with_portal_run_sync(run)
 
 
 def wait(awaitable: Awaitable[Value]) -> Value:
     """The awaitable's result. Other strands run meanwhile."""
-    contexts = _leave_all()
+    _pause(held := _held.get())
     try:
         return greenback.await_(awaitable)
     finally:
-        _enter(contexts)
+        _resume(held)
 
 
 @contextmanager
-def while_running(make_context: MakeContext) -> Iterator[None]:
-    """Holds a context that is left whenever this strand waits, such as a stopwatch."""
-    if _held.get(None) is None:  # outside a strand nothing waits
-        with make_context():
-            yield
-        return
-    _enter([make_context])
+def while_running(holding: Held) -> Iterator[None]:
+    """It is paused whenever this strand waits. Outside a strand nothing waits."""
+    (held := _held.get([])).append(holding)
+    holding.resume()
     try:
         yield
     finally:
-        _held.get().pop()[1].__exit__(None, None, None)
+        held.pop().pause()
 
 
 def concurrently(functions: Iterable[Callable[[], Value]], at_once: int | None = None) -> list[Value]:
@@ -78,12 +82,11 @@ def concurrently(functions: Iterable[Callable[[], Value]], at_once: int | None =
     functions = list(functions)
     if len(functions) <= 1 or at_once == 1:
         return [function() for function in functions]
-    contexts = [make_context for make_context, _ in _held.get()[len(_ALWAYS_HELD) :]]
-    room = asyncio.Semaphore(at_once or len(functions))
+    inherited, room = _held.get()[1:], asyncio.Semaphore(at_once or len(functions))
 
     async def run(function: Callable[[], Value]) -> Value:
         async with room:
-            return await run_strand(function, contexts)
+            return await run_strand(function, inherited)
 
     return wait(gather(map(run, functions)))
 
@@ -98,34 +101,32 @@ async def gather(awaitables: Iterable[Awaitable[Value]]) -> list[Value]:
             task.cancel()
 
 
-def _enter(contexts: Iterable[MakeContext]) -> None:
-    for make_context in contexts:
-        context = make_context()
-        context.__enter__()
-        _held.get().append((make_context, context))
+def _resume(held: list[Held]) -> None:
+    for holding in held:
+        holding.resume()
 
 
-def _leave_all() -> list[MakeContext]:
-    held = _held.get()
-    contexts = [make_context for make_context, _ in held]
-    while held:
-        held.pop()[1].__exit__(None, None, None)
-    return contexts
+def _pause(held: list[Held]) -> None:
+    for holding in reversed(held):
+        holding.pause()
 
 
-@contextmanager
-def _outside_event_loop() -> Iterator[None]:
-    """A user's function may call `asyncio.run`, which refuses to start where it sees a running loop."""
-    loop = asyncio.get_running_loop()
-    asyncio._set_running_loop(None)
-    try:
-        yield
-    finally:
-        asyncio._set_running_loop(loop)
+class _Running:
+    """Every strand holds one. It is metered so that its time is not put down to a model that runs beside it.
 
+    It hides the loop, since a user's function may call `asyncio.run`, which refuses to start where it sees one.
+    """
 
-# A strand is metered so that its time is not put down to a model that runs beside it.
-_ALWAYS_HELD = (_outside_event_loop, partial(PROCESSOR.measuring, is_read=False))
+    def __init__(self) -> None:
+        self._loop, self._usage = asyncio.get_running_loop(), Usage(1, is_read=False)
+
+    def resume(self) -> None:
+        asyncio._set_running_loop(None)
+        PROCESSOR.start(self._usage)
+
+    def pause(self) -> None:
+        PROCESSOR.stop(self._usage)
+        asyncio._set_running_loop(self._loop)
 
 
 def _unless_only_dropped(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:

@@ -9,6 +9,7 @@ from sigmavortex.errors import InputError
 from sigmavortex.executors.executor import Executor
 from sigmavortex.executors.in_process import InProcess
 from sigmavortex.executors.ray.startup import ray_session
+from sigmavortex.executors.services import collecting_garbage_seldom
 from sigmavortex.storage import Location
 
 
@@ -25,7 +26,7 @@ def open_executor(cache: Location, where: Where) -> Iterator[Executor]:
     if where.in_process and where.address:
         raise InputError("A run cannot both stay in this process and join a cluster.")
     if where.in_process:
-        with closing(InProcess(cache, where.workers)) as executor:
+        with collecting_garbage_seldom(), closing(InProcess(cache, where.workers)) as executor:
             yield executor
         return
     with ray_session(where.address or _address_of_ray_job(), where.workers) as is_local:

@@ -1,8 +1,10 @@
 """What every task is given: the models and the shards, behind the cache. It is the same in every executor."""
 
+import gc
 import random
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -32,6 +34,19 @@ _MESSAGES_AT_ONCE = 64
 _SEARCHES_AT_ONCE = 2
 # Its own, so that the random numbers of a user's program are left alone.
 _RANDOM = random.Random()
+# Thousands of questions are under way at once, and Python's own thresholds would have their objects gone through again
+# and again, for a sixth of a method's time.
+GARBAGE_THRESHOLDS = 50_000, 3, 3
+
+
+@contextmanager
+def collecting_garbage_seldom() -> Iterator[None]:
+    before = gc.get_threshold()
+    gc.set_threshold(*GARBAGE_THRESHOLDS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 class Services:

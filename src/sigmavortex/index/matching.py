@@ -1,7 +1,7 @@
 """BM25 over a field's postings. Weights and the mean length come from the whole corpus."""
 
 from collections.abc import Sequence
-from itertools import chain
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +15,8 @@ from sigmavortex.settings.stages import Bm25
 class Queries(NamedTuple):
     """A batch, end to end. Query `n` has the entries from `*_starts[n]` to `*_starts[n + 1]`."""
 
-    # The distinct keys, rising, as they are found soonest. Each query lists its places among them, lightest first.
+    # Each query's keys are listed lightest first.
     keys: np.ndarray
-    places: np.ndarray
     weights: np.ndarray
     key_starts: np.ndarray
     # Rising corpus rows: those that a query sees, or else those that are hidden from it.
@@ -27,16 +26,16 @@ class Queries(NamedTuple):
 
     @classmethod
     def of(cls, keys: np.ndarray, weights: np.ndarray, sizes: Sequence[int], views: Sequence[View]) -> "Queries":
-        numbers = np.repeat(np.arange(len(sizes)), sizes)
+        numbers = np.arange(len(sizes)).repeat(sizes)
         order = np.lexsort((weights, numbers))
         order = order[weights[order] > 0]
         listed = [sorted(view.hidden if view.only is None else {*view.only} - {*view.hidden}) for view in views]
         return cls(
-            *np.unique(keys[order], return_inverse=True),
+            keys[order],
             weights[order],
-            np.searchsorted(numbers[order], np.arange(len(sizes) + 1)),
+            numbers[order].searchsorted(np.arange(len(sizes) + 1)),
             np.fromiter(chain.from_iterable(listed), np.int64),
-            np.cumsum([0, *map(len, listed)]),
+            np.fromiter(accumulate(map(len, listed), initial=0), np.int64),
             np.array([view.only is not None for view in views], bool),
         )
 
@@ -52,7 +51,7 @@ class Postings:
 
     def spans(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Where each key's postings start and stop."""
-        at = np.searchsorted(self._keys, keys)
+        at = self._keys.searchsorted(keys)
         return self._offsets[at], self._offsets[at + (self._keys[at] == keys)]
 
     def frequencies(self, keys: np.ndarray) -> np.ndarray:
@@ -69,8 +68,10 @@ def best_matches(shards: Sequence[Postings], queries: Queries, k: int, bm25: Bm2
     # Arrays that came from another process are read-only, for which numba would compile a second time.
     queries = Queries(*map(np.array, queries))
     damping = float(bm25.k1 * (1 - bm25.b)), bm25.k1 * bm25.b / mean
+    order = queries.keys.argsort()  # rising keys are found soonest
+    rising, places = queries.keys[order], order.argsort()
     for shard in shards:
-        starts, stops = (bounds[queries.places] for bounds in shard.spans(queries.keys))
+        starts, stops = (bounds[places] for bounds in shard.spans(rising))
         scan = max_score.scanner(int((stops - starts).sum()))
         scan(heaps, queries, starts, stops, shard.arrays, shard.first_row, damping)
     return max_score.as_hits(heaps)

@@ -20,7 +20,7 @@ _SMALLEST_WINDOW, _LARGEST_WINDOW = 1024, 16_384
 # The light keys' share of the k-th score. Any up to 1 gives the same hits, but more leaves too many to look up.
 _LIGHT_SHARE = 0.3
 # Interpreting these takes about as long as loading numba and the code that it has compiled before.
-_MOST_POSTINGS_INTERPRETED = 200_000
+_MOST_POSTINGS_INTERPRETED = 40_000
 _LAST_ROW = (1 << 32) - 1
 _postings_so_far = 0
 
@@ -44,8 +44,9 @@ def _compiled() -> Any:
 def as_hits(heaps: np.ndarray) -> Hits:
     """An entry of a heap is the bits of a float32 score and then those of its row, inverted. It is 0 while empty."""
     entries = np.sort(heaps)[:, ::-1]
-    scores = (entries >> 32).astype(np.int32).view(np.float32)
-    return Hits(np.where(entries > 0, _LAST_ROW - (entries & _LAST_ROW), -1), np.where(entries > 0, scores, -np.inf))
+    hits = Hits(~entries & _LAST_ROW, (entries >> 32).astype(np.int32).view(np.float32))
+    hits.rows[entries == 0], hits.scores[entries == 0] = -1, -np.inf
+    return hits
 
 
 def scan(heaps: Any, queries: Any, starts: Any, stops: Any, shard: Any, first_row: int, damping: Any) -> None:

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,15 @@ _TEXT_COLUMNS = ("passage_id", "title", "text")
 _STRINGS = pd.StringDtype("pyarrow", na_value=np.nan)
 
 
+class Returned(NamedTuple):
+    """The passages that a plug-in gave, in its order. Each call of pandas is slow, so a frame is read only once."""
+
+    rows: Sequence[int] = ()
+    # The titles and the texts, where it gave them.
+    texts: Mapping[str, list[Any]] = {}
+    scores: Mapping[str, np.ndarray] = {}
+
+
 def frame_of(
     rows: np.ndarray | Sequence[int], passages: Sequence[Passage], scores: Mapping[str, np.ndarray] | None = None
 ) -> pd.DataFrame:
@@ -28,27 +38,29 @@ def frame_of(
     return pd.DataFrame(texts | dict(scores or {}), pd.Index(rows, np.int64, name="row"), copy=False)
 
 
-def window_frame(block: Block, pool: Pool, number: int, from_server: bool = False) -> pd.DataFrame:
-    """A question's window in reading order, with a column for each score, and each title as a server wrote it."""
-    columns = pool.context[number, : pool.sizes[number]]
-    rows = pool.rows[number, columns]
-    stored = zip(columns.tolist(), block.passages(rows), strict=True)
-    passages = [pool.rewritten.get((number, column), passage) for column, passage in stored]
-    scores = {name: values[number, columns].astype(float) for name, values in pool.scores.items()}
-    frame, hits = frame_of(rows, passages, scores), block.index.hits
-    return frame.assign(heading=[hits[row].heading for row in rows.tolist()]) if from_server else frame
+def window_frames(block: Block, pool: Pool, from_server: bool = False) -> list[pd.DataFrame]:
+    """Each question's window in reading order, with a column for each score, and each title as a server wrote it."""
+    numbers, columns = np.nonzero(pool.filled)[0], pool.context[pool.filled]
+    rows = pool.rows[numbers, columns]
+    passages = list(map(pool.rewritten.get, zip(numbers.tolist(), columns.tolist(), strict=True), block.passages(rows)))
+    scores = {name: values[numbers, columns].astype(float) for name, values in pool.scores.items()}
+    whole = frame_of(rows, passages, scores)
+    if from_server:
+        whole["heading"] = [block.index.hits[row].heading for row in rows.tolist()]
+    return [whole[start:stop] for start, stop in pairwise([0, *pool.sizes.cumsum().tolist()])]
 
 
-def identified(block: Block, frame: Any) -> pd.DataFrame:
-    """What a plug-in returned for the block's one question, indexed by corpus row, less repeats and what is hidden.
+def identified(block: Block, frame: Any) -> Returned:
+    """What a plug-in returned for the block's one question, less repeats and what is hidden.
 
     A passage is known by its id, or else by its title and text. The frame's own index is never trusted.
     """
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"It should return a data frame of passages, not {type(frame).__name__}.")
-    if "passage_id" in frame:
-        ids = list(map(str, frame["passage_id"].tolist()))
-    elif "text" in frame or not len(frame):
+    columns = _columns(frame)
+    if "passage_id" in columns:
+        ids = list(map(str, columns["passage_id"]))
+    elif "text" in columns or not len(frame):
         ids = [Passage.of(title, text).id for _, title, text in passages_in(frame.reset_index(drop=True))[1]]
     else:
         raise InputError("The data frame has lost its column `passage_id`, which says what passages it holds.")
@@ -59,16 +71,26 @@ def identified(block: Block, frame: Any) -> pd.DataFrame:
             f"It returned a passage with {what} that this corpus lacks. Was its index built on another corpus? The "
             "ids are those of `query.passages()`. For a corpus that is elsewhere, see `retriever: {url: ...}`."
         )
-    rows = [row_of[key] for key in ids]
-    if frame.index.name != "row" or frame.index.tolist() != rows:
-        frame = frame.set_axis(pd.Index(rows, np.int64, name="row"))
-    frame = _without_repeats(frame)
-    visible = block.visible(0, frame.index.to_numpy())
-    return frame if len(visible) == len(frame) else frame.loc[visible]
+    first_places = _first_places([row_of[key] for key in ids])
+    rows = block.visible(0, np.fromiter(first_places, np.int64)).tolist()
+    kept = {name: [values[first_places[row]] for row in rows] for name, values in columns.items()}
+    scores = {
+        str(name): np.array([np.nan if value is pd.NA else value for value in kept[name]], float)
+        for name, kind in zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True)
+        if name not in _TEXT_COLUMNS and kind.kind in "biuf"
+    }
+    return Returned(rows, {name: kept[name] for name in ("title", "text") if name in kept}, scores)
 
 
-def _without_repeats(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame if frame.index.is_unique else frame[~frame.index.duplicated()]
+def _columns(frame: pd.DataFrame) -> dict[Any, list[Any]]:
+    return dict(zip(frame.columns.tolist(), frame.to_numpy(object).T.tolist(), strict=True))
+
+
+def _first_places(rows: list[int]) -> dict[int, int]:
+    places: dict[int, int] = {}
+    for place, row in enumerate(rows):
+        places.setdefault(row, place)
+    return places
 
 
 def passages_in(context: pd.DataFrame | Sequence[str] | None) -> tuple[list[int], list[Passage]]:
@@ -77,12 +99,12 @@ def passages_in(context: pd.DataFrame | Sequence[str] | None) -> tuple[list[int]
         return [], []
     if not isinstance(context, pd.DataFrame):
         return [], [Passage("", "", _text(text)) for text in ([context] if isinstance(context, str) else context)]
-    if "text" not in context:
+    if "text" not in (columns := _columns(context)):
         raise InputError("A data frame of passages needs the column `text`.")
-    has_rows = context.index.name == "row"
-    frame = _without_repeats(context) if has_rows else context
-    ids, titles, texts = (frame[name].tolist() if name in frame else [""] * len(frame) for name in _TEXT_COLUMNS)
-    return frame.index.tolist() if has_rows else [], list(map(Passage, ids, map(_text, titles), map(_text, texts)))
+    ids, titles, texts = (columns.get(name, [""] * len(context)) for name in _TEXT_COLUMNS)
+    by_row = _first_places(context.index.tolist()) if context.index.name == "row" else {}
+    places = by_row.values() if by_row else range(len(ids))
+    return list(by_row), [Passage(ids[at], _text(titles[at]), _text(texts[at])) for at in places]
 
 
 def _text(value: Any) -> str:
@@ -91,28 +113,25 @@ def _text(value: Any) -> str:
     return value
 
 
-def with_windows(block: Block, pool: Pool, frames: Mapping[int, pd.DataFrame], fate: str) -> tuple[Pool, np.ndarray]:
-    """The pool with each frame as its question's window, with that frame's texts and scores.
+def with_windows(block: Block, pool: Pool, windows: Mapping[int, Returned], fate: str) -> tuple[Pool, np.ndarray]:
+    """The pool with these as their questions' windows, with their texts and scores.
 
-    What a frame leaves out is dropped under the name `fate`. Also gives [questions, columns]: each candidate's place in
-    its frame, or NaN.
+    What one leaves out is dropped under the name `fate`. Also gives [questions, columns]: each candidate's place in
+    what was returned, or NaN.
     """
-    pool = _with_new_rows(pool, frames)
+    pool = _with_new_rows(pool, windows)
     scores, rewritten = {name: values.astype(float) for name, values in pool.scores.items()}, dict(pool.rewritten)
     places = np.full(pool.rows.shape, np.nan)
-    for number, frame in frames.items():
-        rows = frame.index.to_numpy(np.int64)
-        columns = (pool.rows[number] == rows[:, None]).argmax(axis=1)
+    for number, (rows, texts, given) in windows.items():
+        columns = (pool.rows[number] == np.array(rows)[:, None]).argmax(axis=1)
         places[number, columns] = np.arange(len(rows))
-        for name in (name for name in frame.columns.tolist() if name not in _TEXT_COLUMNS):
-            if pd.api.types.is_numeric_dtype(values := frame[name]):
-                if str(name) not in scores:
-                    scores[str(name)] = np.full(places.shape, np.nan)
-                scores[str(name)][number, columns] = values.to_numpy(float, na_value=np.nan)
-        edits = {name: list(map(_text, frame[name].tolist())) for name in ("title", "text") if name in frame}
+        for name, values in given.items():
+            if name not in scores:
+                scores[name] = np.full(places.shape, np.nan)
+            scores[name][number, columns] = values
         for place, (column, stored) in enumerate(zip(columns.tolist(), block.passages(rows), strict=True)):
-            passage = rewritten.pop((number, column), stored)._replace(**{name: edits[name][place] for name in edits})
-            if passage != stored:
+            edits = {name: _text(values[place]) for name, values in texts.items()}
+            if (passage := rewritten.pop((number, column), stored)._replace(**edits)) != stored:
                 rewritten[number, column] = passage
     is_kept, added_scores = ~np.isnan(places), scores.keys() - pool.scores.keys()
     pool = replace(pool, scores=scores, plugin_scores=pool.plugin_scores | added_scores, rewritten=rewritten)
@@ -120,8 +139,8 @@ def with_windows(block: Block, pool: Pool, frames: Mapping[int, pd.DataFrame], f
     return pool.revived(*np.nonzero(is_kept & ~pool.alive)), places
 
 
-def _with_new_rows(pool: Pool, frames: Mapping[int, pd.DataFrame]) -> Pool:
-    new = {number: np.setdiff1d(frame.index.to_numpy(np.int64), pool.rows[number]) for number, frame in frames.items()}
+def _with_new_rows(pool: Pool, windows: Mapping[int, Returned]) -> Pool:
+    new = {number: sorted({*window.rows} - {*pool.rows[number].tolist()}) for number, window in windows.items()}
     if not (width := max(map(len, new.values()), default=0)):
         return pool
     rows = np.full((len(pool), width), -1)

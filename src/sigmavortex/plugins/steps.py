@@ -121,24 +121,24 @@ def _retrieve(plugin: Plugin, block: Block, _: Pool, settings: StepSettings) -> 
     hits = Hits.empty(len(block), settings.tve.pool)
     with opened(plugin) as function:
 
-        def retrieve(_: int, own: Block, thread: UserThread) -> pd.DataFrame:
-            returned = thread.run(partial(function, Query(own, settings, plugin, thread)))
-            return frames.identified(own, returned)[: settings.tve.pool]
+        def retrieve(_: int, own: Block, thread: UserThread) -> frames.Returned:
+            return frames.identified(own, thread.run(partial(function, Query(own, settings, plugin, thread))))
 
-        for number, frame in _for_all(plugin, block, settings, range(len(block)), retrieve).items():
-            hits.rows[number, : len(frame)] = frame.index
-            hits.scores[number, : len(frame)] = frame.get("score", np.nan)
+        for number, found in _for_all(plugin, block, settings, range(len(block)), retrieve).items():
+            count = min(len(found.rows), settings.tve.pool)
+            hits.rows[number, :count] = found.rows[:count]
+            hits.scores[number, :count] = found.scores["score"][:count] if "score" in found.scores else np.nan
     return Pool.of_hits(hits)
 
 
 def _run_stage(plugin: Plugin, fate: str, block: Block, pool: Pool, settings: StepSettings) -> Pool:
     """The rows that the function returns become the window, in its order. An empty window is not passed to it."""
-    block.passages(pool.rows[pool.alive])  # one fetch for the whole block
+    windows = frames.window_frames(block, pool)
     with opened(plugin) as function:
 
-        def run(number: int, own: Block, thread: UserThread) -> pd.DataFrame:
-            query, candidates = Query(own, settings, plugin, thread), frames.window_frame(block, pool, number)
-            return frames.identified(own, thread.run(partial(function, query, candidates)))
+        def run(number: int, own: Block, thread: UserThread) -> frames.Returned:
+            query = Query(own, settings, plugin, thread)
+            return frames.identified(own, thread.run(partial(function, query, windows[number])))
 
         returned = _for_all(plugin, block, settings, np.flatnonzero(pool.sizes).tolist(), run)
         changed, places = frames.with_windows(block, pool, returned, fate)
@@ -166,7 +166,7 @@ def _run_method(plugin: Plugin, fate: str, search_of: SearchOf, block: Block, _:
     system = search_of(block)
     with opened(plugin) as function:
 
-        def run(number: int, own: Block, thread: UserThread) -> tuple[Answer, Reading | None, bool]:
+        def run(number: int, own: Block, thread: UserThread) -> tuple[Answer, Reading | None, frames.Returned, bool]:
             are_own: list[bool] = []
 
             def search(text: str, k: int | None) -> pd.DataFrame:
@@ -174,15 +174,16 @@ def _run_method(plugin: Plugin, fate: str, search_of: SearchOf, block: Block, _:
                 return system.search(number, text, k)
 
             query = Query(own, settings, plugin, thread, search)
-            answer = _checked_answer(own, thread.run(partial(function, query)))
+            answer = _checked_answer(thread.run(partial(function, query)))
             if answer.messages:
                 own.trace(0, answer_trace(answer))
-            return answer, _reading_behind(answer, query.readings), any(are_own)
+            context = frames.Returned() if answer.context is None else frames.identified(own, answer.context)
+            return answer._replace(context=None), _reading_behind(answer, query.readings), context, any(are_own)
 
         outcomes = _for_all(plugin, block, settings, range(len(block)), run)
-        results = {number: (answer, read) for number, (answer, read, _) in outcomes.items()}
-        contexts = {number: answer.context for number, (answer, _) in results.items()}
-        pool = system.pool([number for number, (_, _, has_searched) in outcomes.items() if has_searched])
+        results = {number: (answer, read) for number, (answer, read, *_) in outcomes.items()}
+        contexts = {number: context for number, (_, _, context, _) in outcomes.items()}
+        pool = system.pool([number for number, (*_, has_searched) in outcomes.items() if has_searched])
         pool, places = frames.with_windows(block, replace(pool, marks={}), contexts, fate)
     pool = pool.ranked(pool.by(-gather(places, pool.window)))
     # Of its context, what the reader was offered for the answer and could not take is overflow.
@@ -210,7 +211,7 @@ def _is_answer(answer: Answer, read: Reading | None) -> bool:
     return answer.text is not None and not (read and read.reply.tool_calls and read.reply.text == answer.text)
 
 
-def _checked_answer(block: Block, answer: Any) -> Answer:
+def _checked_answer(answer: Any) -> Answer:
     if not isinstance(answer, Answer):
         raise InputError(f"A method should return Answer(text, context), not {type(answer).__name__}.")
     if not isinstance(answer.text, str | None):
@@ -219,8 +220,7 @@ def _checked_answer(block: Block, answer: Any) -> Answer:
         raise InputError('An answer\'s metrics map plain names to numbers, as in {"turns": 2}.')
     if not isinstance(answer.context, pd.DataFrame | None):
         raise InputError(f"An answer's context is a data frame or None, not {type(answer.context).__name__}.")
-    context = frames.frame_of([], []) if answer.context is None else frames.identified(block, answer.context)
-    return answer._replace(context=context, metrics={name: as_number(value) for name, value in answer.metrics.items()})
+    return answer._replace(metrics={name: as_number(value) for name, value in answer.metrics.items()})
 
 
 def as_number(value: Any) -> float | None:

@@ -11,8 +11,9 @@ import threading
 import time
 from collections.abc import Callable, Hashable
 from contextlib import suppress
-from contextvars import ContextVar
-from pathlib import Path
+from contextvars import Context, ContextVar
+from functools import partial
+from io import FileIO
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -26,7 +27,30 @@ Value = TypeVar("Value")
 _BUSY_SHARE, _SHORTEST_GLANCE, _LONGEST_TURN = 0.1, 0.0002, 120
 
 _current: ContextVar["UserThread | None"] = ContextVar("user thread", default=None)
-_room: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[Hashable, asyncio.Semaphore]] = WeakKeyDictionary()
+# An item for each thread that runs. A semaphore would go through all who wait for it, each time it is released.
+_room: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[Hashable, asyncio.Queue[None]]] = WeakKeyDictionary()
+# Starting a thread costs more than all else that it does for a question, so one that is done waits a while for more.
+_SECONDS_IDLE = 2
+_idle: list[queue.SimpleQueue[Callable[[], None]]] = []
+
+
+def _on_a_daemon(work: Callable[[], None]) -> None:
+    """A `ThreadPoolExecutor` would hold up the process's exit for a thread that is stuck in the user's code."""
+    try:
+        _idle.pop().put(work)
+    except IndexError:
+        (inbox := queue.SimpleQueue[Callable[[], None]]()).put(work)
+        threading.Thread(target=_work_until_idle, args=(inbox,), daemon=True).start()
+
+
+def _work_until_idle(inbox: queue.SimpleQueue[Callable[[], None]]) -> None:
+    while True:
+        try:
+            Context().run(inbox.get(timeout=_SECONDS_IDLE))
+            _idle.append(inbox)
+        except queue.Empty:
+            with suppress(ValueError):  # it has just been taken, and its work is on the way
+                return _idle.remove(inbox)
 
 
 class QuestionEnded(BaseException):
@@ -46,8 +70,11 @@ class UserThread:
         self.failure: BaseException | None = None
         self._has_ended = False
         self._tasks: set[asyncio.Task[None]] = set()
-        self._is_waiting = threading.Event()
+        # It gets an item whenever the thread has stopped to wait for the loop.
+        self._turn_ends: queue.SimpleQueue[None] = queue.SimpleQueue()
+        self._native_id: int | None = None
         self._clock: int | None = None
+        self._used_before = 0.0
         # Its own time is that in which none of its calls is under way, since those are billed by themselves.
         self._lock, self._calls, self._own_since, self._own_seconds = threading.Lock(), 0, 0.0, 0.0
 
@@ -69,17 +96,18 @@ class UserThread:
     async def _run(self, function: Callable[[], Any]) -> tuple[Any, BaseException | None]:
         self._loop = asyncio.get_running_loop()
         rooms, key = _room.setdefault(self._loop, {}), (self.kind, len(self.branch), self.most)
-        async with rooms.setdefault(key, asyncio.Semaphore(self.most)):
-            ended: asyncio.Future[tuple[Any, BaseException | None]] = self._loop.create_future()
-            try:
-                (thread := threading.Thread(target=self._main, args=(function, ended), daemon=True)).start()
-                self._native_id = thread.native_id
-                self._wait_for_its_turn_to_end()
-                return await ended
-            finally:
-                self._has_ended = True
-                for task in self._tasks:
-                    task.cancel()
+        room = rooms[key] = rooms.get(key) or asyncio.Queue(self.most)
+        await room.put(None)
+        ended: asyncio.Future[tuple[Any, BaseException | None]] = self._loop.create_future()
+        try:
+            _on_a_daemon(partial(self._main, function, ended))
+            self._wait_for_its_turn_to_end()
+            return await ended
+        finally:
+            self._has_ended = True
+            room.get_nowait()
+            for task in self._tasks:
+                task.cancel()
 
     def _start(self, work: Callable[[], Any], reply: queue.SimpleQueue[Any]) -> None:
         if self._has_ended or self.root.failure:
@@ -95,15 +123,11 @@ class UserThread:
         task.add_done_callback(on_end)
 
     async def _serve(self, work: Callable[[], Any], reply: queue.SimpleQueue[Any]) -> None:
-        def billed() -> Any:
-            with ledger.billed(1, self.bill):
-                return work()
-
         try:
-            outcome: tuple[Any, BaseException | None] = await run_strand(billed), None
+            outcome: tuple[Any, BaseException | None] = await run_strand(work, [self.bill]), None
         except (Exception, QuestionEnded) as error:
             outcome = None, error
-        self._is_waiting.clear()
+        self._turn_ends = queue.SimpleQueue()
         reply.put(outcome)
         self._wait_for_its_turn_to_end()
 
@@ -111,29 +135,35 @@ class UserThread:
         """It holds up the loop for as long as the thread computes."""
         start = used = self._processor_seconds()
         glance = _SHORTEST_GLANCE
-        while not self._is_waiting.wait(glance):
+        while True:
+            with suppress(queue.Empty):
+                return self._turn_ends.get(timeout=glance)
             before, used = used, self._processor_seconds()
             is_busy = used - before >= _BUSY_SHARE * glance or self._waits_for_a_core()
             if not is_busy or used - start > _LONGEST_TURN:
-                return
+                return None
             glance = min(max(glance, (used - start) / 4), 1)
 
     def _waits_for_a_core(self) -> bool:
         """Or for the disk. Only Linux tells."""
-        with suppress(OSError):
-            return Path(f"/proc/self/task/{self._native_id}/stat").read_bytes().rpartition(b") ")[2][:1] in (b"R", b"D")
+        if self._native_id is None:  # it has yet to start
+            return True
+        with suppress(OSError), FileIO(f"/proc/self/task/{self._native_id}/stat") as state:
+            return state.read(256).rpartition(b") ")[2][:1] in (b"R", b"D")
         return False
 
     def _processor_seconds(self) -> float:
         with suppress(OSError):  # the thread has ended
-            return 0 if self._clock is None else time.clock_gettime(self._clock)
+            return 0 if self._clock is None else time.clock_gettime(self._clock) - self._used_before
         return 0
 
     # On the user's threads
 
     def _main(self, function: Callable[[], Any], ended: asyncio.Future[Any]) -> None:
         if hasattr(time, "pthread_getcpuclockid"):  # macOS has none, and there a turn is one glance
+            self._used_before = time.thread_time()
             self._clock = time.pthread_getcpuclockid(threading.get_ident())
+        self._native_id = threading.get_native_id()
         _current.set(self)
         self._own_since = time.perf_counter()
         outcome: tuple[Any, BaseException | None]
@@ -147,7 +177,7 @@ class UserThread:
         self._count_calls(+1)
         with suppress(RuntimeError):  # the loop has been closed
             self._loop.call_soon_threadsafe(lambda: None if ended.done() else ended.set_result(outcome))
-        self._is_waiting.set()
+        self._turn_ends.put(None)
 
     def call(self, work: Callable[[], Value], runs_users_code: bool = False) -> Value:
         """Runs the work as a strand. If it fails the question ends, unless the user's own code raised the error."""
@@ -157,7 +187,7 @@ class UserThread:
             self._loop.call_soon_threadsafe(self._start, work, reply)
         except RuntimeError:
             raise QuestionEnded from None
-        self._is_waiting.set()
+        self._turn_ends.put(None)
         result, error = reply.get()
         self._count_calls(-1)
         if error is None:

@@ -7,7 +7,7 @@ import pandas as pd
 from sigmavortex.concurrency.batcher import Batcher
 from sigmavortex.concurrency.waiting import run_strand, wait
 from sigmavortex.errors import QuestionsFailed
-from sigmavortex.plugins.frames import window_frame
+from sigmavortex.plugins.frames import window_frames
 from sigmavortex.recipes.stepping import Progress, System, choose_context, each_or_failure
 from sigmavortex.runtime import ledger
 from sigmavortex.runtime.block import Block
@@ -63,11 +63,7 @@ def _search_all(recipe: System, block: Block) -> list[Found]:
     def choose(texts: Block) -> list[tuple[pd.DataFrame, ledger.Bill]]:
         with ledger.billed(len(texts)) as bill:
             pool = choose_context(texts, recipe)
-            texts.passages(pool.rows[pool.alive])  # one fetch for all
-            windows = [
-                window_frame(texts, pool, number, recipe.settings.searcher == "search_server")
-                for number in range(len(texts))
-            ]
+            windows = window_frames(texts, pool, recipe.settings.searcher == "search_server")
         return list(zip(windows, bill.total().by_question(), strict=True))
 
     return each_or_failure(block, choose)

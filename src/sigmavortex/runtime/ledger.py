@@ -4,7 +4,6 @@ import threading
 import time
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -44,6 +43,14 @@ class Bill:
         self.traces: list[tuple[int, Trace]] = []
         # The bills of work that it shares with other configurations. Each counts once, however often it is used.
         self.shares: dict[Hashable, Bill] = {}
+
+    def resume(self) -> None:
+        _open.charge()
+        _open.bills.append(self)
+
+    def pause(self) -> None:
+        _open.charge()
+        _open.bills.pop()
 
     def charge(self, owners: Sequence[int], seconds: Sequence[float] | np.ndarray) -> None:
         np.add.at(self.seconds, owners, seconds)
@@ -97,21 +104,10 @@ _open = _Open()
 
 
 @contextmanager
-def _charging(bill: Bill) -> Iterator[None]:
-    _open.charge()
-    _open.bills.append(bill)
-    try:
-        yield
-    finally:
-        _open.charge()
-        _open.bills.pop()
-
-
-@contextmanager
 def billed(questions: int, bill: Bill | None = None) -> Iterator[Bill]:
     """A new bill, or the given one, for all that the strand does within. Time spent waiting is never on it."""
     bill = bill or Bill(questions)
-    with while_running(partial(_charging, bill)):
+    with while_running(bill):
         yield bill
 
 

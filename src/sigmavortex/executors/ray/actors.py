@@ -5,6 +5,7 @@ anything that the cache and the index folder do not, so any can be started again
 """
 
 import asyncio
+import gc
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, cast
@@ -16,7 +17,7 @@ from sigmavortex.executors.executor import scan_on_gpu
 from sigmavortex.executors.queues import Queues
 from sigmavortex.executors.ray.startup import restore_home
 from sigmavortex.executors.replicas import LocalModel, Replica
-from sigmavortex.executors.services import Services
+from sigmavortex.executors.services import GARBAGE_THRESHOLDS, Services
 from sigmavortex.index.host import ShardHost
 from sigmavortex.log import start_logging
 from sigmavortex.machine import usable_cores
@@ -59,6 +60,7 @@ class WorkerActor:
 
     def __init__(self, cache: Location, is_beside_shards: bool) -> None:
         restore_home()
+        gc.set_threshold(*GARBAGE_THRESHOLDS)
         self._queues: Any = None
         self._services = Services(cache, lambda *message: call(self._queues, *message), is_beside_shards)
 
