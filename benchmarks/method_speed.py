@@ -6,12 +6,11 @@ with `--in-process`, less that of a run of one question. The built-in system mak
 """
 
 import argparse
-import os
 import tempfile
 from pathlib import Path
 
 from corpora import write_corpus, write_plain_questions
-from timing import index_job, run_job, stand_in_models
+from timing import index_job, processor_seconds, stand_in_models
 
 METHOD = """
 from sigmavortex import Answer
@@ -28,12 +27,6 @@ def job_of(folder: Path, system: object, questions: Path) -> dict:
     return job | {"index": {"path": folder / "index"}}
 
 
-def processor_seconds(folder: Path, system: object, questions: Path) -> float:
-    out, before = Path(tempfile.mkdtemp(dir=folder)), sum(os.times()[2:4])
-    run_job(job_of(folder, system, questions), out, out.with_suffix(".cache"), "--in-process")
-    return sum(os.times()[2:4]) - before
-
-
 def measure(folder: Path, count: int) -> None:
     write_corpus(folder / "corpus.jsonl", 2000)
     (folder / "own_method.py").write_text(METHOD)
@@ -41,11 +34,11 @@ def measure(folder: Path, count: int) -> None:
     for base in ("naive", "bm25"):
         method = {"name": "own", "base": base, "set": {"plugins.own": {"method": "own_method:two_calls"}}}
         index_job(job_of(folder, method, one), folder / "index", folder / "cache", "--in-process")
-        own, built_in = (
-            1000 * (processor_seconds(folder, system, many) - processor_seconds(folder, system, one)) / count
-            for system in (method, base)
-        )
-        print(f"Over `{base}`, the method takes {own:.2f} ms a question, and `{base}` itself {built_in:.2f}.")
+        costs = []
+        for system in (method, base):
+            whole, start = (processor_seconds(job_of(folder, system, file), folder) for file in (many, one))
+            costs.append(1000 * (whole - start) / count)
+        print(f"Over `{base}`, the method takes {costs[0]:.2f} ms a question, and `{base}` itself {costs[1]:.2f}.")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -49,6 +50,13 @@ def run_job(job: dict[str, Any], out: Path, cache: Path, *options: str, memory: 
     file = out.with_suffix(".yaml")
     file.write_text(json.dumps(job, default=str))
     return timed("-m", "sigmavortex", "run", file, "--out", out, "--cache", cache, *options, memory=memory)
+
+
+def processor_seconds(job: dict[str, Any], folder: Path) -> float:
+    """Of the whole command, in one process and with a cold cache."""
+    out, before = Path(tempfile.mkdtemp(dir=folder)), sum(os.times()[2:4])
+    run_job(job, out, out.with_suffix(".cache"), "--in-process")
+    return sum(os.times()[2:4]) - before
 
 
 def index_job(job: dict[str, Any], out: Path, cache: Path, *options: Any) -> Timed:

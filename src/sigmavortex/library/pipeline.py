@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
+from itertools import accumulate, pairwise, starmap
 from pathlib import Path
 from types import EllipsisType
 from typing import Any, Self, TypeVar
@@ -38,12 +39,11 @@ from sigmavortex.running.calibration import calibrate
 from sigmavortex.running.rows import Origin, RowWriter
 from sigmavortex.runtime.block import Block
 from sigmavortex.runtime.corpus import IndexedCorpus
-from sigmavortex.runtime.pool import Pool
+from sigmavortex.runtime.pool import Pool, gather
 from sigmavortex.settings.base import flatten
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.stages import expansion, fv
 from sigmavortex.stages.paper import sigma
-from sigmavortex.stages.reading import passages_at
 from sigmavortex.stages.support.measuring import JUDGE
 from sigmavortex.text import words
 
@@ -248,16 +248,22 @@ class Pipeline:
         """Each block's candidates before any reading, with their titles and texts."""
 
         def choose(block: Block, asked: list[Question]) -> pd.DataFrame:
-            pool = choose_context(block, self._config.recipe)
-            return self._candidates(RowWriter(block, asked, _ORIGIN), pool).join(_texts(block, pool), "passage_id")
+            return self._candidates(block, RowWriter(block, asked, _ORIGIN), choose_context(block, self._config.recipe))
 
         return self._on_blocks(questions, choose)
 
-    def _candidates(self, writer: RowWriter, pool: Pool) -> pd.DataFrame:
+    def _candidates(self, block: Block, writer: RowWriter, pool: Pool) -> pd.DataFrame:
+        """With their titles and texts. The context's are as the reader saw them, which may be cut or rewritten."""
         # A profile whose gate judges whole questions records no z for single passages.
         if (floor := self.noise_floor) and "z" not in pool.scores and "cos_sem" in pool.scores:
             pool = pool.with_scores(z=(pool.scores["cos_sem"] - floor.mean) / floor.std)
-        return writer.candidates(self._config, pool).to_pandas()
+        numbers, ranks = np.nonzero(gather(pool.rows, pool.ranking) >= 0)
+        columns = pool.ranking[numbers, ranks]
+        seen = {cell: passage for cell, passage in pool.rewritten.items() if pool.alive[cell]}
+        cells = zip(numbers.tolist(), columns.tolist(), strict=True)
+        passages = list(map(seen.get, cells, block.passages(pool.rows[numbers, columns])))
+        texts = {name: pd.array([getattr(each, name) for each in passages], "str") for name in ("title", "text")}
+        return writer.candidates(self._config, pool).to_pandas().assign(**texts)
 
     def _results(self, whole: Block, asked: list[Question]) -> Iterator[Result]:
         config, parameters = self._config, flatten(self._config.settings.identity())
@@ -268,19 +274,18 @@ class Pipeline:
                 (pool, traced), rows = outcome, writer.queries(config, outcome.pool)
             else:
                 pool, traced, rows = Pool.of(np.full((len(block), 1), -1)), [], writer.failed(config, outcome, None)
-            candidates, stored = self._candidates(writer, pool), _texts(block, pool)
-            traces = writer.traces(config, traced).to_pandas()
-            for row, context in zip(rows.to_pylist(), passages_at(block, pool, pool.context), strict=True):
-                scored, steps = (table[table["query_id"] == row["query_id"]] for table in (candidates, traces))
-                texts = stored.loc[scored["passage_id"]]
-                for passage in context:  # as the reader saw it, which may be cut or rewritten
-                    texts.loc[passage.id] = passage.title, passage.text
-                yield Result.of(row, scored, texts, parameters, steps)
+            candidates, traces = self._candidates(block, writer, pool), writer.traces(config, traced).to_pandas()
+            texts = candidates.set_index("passage_id")[["title", "text"]]
+            for row, scored, steps in zip(
+                rows.to_pylist(), _slices(candidates, block), _slices(traces, block), strict=True
+            ):
+                yield Result.of(row, candidates[scored], texts[scored], parameters, traces[steps])
 
 
-def _texts(block: Block, pool: Pool) -> pd.DataFrame:
-    passages = block.passages(np.unique(pool.rows[pool.rows >= 0]))
-    return pd.DataFrame(passages, None, ["passage_id", "title", "text"]).set_index("passage_id")
+def _slices(table: pd.DataFrame, block: Block) -> list[slice]:
+    """Each question's rows of a table, which has them in the block's order."""
+    counts = Counter(table["query_id"].tolist())
+    return list(starmap(slice, pairwise(accumulate((counts[key] for key in block.ids), initial=0))))
 
 
 def check_question(text: str) -> str:

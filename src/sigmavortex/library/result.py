@@ -97,12 +97,12 @@ class Result:
     def of(
         cls, query: views.Row, candidates: pd.DataFrame, texts: pd.DataFrame, settings: views.Row, traces: pd.DataFrame
     ) -> "Result":
-        """`texts` has `title` and `text`, indexed by passage id."""
+        """The candidates have their `title` and `text`. `texts` has those of all passages, indexed by id."""
         row = {name: _plain(value) for name, value in query.items()}
         row["attempts"] = row["attempts"] and int(row["attempts"])
-        scores = candidates.set_index("passage_id").reindex(row["context_ids"] or [])
-        passages = [_evidence(scored) for scored in scores.join(texts).reset_index().to_dict("records")]
-        verified = zip(views.sentence_support(row, settings).to_dict("records"), row["support"] or [], strict=True)
+        passages = _context(row["context_ids"] or [], candidates, texts)
+        weighed = views.sentence_support(row, settings).to_dict("records") if row["support"] else []
+        verified = zip(weighed, row["support"] or [], strict=True)
         support = [_support(entry, stored.get("quotes"), passages) for entry, stored in verified]
         return cls(
             **{name: row[name] for name in ("question", "status", *_SCALARS)},
@@ -110,7 +110,7 @@ class Result:
             passages=passages,
             support=support,
             row=row,
-            candidates=candidates.join(texts, "passage_id").reset_index(drop=True),
+            candidates=candidates.reset_index(drop=True),
             settings=dict(settings),
             traces=traces.reset_index(drop=True),
             _texts=texts,
@@ -190,10 +190,18 @@ def _plain(value: Any) -> Any:
     return value if isinstance(value, list) or pd.notna(value) else None
 
 
-def _evidence(scored: views.Row) -> Evidence:
-    key, title, text, z, sds, phi, depth = (
-        _plain(scored[name]) for name in ("passage_id", "title", "text", "z", "sds", "phi", "depth")
-    )
+def _context(ids: list[str], candidates: pd.DataFrame, texts: pd.DataFrame) -> list[Evidence]:
+    """It reads whole columns, since a join would cost more than the search."""
+    columns = {name: candidates[name].tolist() for name in ("passage_id", "z", "sds", "phi", "depth")}
+    scores = {key: scored for key, *scored in zip(*columns.values(), strict=True) if key in ids}
+    places, titles, contents = [texts.index.get_loc(key) for key in ids], texts["title"].array, texts["text"].array
+    return [
+        _evidence(key, titles[place], contents[place], *map(_plain, scores.get(key, [None] * 4)))
+        for key, place in zip(ids, places, strict=True)
+    ]
+
+
+def _evidence(key: str, title: str, text: str, z: Any, sds: Any, phi: Any, depth: Any) -> Evidence:
     p_value = None if z is None else float(ndtr(-z))
     document = file_of(title) or Passage(key, title, text).document
     return Evidence(key, title, text, document, z, p_value, sds, phi, None if depth is None else int(depth))

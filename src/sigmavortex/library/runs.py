@@ -205,7 +205,8 @@ class Run:
         traces = self._folder.read("traces", **key).sort_values("step")
         named = [each for name in ("context_ids", "gold_ids") for ids in rows[name].dropna() for each in ids]
         texts = self._folder.read("passages", passage_id=[*named, *candidates["passage_id"]]).set_index("passage_id")
-        return Result.of(row, candidates, texts, self.configs.loc[row["config_id"]].to_dict(), traces)
+        settings = self.configs.loc[row["config_id"]].to_dict()
+        return Result.of(row, candidates.join(texts, "passage_id"), texts, settings, traces)
 
     def report(self, out: str | Path | None = None, **options: Any) -> str:
         """Writes report.html with its figures and tables, by default into the run's folder. Gives the page's path.
