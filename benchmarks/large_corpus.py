@@ -83,12 +83,12 @@ def linked(index: Path, times: int) -> Path:
 
 
 def measure(folder: Path, index: Path, label: str, chosen: argparse.Namespace) -> None:
-    """The first run pays for the calibration. The second asks one question, and is taken from the third."""
-    asked = write_plain_questions(folder / "asked.jsonl", chosen.questions + 2).read_text().splitlines(keepends=True)
+    """The first run pays for the calibration and for checking the codes. The second is taken from the third."""
+    asked = write_plain_questions(folder / "asked.jsonl", chosen.questions + 202).read_text().splitlines(keepends=True)
     for system in chosen.systems:
         shutil.rmtree(folder / "cache", ignore_errors=True)
         results = []
-        for lines in (asked[:1], asked[1:2], asked[2:]):
+        for lines in (asked[:200], asked[200:201], asked[201:]):
             (folder / "asked.jsonl").write_text("".join(lines))
             shutil.rmtree(folder / "out", ignore_errors=True)
             job = write_job(folder, [system], folder / "asked.jsonl", index)

@@ -171,7 +171,7 @@ def test_a_tiny_last_shard_is_searched_exactly(factory, size):
     assert scan.nearest(vectors, 1)[1].ravel().tolist() == [*range(100, 100 + size)]
 
 
-@pytest.mark.parametrize("dimension", [64, 67, 1536])
+@pytest.mark.parametrize("dimension", [64, 67, 385, 1536])
 def test_compact_codes_take_a_sixteenth_and_find_the_exact_hits_with_their_exact_scores(tmp_path, dimension):
     random, size = np.random.default_rng(0), 4003
     centres = random.standard_normal((200, dimension), np.float32)
@@ -182,6 +182,16 @@ def test_compact_codes_take_a_sixteenth_and_find_the_exact_hits_with_their_exact
     found, exact = (index.search(each, vectors[:20], 10, views)[0] for each in (space, SearchSpace(VECTORS)))
     np.testing.assert_array_equal(found, exact)
     assert bytes_per_vector(dimension, "compact") <= -(-4 * dimension // 16)
+
+
+def test_many_shards_give_all_the_best_hits_also_where_one_holds_most_of_them():
+    random = np.random.default_rng(0)
+    vectors, queries = (random.standard_normal((count, 16), np.float32) for count in (6003, 5))
+    vectors[600:750] += 3 * queries[1]
+    vectors[1200:1260] += 3 * queries[1]
+    scan = ApproximateScan((start, train(vectors[start : start + 300], "Flat")) for start in range(0, 6003, 300))
+    expected = np.argsort(-(queries @ vectors.T))[:, :200]
+    np.testing.assert_array_equal(np.sort(scan.nearest(queries, 200)[1]), np.sort(expected))
 
 
 def test_a_large_scan_gives_the_hits_of_a_plain_product():

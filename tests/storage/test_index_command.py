@@ -21,6 +21,7 @@ from sigmavortex.model_io import unpack_vectors
 from sigmavortex.models import resolving
 from sigmavortex.models.encoder import Encoder
 from sigmavortex.results.run_folder import RunFolder
+from sigmavortex.running import calibration
 from sigmavortex.storage import Location
 
 ENCODER = "encoder sentence-transformers/all-MiniLM-L6-v2"
@@ -252,6 +253,18 @@ def test_approximate_search_records_the_recall_that_its_rows_show(index, run):
         assert recall == pytest.approx(np.mean([len(a & b) / 10 for a, b in zip(exact, top_tens(found), strict=True)]))
         recalls.append(recall)
     assert recalls[0] < recalls[1] == 1
+
+
+def test_a_large_index_is_searched_exactly_again_only_for_more_questions(run_job, monkeypatch):
+    def notes(questions):
+        search = {"search.factory": "IVF4,Flat", "search.nprobe": 3}
+        found = run_job(datasets=[{"name": "demo", "limit": questions}], systems=["naive"], set=search)
+        return next(note for note in found.info["notes"] if "of exact search" in note)
+
+    monkeypatch.setattr(calibration, "_FEWEST_CHECKED_ONCE", 60)
+    assert "earlier" not in (first := notes(5))
+    assert notes(2) == first.removesuffix(".") + " for 5 question(s) of an earlier run."
+    assert "earlier" not in notes(6)
 
 
 @pytest.mark.parametrize("factory", ["HNSW16", "IVF256,PQ48", "IVF2,PQ4x4"])

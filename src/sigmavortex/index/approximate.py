@@ -18,6 +18,10 @@ _TRAINING_VECTORS = 100_000
 _FEWEST_TO_TRAIN = 256
 # FAISS sums a byte for each of a vector's codes in 16 bits, which far more of them could overflow.
 _MOST_CODES = 512
+# Narrower vectors need finer codes to keep their order.
+_WIDE = 384
+# A shard is first asked for this many times its even share of the hits, and for no fewer than the second.
+_TIMES_ITS_SHARE, _FEWEST_HITS = 4, 32
 
 
 class ApproximateScan:
@@ -26,13 +30,12 @@ class ApproximateScan:
     # Its hits are all that there is to score again.
     rounding = None
 
-    def __init__(self, shards: Iterable[tuple[int, np.ndarray]], threads: int = 1, map_: Map = map) -> None:
+    def __init__(self, shards: Iterable[tuple[int, np.ndarray]], map_: Map = map) -> None:
         """Takes each shard's first row and serialised index."""
         self._shards = [(start, faiss.deserialize_index(serialised)) for start, serialised in shards]
         for _, index in self._shards:
             if isinstance(index, faiss.IndexPQFastScan):
                 index.qbs = 0x222  # two queries at a time fit AVX2's registers, which saves a tenth
-        self._shares = [self._shards[number::threads] for number in range(min(threads, len(self._shards)))]
         self._map, self._tuning = map_, cast(Search | None, None)
 
     def tune(self, how: Search) -> None:
@@ -43,16 +46,29 @@ class ApproximateScan:
         self._tuning = how
 
     def nearest(self, queries: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
-        return best_of(list(self._map(partial(_nearest, queries, depth), self._shares)), depth)
+        """Ranking many hits in each of many shards is slow, so only those that may hold more are asked for all."""
+        few = min(depth, max(_TIMES_ITS_SHARE * depth // len(self._shards), _FEWEST_HITS))
+        found = list(self._map(partial(_nearest, queries, few), self._shards))
+        padding = np.full((len(queries), depth), -np.inf, np.float32), np.full((len(queries), depth), -1)
+        scores, rows = best_of([padding, *found], depth)
+        if few == depth:
+            return scores, rows
+        cut = scores.min(axis=1)
+        asked = [np.flatnonzero(first[:, -1] > cut) for first, _ in found]
+        again = [(numbers, shard) for numbers, shard in zip(asked, self._shards, strict=True) if len(numbers)]
+        deeper = self._map(lambda each: _nearest(queries[each[0]], depth, each[1]), again)
+        for (numbers, (start, index)), hits in zip(again, deeper, strict=True):
+            is_other = (rows[numbers] < start) | (rows[numbers] >= start + index.ntotal)
+            others = np.where(is_other, scores[numbers], -np.inf), np.where(is_other, rows[numbers], -1)
+            scores[numbers], rows[numbers] = best_of([others, hits], depth)
+        return scores, rows
 
 
-def _nearest(queries: np.ndarray, depth: int, shards: list[tuple[int, Any]]) -> tuple[np.ndarray, np.ndarray]:
+def _nearest(queries: np.ndarray, depth: int, shard: tuple[int, Any]) -> tuple[np.ndarray, np.ndarray]:
     faiss.omp_set_num_threads(1)  # shards run side by side, and torch brings an OpenMP of its own
-    best: list[tuple[np.ndarray, np.ndarray]] = []
-    for start, index in shards:
-        scores, rows = index.search(queries, min(depth, index.ntotal))
-        best = [best_of([*best, (np.where(rows >= 0, scores, -np.inf), np.where(rows >= 0, rows + start, -1))], depth)]
-    return best[0]
+    start, index = shard
+    scores, rows = index.search(queries, min(depth, index.ntotal))
+    return np.where(rows >= 0, scores, -np.inf), np.where(rows >= 0, rows + start, -1)
 
 
 def check_factory(factory: str) -> None:
@@ -89,8 +105,8 @@ def train(vectors: np.ndarray, factory: str) -> np.ndarray:
 
 
 def _compact_factory(dimension: int) -> str:
-    """Four bits for two dimensions, a sixteenth of float32, in the layout that FAISS scans in registers."""
-    group = max(2, math.ceil(dimension / _MOST_CODES))
+    """Four bits for three dimensions, a 24th of float32, in the layout that FAISS scans in registers."""
+    group = max(3 if dimension >= _WIDE else 2, math.ceil(dimension / _MOST_CODES))
     codes = math.ceil(dimension / group)
     return f"Pad{codes * group}," * bool(dimension % group) + f"PQ{codes}x4fs"
 

@@ -95,4 +95,4 @@ class ShardHost:
         # FAISS keeps a copy of its own, so the file is not held open.
         indices = ((folder.starts[shard], read_part(folder.file(part, shard))[0].to_numpy()) for shard in shards)
         spans = [self._shard(folder, shard).span(vectors, is_scattered=True) for shard in shards]
-        return spans, ApproximateScan(indices, self._threads, self._map)
+        return spans, ApproximateScan(indices, self._map)

@@ -6,6 +6,7 @@ import numpy as np
 
 from sigmavortex.errors import InputError, QuestionsFailed
 from sigmavortex.executors.services import Services
+from sigmavortex.hashing import fingerprint
 from sigmavortex.index.folder import IndexFolder
 from sigmavortex.index.parts import SearchSpace
 from sigmavortex.index.sharded import ShardedIndex
@@ -22,6 +23,8 @@ from sigmavortex.stages.paper import sigma
 from sigmavortex.stages.profile import Questions
 
 _RECALL_QUESTIONS, _RECALL_DEPTH = 200, 10
+# Exact search reads every vector, so from this size on a later run takes the share that an earlier one measured.
+_FEWEST_CHECKED_ONCE = 1_000_000
 _MOST_PASSAGES_MEASURED = 10_000
 
 
@@ -88,10 +91,19 @@ def _add_search_recall(
         space, queries = retrieval.search_queries(block, settings, retrieval.question_vectors(block, settings.encoder))
     except QuestionsFailed as error:
         raise InputError(f"A model failed on a question: {min(error.reasons.values())}.") from error
-    exact, approximate = (
-        block.search(searched, queries, depth).rows[:, :_RECALL_DEPTH]
-        for searched in (SearchSpace(space.vectors), space)
-    )
-    recall = float((exact[:, :, None] == approximate[:, None, :]).any(axis=2)[exact >= 0].mean())
+    shelf = f"search-{corpus.index.folder.corpus[:16]}/recall"
+    counts = range(_RECALL_QUESTIONS, len(questions) - 1, -1)
+    searched_as = fingerprint(space.needed_part.name, how.model_dump(), corpus.index.folder.starts, depth)
+    keys = [(searched_as, count) for count in counts]
+    stored = corpus.calls.recall(shelf, keys) if corpus.index.size >= _FEWEST_CHECKED_ONCE else []
+    if earlier := next(filter(None, stored), None):
+        recall, asked = earlier.output[0], f" for {earlier.output[1]} question(s) of an earlier run"
+    else:
+        exact, approximate = (
+            block.search(searched, queries, depth).rows[:, :_RECALL_DEPTH]
+            for searched in (SearchSpace(space.vectors), space)
+        )
+        recall, asked = float((exact[:, :, None] == approximate[:, None, :]).any(axis=2)[exact >= 0].mean()), ""
+        corpus.calls.keep(shelf, keys[-1:], [Served((recall, len(questions)), 0)])
     measured.search_recall[name] = recall
-    measured.notes.append(f"{name} finds {recall:.1%} of exact search's top {_RECALL_DEPTH}.")
+    measured.notes.append(f"{name} finds {recall:.1%} of exact search's top {_RECALL_DEPTH}{asked}.")
