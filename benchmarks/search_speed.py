@@ -2,7 +2,7 @@
 
 bm25: against bm25s with numba, on wide/wikipedia.parquet with the questions of dev/. Both are given tokens.
 dense: compact codes against FAISS's `IndexFlatIP`, with MiniLM. The share of the exact hits is taken on `--passages`
-real ones, and the speed on 300,000, for which those are repeated with noise.
+real ones, or on those of `--vectors`. The speed is taken on 300,000, for which those are repeated with noise.
 Times are processor time, and the best of three rounds. `--folder` keeps the indices and vectors for the next time.
 """
 
@@ -27,6 +27,7 @@ from sigmavortex.index.approximate import ApproximateScan, train
 from sigmavortex.index.dense import CpuScan, Span, search
 from sigmavortex.index.fields import terms
 from sigmavortex.index.folder import IndexFolder
+from sigmavortex.index.parts import as_matrix, read_part
 from sigmavortex.index.ranking import View
 from sigmavortex.index.sharded import ShardedIndex
 from sigmavortex.model_io import unit_length, unpack_vectors
@@ -79,7 +80,7 @@ def bm25(folder: Path) -> None:
         # We drop the few repeated passages, which moves the mean length a little.
         print(
             f"BM25's top {k} of {index.size:,}, {size} at a time: {own:.2f} ms a question, {theirs / own:.2f} times "
-            f"bm25s's {theirs:.2f}. {np.isclose(scores.clip(0), expected, rtol=1e-3).mean():.2%} of the scores agree.",
+            f"bm25s's {theirs:.2f}. {np.isclose(scores.clip(0), expected, rtol=1e-2).mean():.2%} are within 1%.",
             flush=True,
         )
 
@@ -90,7 +91,7 @@ def encoded(file: Path, method: str, texts: Callable[[], list[str]]) -> np.ndarr
     return np.load(file)
 
 
-def dense(folder: Path, count: int) -> None:
+def dense(folder: Path, count: int, stored: Path | None) -> None:
     import faiss
 
     def passages() -> list[str]:
@@ -98,7 +99,10 @@ def dense(folder: Path, count: int) -> None:
         paragraphs = [passage.content for passage in passages_of("dev") + passages_of("fit")]
         return list(dict.fromkeys([*paragraphs, *(table["title"] + "\n" + table["text"])]))[:count]
 
-    real = encoded(folder / "passages.npy", "encode_passages", passages)
+    if stored:
+        real = np.vstack([as_matrix(read_part(Location.of(file))["vector"]) for file in sorted(stored.glob("*.arrow"))])
+    else:
+        real = encoded(folder / "passages.npy", "encode_passages", passages)
     queries = encoded(folder / "questions.npy", "encode_queries", real_questions)
     random = np.random.default_rng(0)
     noise = random.standard_normal((300_000, real.shape[1]), np.float32) / 30
@@ -132,9 +136,10 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", default=["bm25", "dense"])
     parser.add_argument("--folder", type=Path)
     parser.add_argument("--passages", type=int, default=50_000)
+    parser.add_argument("--vectors", type=Path, help="the folder vectors-* of an index with the default encoder")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         if "bm25" in arguments.parts:
             bm25(arguments.folder or Path(scratch))
         if "dense" in arguments.parts:
-            dense(arguments.folder or Path(scratch), arguments.passages)
+            dense(arguments.folder or Path(scratch), arguments.passages, arguments.vectors)

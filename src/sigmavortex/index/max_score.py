@@ -56,7 +56,7 @@ def scan(heaps: Any, queries: Any, starts: Any, stops: Any, shard: Any, first_ro
     the postings' rows and counts, and the passages' lengths.
     """
     (rows, counts, lengths), weights = shard, queries.weights
-    sums, found = np.zeros(_LARGEST_WINDOW), np.zeros(_LARGEST_WINDOW, np.int64)
+    sums, found = np.zeros(_LARGEST_WINDOW), np.empty(_LARGEST_WINDOW, np.int64)
     # A key's postings in the window are those from `opened` to `starts`.
     opened = starts.copy()
     for query in range(len(heaps)):
