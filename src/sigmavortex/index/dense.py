@@ -15,7 +15,7 @@ from threadpoolctl import ThreadpoolController
 from sigmavortex.index.ranking import Hits, View
 
 # What is fetched beyond k, to be scored again: from an exact scan, and from an approximate index.
-_SPARE_CANDIDATES, _SPARE_APPROXIMATE = 16, 200
+_SPARE_CANDIDATES, _SPARE_APPROXIMATE = 16, 300
 # A tile's scores stay in the processor's cache. The first tile is small, as all of its scores must be ranked.
 _TILE_ROWS, _FIRST_TILE_ROWS = 8192, 1024
 _QUERIES_SCANNED_AT_ONCE = 512
