@@ -37,7 +37,7 @@ from sigmavortex.terminal import plain
 
 # Up to here each text's vector and parse is cached too, so that corpora which overlap, or an edited one, pay only for
 # what is new. Past it that would double the disk, and only a server's vectors, which may be paid for, are cached.
-MOST_TEXTS_CACHED = 200_000
+MOST_TEXTS_CACHED = 500_000
 _CACHED_PIECE, _UNCACHED_PIECE = 1024, 4096
 _FEWEST_ANNOUNCED = 50_000
 _MOST_NAMED = 10
