@@ -1,10 +1,12 @@
-"""Writes the MuSiQue files that jobs/fit.yaml names, so that no shipped weight sees a built-in test question.
+"""Writes the files that jobs/fit.yaml names, so that no shipped weight sees a built-in test question.
 
     SIGMAVORTEX_DATA=DIR python benchmarks/fitting_data.py
 
 MuSiQue builds its questions from single-hop ones, and took some of those from the split of Natural Questions that the
-built-in `nq` tests on. Questions with such a step are left out. The steps of the others make two more files: single
-steps, which are the fit's only single-hop questions on Wikipedia, and pairs of steps as further two-hop questions.
+built-in `nq` tests on. Questions with such a step are left out. The steps of the others make more files: single steps,
+which are the fit's only single-hop questions on Wikipedia, pairs of steps as further two-hop questions, and near
+misses, whose paragraph has lost the answer. Each manual of manuals/ that is for fitting gives its questions and its
+passages, and wide/wikipedia.parquet gives distractors.
 
 It then compares every fitting question, and the bank of null questions, with the test questions that are at hand.
 """
@@ -17,14 +19,17 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from manuals import MANUALS, Manual
+from mined_distractors import mined
 from rapidfuzz import fuzz, process
 from timing import data_file
 
+from sigmavortex.datasets.documents import read_documents
 from sigmavortex.datasets.loading import load_questions
 from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.locations import BUILTIN
 from sigmavortex.stages.calibrated.files import SHIPPED_BANK
-from sigmavortex.text import words
+from sigmavortex.text import sentences, words
 
 FOLDER = Path("results/fitting")
 DATA = data_file("").parent
@@ -75,6 +80,28 @@ def single_hops(records: list[dict[str, Any]]) -> Iterable[dict[str, Any]]:
     }.values()
 
 
+def near_misses(steps: list[dict[str, Any]]) -> Iterable[dict[str, Any]]:
+    """Every other step loses the sentences that hold its answer, and is then unanswerable. No two share a title."""
+    by_title = {step["paragraphs"][0]["title"]: step for step in steps}
+    for number, step in enumerate(by_title.values()):
+        [paragraph] = step["paragraphs"]
+        whole = sentences(paragraph["paragraph_text"])
+        rest = [sentence for sentence in whole if step["answer"] not in sentence]
+        if number % 2 or not 0 < len(rest) < len(whole) or step["answer"] in paragraph["title"]:
+            yield step | {"answerable": True}
+        else:
+            paragraph = paragraph | {"paragraph_text": " ".join(rest), "is_supporting": False}
+            yield step | {"answerable": False, "paragraphs": [paragraph]}
+
+
+def write_manual(manual: Manual) -> None:
+    passages = read_documents(manual.files)
+    write_records(f"{manual.name}_corpus.jsonl", (passage._asdict() for passage in passages))
+    answered = [{"question": text, "gold_ids": [gold.id]} for text, (_, gold) in manual.gold().items()]
+    unanswered = [{"question": text, "answerable": False} for text in manual.unanswered]
+    write_records(f"{manual.name}.jsonl", answered + unanswered)
+
+
 def as_phrase(question: str) -> str:
     subject, _, relation = question.partition(" >> ")
     return f"the {relation} of {subject}" if relation else question.rstrip("? ")
@@ -106,6 +133,11 @@ if __name__ == "__main__":
     write_records("musique.jsonl", clean)
     write_records("single_hops.jsonl", single_hops(clean))
     write_records("double_hops.jsonl", double_hops(clean))
+    write_records("near_misses.jsonl", near_misses(list(single_hops(clean))))
+    for manual in MANUALS:
+        if manual.is_for_fitting:
+            write_manual(manual)
+    mined(DATA, "fit").to_parquet(FOLDER / "wikipedia.parquet")
     print(f"Left out {len(musique) - len(clean)} of MuSiQue's {len(musique)} questions. Wrote {FOLDER}.")
 
     tested = {*nq_test, *(text for path in (DATA / "dev").iterdir() for text in texts_of(path))}

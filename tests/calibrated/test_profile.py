@@ -174,3 +174,17 @@ def test_a_passage_of_a_million_words_is_searched(scripted):
     datasets = scripted.dataset("Where was the founder of Eastmere born?", passages, gold=passages)
     run = scripted.run(datasets=datasets, systems=["calibrated"], reader=None, set={"sigma": False})
     assert run.read("queries")["context_recall"].tolist() == [1]
+
+
+def test_a_common_bridge_is_searched_together_with_the_rest_of_the_question(scripted):
+    """Neither the bridge's own passages nor those of the rest have the answer among their first fifty."""
+    passages = {f"Farm {number}": f"It lies in Harrow, at mile {number}." for number in range(70)}
+    passages |= {f"Peak {number}": f"It is the highest summit, at mile {number}." for number in range(70)}
+    passages |= {f"Note {number}": f"Nothing stands at mile {number}." for number in range(1500)}
+    gold = {
+        "Ned Varley": "Ned Varley was born in Harrow.",
+        "Kell Tor": "Walkers climb this highest summit of Harrow, at mile 3.",
+    }
+    datasets = scripted.dataset("What is the highest summit where Ned Varley was born?", passages | gold, gold=gold)
+    run = scripted.run(datasets=datasets, systems=["calibrated"], reader=None, set={"sigma": False})
+    assert run.read("candidates")["is_gold"].sum() == 2

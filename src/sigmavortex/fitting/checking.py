@@ -69,7 +69,7 @@ def figures(held_out: Sequence[HeldOut], checked: Sequence[Checked]) -> dict[str
         table[dataset] = {
             "questions": len(evidence[dataset, "original"]),
             **{name: round(float(np.concatenate([each[name] for each in own]).mean()), 4) for name in _FIGURES},
-            "evidence_auroc": auroc(evidence[dataset, "original"], evidence[dataset, "gold_removed"]),
+            "evidence_auroc": auroc(evidence[dataset, "original"], evidence[dataset, "unanswerable"]),
         }
     return table
 

@@ -66,7 +66,12 @@ def _teaching(spec: DatasetSpec, plan: Plan) -> dict[str, list[Question]]:
     related = tuple(f"{other.name}:" for other in plan.job.datasets if _sources(other) & _sources(spec))
     by_hash = {text_key(other.text): other for other in given.get("foreign", []) if not other.id.startswith(related)}
     foreign = [by_hash[key] for key in sorted(by_hash)[: len(own) // _OWN_PER_FOREIGN]]
-    return {"original": own, "gold_removed": variants.gold_removed(own), "foreign": foreign}
+    # Labels are surer than removing the gold, which leaves the answer in any other passage that repeats it.
+    return {
+        "original": own,
+        "unanswerable": given.get("unanswerable") or variants.gold_removed(own),
+        "foreign": foreign,
+    }
 
 
 def fit(plan: Plan, executor: Executor, cache: Location, console: Console, answers: int) -> Weights:

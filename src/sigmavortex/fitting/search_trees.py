@@ -64,7 +64,7 @@ def _learn_from_gold(
 
 def _learn_from_searches(searched: Sequence[Surveyed]) -> Learned:
     examples = [
-        Examples.of(batch.fold, survey.features, is_gold, survey.rows >= 0)
+        Examples.of(batch.fold, survey.of_chains, is_gold, survey.rows >= 0)
         for batch, survey, is_gold in searched
         if batch.variant == "original"
     ]

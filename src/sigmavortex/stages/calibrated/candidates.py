@@ -5,14 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from sigmavortex.index.link_fields import LAST_SENTENCE, NameRole, StemRole
+from sigmavortex.index.link_fields import LAST_SENTENCE, MOST_CHARACTERS, NameRole, StemRole
 from sigmavortex.index.parts import Part
 from sigmavortex.index.word_forms import longer_phrase_keys
+from sigmavortex.records import Passage
 from sigmavortex.runtime.block import Block
 from sigmavortex.runtime.keys import counting_within, equal_pairs, flattened, owned
 from sigmavortex.settings.models import EncoderSpec
 from sigmavortex.stages.calibrated.arrays import Columns, Features, largest_at, sum_at, widened
 from sigmavortex.stages.calibrated.terms import Terms
+from sigmavortex.text import sentences
 
 STEMS, NAMES = Part("field", field="stems"), Part("field", field="names")
 STEM_COLUMNS, WORD_COLUMNS = ["keys", "counts", "roles"], ["word_keys", "word_stems", "word_sentences"]
@@ -44,6 +46,11 @@ def taken(block: Block, part: Part, columns: list[str], rows: np.ndarray) -> pa.
     """A table row for each of the corpus rows."""
     table, places = block.index.take(part, columns, rows)
     return table.take(places)
+
+
+def sentence_at(passage: Passage, place: int) -> str:
+    """The sentence that the index knows by this number. It is empty if the passage is only a title."""
+    return "".join(sentences(passage.text[:MOST_CHARACTERS])[place : place + 1])
 
 
 class Candidates:
@@ -131,7 +138,6 @@ class Candidates:
             "in_heading": role == StemRole.HEADING,
             # BM25's term frequency, against a fixed length so that it means the same in every corpus.
             "saturated": (count / (count + 1.2 * (0.4 + 0.6 * length[:, None] / 80))).astype(np.float32),
-            "length": length,
             "title": table["title"].to_numpy(),
             "title_stems": np.bincount(numbers[roles > StemRole.TEXT], minlength=len(table)),
             "heading_stems": np.bincount(numbers[roles == StemRole.HEADING], minlength=len(table)),
@@ -149,7 +155,7 @@ class Candidates:
         holders, sentence = np.divmod(by_sentence, 64)
         bits, weights = sentence_bits[holders] >> sentence[:, None], terms.weights[owners[holders]]
 
-        covers, two_covers = (((bits & mask > 0) * weights).sum(axis=1).astype(np.float32) for mask in (1, 3))
+        covers = ((bits & 1) * weights).sum(axis=1).astype(np.float32)
         best = np.lexsort((-covers, holders))[np.searchsorted(holders, np.arange(len(table)))]
 
         pairs = terms.spans[terms.spans.ends - terms.spans.starts == 2]
@@ -163,7 +169,6 @@ class Candidates:
             "sentence_bits": sentence_bits,
             "sentence_cover": covers[best],
             "best_sentence": sentence[best],
-            "two_sentence_cover": largest_at((len(table),), (holders,), two_covers),
             "pair_share": (pair_masses.sum(axis=1) / whole_mass[owners]).astype(np.float32),
         }
 

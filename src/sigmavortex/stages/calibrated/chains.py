@@ -1,6 +1,7 @@
 """A beam search for chains of evidence, and what it says about each candidate."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -63,7 +64,7 @@ def search_chains(spiral: Spiral, first: Scorer, step: Scorer, turns: int) -> li
     return [turn._replace(onward=widened(turn.onward, candidates.rows.shape[1])) for turn in searched]
 
 
-def _by_question(combine: np.ufunc, turn: ChainTurn, by_chain: np.ndarray, questions: int) -> np.ndarray:
+def _by_question(combine: np.ufunc, by_chain: np.ndarray, turn: ChainTurn, questions: int) -> np.ndarray:
     """[questions, columns] from [chains, columns]. A question without a chain in this turn gets 0."""
     owners, starts = np.unique(turn.chains.owners, return_index=True)
     combined = np.zeros((questions, by_chain.shape[1]))
@@ -79,42 +80,55 @@ def depths(searched: list[ChainTurn]) -> np.ndarray:
         hops = np.full(joint.shape, members.shape[1])
         np.put_along_axis(joint, members, joint.max(axis=1, keepdims=True), axis=1)
         np.put_along_axis(hops, members, np.arange(members.shape[1]), axis=1)
-        likeliest = _by_question(np.maximum, turn, joint, len(best))
-        its_hop = _by_question(np.maximum, turn, np.where(joint == likeliest[owners], hops, 0), len(best))
+        likeliest = _by_question(np.maximum, joint, turn, len(best))
+        its_hop = _by_question(np.maximum, np.where(joint == likeliest[owners], hops, 0), turn, len(best))
         best, depth = np.maximum(best, likeliest), np.where(likeliest > best, its_hop, depth)
     return depth
 
 
 def chain_features(searched: list[ChainTurn], is_present: np.ndarray) -> Features:
-    """[questions, columns] or [questions, 1].
-
-    `reached` is the probability of the likeliest chain that ends in a candidate, `leads_on` that of the likeliest
-    that goes on from it, and `expected` averages over the chains that it could join.
-    """
+    """[questions, columns] or [questions, 1]."""
     first, nothing = searched[0].onward, np.zeros(is_present.shape)
-    features = {"first": first, "first_rank": rank(first, is_present), "first_best": first.max(axis=1, keepdims=True)}
-    belief, reached, best_onward, all_joint, all_weight = first, first, nothing, 0.3 * first, nothing + 0.3
-    for length in range(1, len(BEAMS) + 1):
-        ends_here = leads_on = nothing
-        if length < len(searched):
-            turn, is_member = searched[length], np.zeros(searched[length].onward.shape, bool)
-            np.put_along_axis(is_member, turn.chains.members, True, axis=1)
-            joint = _by_question(np.add, turn, turn.joint, len(first))
-            weight = _by_question(np.add, turn, np.where(is_member, 0, turn.weights[:, None]), len(first))
-            ends_here = _by_question(np.maximum, turn, turn.joint, len(first))
-            longer = np.where(is_member, turn.joint.max(axis=1, keepdims=True), 0)
-            leads_on = _by_question(np.maximum, turn, longer, len(first))
-            best_onward = np.maximum(best_onward, _by_question(np.maximum, turn, turn.onward, len(first)))
-            belief = np.where(weight > 0, (joint + _PRIOR * belief) / (weight + _PRIOR), belief)
-            reached, all_joint, all_weight = np.maximum(reached, ends_here), all_joint + joint, all_weight + weight
-        features |= {f"expected_{length}": belief, f"reached_{length}": ends_here, f"leads_on_{length}": leads_on}
-    expected = all_joint / all_weight
-    return features | {
+    # Each has an entry for each length of chain, from 0.
+    beliefs, ends_here, leads_on = [first], [first], [nothing]
+    best_onward, all_joint, all_weight = nothing, 0.3 * first, nothing + 0.3
+    for turn in searched[1:]:
+        by_question = partial(_by_question, turn=turn, questions=len(first))
+        is_member = np.zeros(turn.onward.shape, bool)
+        np.put_along_axis(is_member, turn.chains.members, True, axis=1)
+        joint = by_question(np.add, turn.joint)
+        weight = by_question(np.add, np.where(is_member, 0, turn.weights[:, None]))
+        beliefs.append(np.where(weight > 0, (joint + _PRIOR * beliefs[-1]) / (weight + _PRIOR), beliefs[-1]))
+        ends_here.append(by_question(np.maximum, turn.joint))
+        leads_on.append(by_question(np.maximum, np.where(is_member, turn.joint.max(axis=1, keepdims=True), 0)))
+        best_onward = np.maximum(best_onward, by_question(np.maximum, turn.onward))
+        all_joint, all_weight = all_joint + joint, all_weight + weight
+    for _ in range(len(searched), len(BEAMS) + 1):
+        beliefs.append(beliefs[-1])
+        ends_here.append(nothing)
+        leads_on.append(nothing)
+    reached, expected = np.maximum.reduce(ends_here), all_joint / all_weight
+    return {
+        # The probability that the candidate is evidence, from the question alone.
+        "first": first,
+        "first_rank": rank(first, is_present),
+        # The probability of the likeliest chain that ends in it.
         "reached": reached,
         "reached_rank": rank(reached, is_present),
+        # The same where it is the second passage, and the third.
+        "reached_1": ends_here[1],
+        "reached_2": ends_here[2],
+        # The probability of the likeliest chain of two passages, and of three, that goes on from it.
+        "leads_on_1": leads_on[1],
+        "leads_on_2": leads_on[2],
+        # Its probability, averaged over all the chains that it could join.
         "expected": expected,
         "expected_rank": rank(expected, is_present),
         "expected_lead": lead(expected, is_present),
+        # The same over the chains of one, two and three passages.
+        **{f"expected_{length}": beliefs[length] for length in (1, 2, 3)},
+        # Its highest probability after any chain, however unlikely that chain is.
         "best_onward": best_onward,
-        "best_pair": features["reached_1"].max(axis=1, keepdims=True),
+        # The probability of the question's likeliest chain of two.
+        "best_pair": ends_here[1].max(axis=1, keepdims=True),
     }

@@ -52,7 +52,8 @@ def learned_findings(surveyed: Survey, sds: np.ndarray, of_evidence: Features, e
 
 def _by_rules(block: Block, settings: Settings) -> list[Finding]:
     """With SDC off nothing is learned: a fixed rule stands in for each probability."""
-    rows, _, scores, *_ = survey(block, settings, _first_by_rule, _step_by_rule, min(turns(settings), 1))
+    surveyed = survey(block, settings, _first_by_rule, _step_by_rule, min(turns(settings), 1))
+    rows, scores = surveyed.rows, surveyed.scores
     evidence = np.where(rows >= 0, scores["tve"], NO_EVIDENCE).max(axis=1)
     return _findings(rows, scores, scores.get("spiral", scores["tve"]), evidence)
 

@@ -1,4 +1,9 @@
-"""How each candidate connects to the passages of a chain, and how much it adds of what the chain leaves unanswered."""
+"""How each candidate connects to the passages of a chain, and how much it adds of what the chain leaves unanswered.
+
+The rest is the question less the words that the chain has. A source is a passage of the chain, and a bridge is a name
+that a source has and the question lacks. A feature that ends in `_rank` is that score's rank among the candidates, and
+one in `_lead` its margin over the best of the others.
+"""
 
 from functools import partial
 from typing import NamedTuple
@@ -9,7 +14,7 @@ from sigmavortex.index.link_fields import NameRole, StemRole
 from sigmavortex.runtime.keys import equal_pairs, owned
 from sigmavortex.stages.calibrated.arrays import Features, largest_at, lead, rank, sum_at, weighted
 from sigmavortex.stages.calibrated.candidates import Candidates
-from sigmavortex.stages.calibrated.sources import NEAR_WORDS, UNMARKED, Sources
+from sigmavortex.stages.calibrated.sources import UNMARKED, Sources
 
 # By a name's role in a passage: how far the passage is about that name.
 _ABOUTNESS = np.array([0.3, 0.6, 1, 1])
@@ -48,7 +53,6 @@ def _name_links(candidates: Candidates, sources: Sources) -> tuple[Features, np.
     is_bridge, is_marked, is_whole_there = ~here.is_asked, here.roles != UNMARKED, there.roles >= NameRole.WHOLE
     heads_there = (there.roles >= NameRole.HEADING) & ~same_title[cells]
     heads_here = (here.roles >= NameRole.HEADING) & ~same_title[cells]
-    is_shared, is_whole = is_bridge & is_marked, is_bridge & here.is_whole & is_whole_there
     strengths = np.where(is_marked | heads_there, here.strengths * np.where(is_whole_there, 1, 0.6), 0)
     bridge = largest_at(shape, cells, strengths)
     is_strongest = (strengths > 0) & (strengths == bridge[cells])
@@ -57,23 +61,24 @@ def _name_links(candidates: Candidates, sources: Sources) -> tuple[Features, np.
     is_near = np.zeros((*shape, bits.shape[1]), bool)
     is_near[here.sources[is_strongest][pairs], there.columns[is_strongest][pairs], term_numbers] = True
     return {
+        # The rarity of a bridge that is the candidate's heading.
         "names_it": largest(here.rarities * np.where(here.is_whole, 1, 0.5), is_bridge & heads_there),
-        "names_it_salience": largest(here.saliences, is_bridge & heads_there),
+        # How early the source mentions that bridge.
+        "names_it_early": largest(here.earliness, is_bridge & heads_there),
+        # 2 if the source mentions the candidate's main heading, or 1 if the question does too.
         "names_it_loosely": largest(np.where(is_bridge, 2, 1), heads_there & (there.roles == NameRole.MAIN_HEADING)),
+        # The rarity of the source's heading, if the candidate mentions it.
         "is_named_by": largest(here.rarities, is_bridge & heads_here),
-        "named_in_question_too": largest(here.rarities, here.is_asked & heads_here),
-        "shared_name": largest(here.rarities, is_shared),
-        "shared_whole_name": largest(here.rarities, is_whole),
-        "shared_names": sum_at(shape, cells, np.where(is_whole, here.rarities**2, 0)),
+        # The rarity of the rarest bridge that the candidate has too.
+        "shared_name": largest(here.rarities, is_bridge & is_marked),
+        # The same for one that is no mere piece of a longer name in either.
+        "shared_whole_name": largest(here.rarities, is_bridge & here.is_whole & is_whole_there),
+        # The rarity of a name that the question, the source and the candidate all have.
         "asked_name": largest(here.rarities, here.is_asked & is_marked),
+        # The strength of the strongest bridge that the candidate has.
         "bridge": bridge,
+        # The same for one that stands in its title or opens its text.
         "bridge_in_title": largest(strengths, there.places == 0),
-        "bridge_early": largest(1 / (1 + there.places / NEAR_WORDS), is_strongest),
-        "bridge_repeats": largest(there.counts, is_strongest),
-        "bridge_salience": largest(here.saliences, is_strongest),
-        "bridge_sentence_cover": largest(here.sentence_covers, is_strongest),
-        "salient_name": largest(here.saliences, is_bridge & here.is_whole),
-        "same_title": same_title,
     }, is_near
 
 
@@ -86,123 +91,105 @@ def _stem_links(candidates: Candidates, sources: Sources) -> Features:
     whole = np.maximum(sum_at((len(sources),), (stems.sources,), stems.rarities**3), 1e-9)
     asked_in_title = candidates["in_title"].sum(axis=2)[owners]
     return {
-        "heading_overlap": summed(roles == StemRole.HEADING) / np.maximum(candidates["heading_stems"][owners], 1),
+        # The share of the candidate's title that the source or the question has.
         "title_explained": (summed(roles > StemRole.TEXT) + asked_in_title)
         / np.maximum(candidates["title_stems"][owners], 1),
+        # The rarity of the rarest stem that both passages have and the question lacks.
         "shared_stem": largest_at(shape, cells, rarities),
+        # The share of the source's rare stems that the candidate has.
         "shared_stems": (summed(rarities**3) / whole[:, None]).astype(np.float32),
     }
 
 
-def _contests(
+def _bridge_shares(
     candidates: Candidates, chains: Chains, sources: Sources, members: np.ndarray, fit: np.ndarray
 ) -> Features:
-    """Each name of a chain is contested by the candidates that have it too, and most of it goes to the one that is
-    about the name and fits the rest best. `fit` and the features are [chains, columns].
+    """For each bridge, a softmax over the candidates that mention it, by how far each is about it and fits the rest.
+
+    `fit` and the features are [chains, columns].
     """
     bridges = sources.mentions[~sources.mentions.is_asked & (sources.mentions.roles != UNMARKED)]
     slots, places = equal_pairs(members.ravel(), bridges.sources)
     numbers, bridges, is_other = slots // members.shape[1], bridges[places], chains.others(candidates)
-    contests, places = equal_pairs(owned(bridges.keys, chains.owners[numbers]), candidates.names.keys)
-    is_entered = is_other[numbers[contests], candidates.names.columns[places]]
-    contests, there = contests[is_entered], candidates.names[places[is_entered]]
-    cells, here = (numbers[contests], there.columns), bridges[contests]
+    softmaxes, places = equal_pairs(owned(bridges.keys, chains.owners[numbers]), candidates.names.keys)
+    is_entered = is_other[numbers[softmaxes], candidates.names.columns[places]]
+    softmaxes, there = softmaxes[is_entered], candidates.names[places[is_entered]]
+    cells, here = (numbers[softmaxes], there.columns), bridges[softmaxes]
     aboutness = _ABOUTNESS[there.roles] / (1 + there.places / 30) + 0.1 * np.minimum(there.counts, 4)
-    odds, wholeness = np.exp(6 * fit[cells] + 2 * aboutness), np.where(here.is_whole, 1, 0.4)
-    won = wholeness * odds / np.bincount(contests, odds)[contests]
-    largest, salient = partial(largest_at, fit.shape, cells), won * (0.2 + here.saliences)
+    odds = np.exp(6 * fit[cells] + 2 * aboutness)
+    shares = np.where(here.is_whole, 1, 0.4) * odds / np.bincount(softmaxes, odds)[softmaxes]
+    largest, salient = partial(largest_at, fit.shape, cells), shares * (0.2 + here.saliences)
     fitting = largest(salient * fit[cells]).astype(np.float32)
-    about = largest(aboutness * wholeness * (0.3 + here.saliences) * here.rarities**0.5)
     return {
-        "contest": largest(won),
-        "contest_salient": largest(salient),
-        "contest_fit": fitting,
-        "contest_lead": lead(fitting, is_other),
-        "contest_rank": rank(fitting, is_other),
-        "contests": sum_at(fit.shape, cells, salient * here.rarities * aboutness),
-        "about_bridge": about,
-        "about_bridge_fit": about * (fit + 0.1),
-        "about_bridge_lead": lead(about * (fit + 0.1), is_other),
+        # The candidate's largest share of any bridge.
+        "share": largest(shares),
+        # The same, weighted by how near the bridge stands to the question's words.
+        "salient_share": largest(salient),
+        # That again, weighted by the candidate's fit to the rest.
+        "fitting_share": fitting,
+        "fitting_share_lead": lead(fitting, is_other),
+        # The sum of its salient shares, weighted by each bridge's rarity.
+        "summed_shares": sum_at(fit.shape, cells, salient * here.rarities * aboutness),
     }
 
 
 def link_features(
-    candidates: Candidates, chains: Chains, sources: Sources, members: np.ndarray, rest_vectors: np.ndarray
+    candidates: Candidates, chains: Chains, sources: Sources, members: np.ndarray, rests: np.ndarray, hops: np.ndarray
 ) -> Features:
     """[chains, columns] or [chains, 1].
 
-    `members` is [chains, length] and numbers the `sources`. `rest_vectors` encode what each chain leaves of its
-    question, which is called the rest.
+    `members` is [chains, length] and numbers the `sources`. `rests` and `hops` are the vectors of each chain's rest and
+    of its hop query.
     """
     owners, terms, is_other = chains.owners, candidates.terms, chains.others(candidates)
     by_source, is_near = _name_links(candidates, sources)
-    by_source |= _stem_links(candidates, sources)
-    source_vectors = [
-        candidates.vectors[owner][column] for owner, column in zip(sources.owners, sources.columns, strict=True)
-    ]
-    by_source["closeness"] = candidates.similarity_to(sources.owners, np.array(source_vectors))
-    links = {name: values[members].max(axis=1) for name, values in by_source.items()}
-    last = {name: by_source[name][members[:, -1]] for name in ("names_it", "bridge", "closeness")}
-
-    covered = chains.covered_terms(candidates)
-    is_left = terms.is_term[owners] & ~covered.any(axis=1)
-    weights, rarity, name_rarity = terms.weights[owners], terms.rarity[owners], terms.name_rarity[owners]
-    left_weights = weights * is_left
-    left_share = np.maximum(left_weights.sum(axis=1, keepdims=True), 1e-9)
-    covers, in_title = candidates["covers"][owners].astype(float), candidates["in_title"][owners].astype(float)
-    gain_share = weighted(covers, left_weights / left_share)
-    rest_bm25 = weighted(candidates["saturated"][owners], left_weights / left_share)
-    rest = candidates.similarity_to(owners, rest_vectors)
-    direct = np.maximum(links["names_it"], links["is_named_by"])
-    linked = np.maximum(links["bridge"], direct)
-    fit = np.maximum(rest, 0) + 0.5 * rest_bm25
-    joint, onward = linked * (fit + 0.1), rest + 0.6 * last["closeness"]
     to_members = np.maximum.reduce([by_source[name] for name in ("bridge", "names_it", "is_named_by")])[members]
     among_members = np.take_along_axis(to_members, chains.members[:, None, :], axis=2) * (1 - np.eye(members.shape[1]))
-    # A nested question is answered from the inside out, so the next hop's words stand beside those of the last.
-    distances = np.abs(terms.places[owners][:, :, None] - terms.places[owners][:, None, :])
-    beside_last = (np.exp(-distances / 4) * (covered[:, -1] * rarity)[:, None, :]).max(axis=2)
-    return (
-        links
-        | _contests(candidates, chains, sources, members, fit)
-        | {
-            "linked_to_all": to_members.min(axis=1),
-            "weakest_link": among_members.max(axis=2).min(axis=1, keepdims=True),
-            "onward": onward,
-            "onward_lead": lead(onward, is_other),
-            "onward_rank": rank(onward, is_other),
-            "chain_similarity": candidates["similarity"][owners[:, None], chains.members].max(axis=1, keepdims=True),
-            "chain_named": candidates["heading_mass"][owners[:, None], chains.members].max(axis=1, keepdims=True),
-            "chain_length": np.full((len(owners), 1), members.shape[1]),
-            "left": left_share,
-            "names_left": (name_rarity * is_left).sum(axis=1, keepdims=True),
-            "terms_left": is_left.sum(axis=1, keepdims=True),
-            "gain": gain_share * left_share,
-            "gain_share": gain_share,
-            "gain_lead": lead(gain_share, is_other),
-            "name_gain": weighted(covers, name_rarity * is_left),
-            "plain_gain": weighted(covers, terms.plain_weights[owners] * is_left),
-            "title_gain": weighted(in_title, rarity * is_left),
-            "title_repeat": weighted(in_title, rarity * ~is_left),
-            "exclusive_gain": weighted(covers, rarity * is_left / np.maximum(covers.sum(axis=1), 1)),
-            "adjacent_gain": weighted(covers, rarity * is_left * beside_last),
-            "repeat": weighted(covers, terms.name_weights[owners] * ~is_left),
-            "near_gain": weighted(is_near[members].any(axis=1), left_weights / left_share),
-            "rest_bm25": rest_bm25,
-            "rest_bm25_rank": rank(rest_bm25, is_other),
-            "rest": rest,
-            "rest_lead": lead(rest, is_other),
-            "rest_rank": rank(rest, is_other),
-            "rest_rise": rest - candidates["similarity"][owners],
-            "last_link": np.maximum(last["names_it"], last["bridge"]),
-            "last_closeness": last["closeness"],
-            "closeness_lead": lead(links["closeness"], is_other),
-            "shared_stems_lead": lead(links["shared_stems"], is_other),
-            "direct_links": ((direct > 0.3) & is_other).sum(axis=1, keepdims=True),
-            "linked_lead": lead(linked, is_other),
-            "joint": joint,
-            "joint_lead": lead(joint, is_other),
-            "joint_rank": rank(joint, is_other),
-            "direct_lead": lead(np.where(direct > 0, joint, 0), is_other),
-        }
-    )
+    links = {name: each[members].max(axis=1) for name, each in (by_source | _stem_links(candidates, sources)).items()}
+    direct = np.maximum(links["names_it"], links.pop("is_named_by"))
+    linked = np.maximum(links.pop("bridge"), direct)
+
+    is_left = terms.is_term[owners] & ~np.any(chains.covered_terms(candidates), axis=1)
+    left_weights = terms.weights[owners] * is_left
+    left = np.maximum(left_weights.sum(axis=1, keepdims=True), 1e-9)
+    covers = candidates["covers"][owners].astype(float)
+    gain_share = weighted(covers, left_weights / left)
+    last = [candidates.vectors[owner][column] for owner, column in zip(owners, chains.members[:, -1], strict=True)]
+    rest, hop, closeness = (candidates.similarity_to(owners, vectors) for vectors in (rests, hops, np.array(last)))
+    fit = np.maximum(rest, 0) + 0.5 * weighted(candidates["saturated"][owners], left_weights / left)
+    joint, onward = linked * (fit + 0.1), rest + 0.6 * closeness
+    return {
+        **links,
+        **_bridge_shares(candidates, chains, sources, members, fit),
+        # The candidate's strongest link, by any kind of name, to some passage of the chain.
+        "linked_lead": lead(linked, is_other),
+        # Its weakest link to any of them.
+        "linked_to_all": to_members.min(axis=1),
+        # How well the least connected passage of the chain is linked to the others.
+        "weakest_link": among_members.max(axis=2).min(axis=1, keepdims=True),
+        # The share of the question's weight that the chain leaves.
+        "left": left,
+        # The share of the question's weight that the candidate adds.
+        "gain": gain_share * left,
+        "gain_lead": lead(gain_share, is_other),
+        # The rarity of the terms that it adds, each divided among the candidates that have it.
+        "exclusive_gain": weighted(covers, terms.rarity[owners] * is_left / np.maximum(covers.sum(axis=1), 1)),
+        # The share of the rest that stands in one sentence with the bridge.
+        "near_gain": weighted(is_near[members].any(axis=1), left_weights / left),
+        # Its similarity to the rest.
+        "rest": rest,
+        "rest_rank": rank(rest, is_other),
+        # Its similarity to the hop query.
+        "hop": hop,
+        "hop_lead": lead(hop, is_other),
+        "hop_rank": rank(hop, is_other),
+        # Its similarity to the rest, plus 0.6 of that to the chain's last passage.
+        "onward_lead": lead(onward, is_other),
+        "onward_rank": rank(onward, is_other),
+        # Its strongest link times its fit to the rest.
+        "joint": joint,
+        "joint_lead": lead(joint, is_other),
+        "joint_rank": rank(joint, is_other),
+        # The same lead, where only a link through either passage's heading counts.
+        "direct_lead": lead(np.where(direct > 0, joint, 0), is_other),
+    }

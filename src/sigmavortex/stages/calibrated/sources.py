@@ -9,9 +9,10 @@ from sigmavortex.index.word_forms import longer_phrase_keys
 from sigmavortex.runtime.block import Block
 from sigmavortex.runtime.keys import equal_pairs, flattened, owned
 from sigmavortex.stages.calibrated.arrays import Columns, largest_at
-from sigmavortex.stages.calibrated.candidates import NAMES, STEMS, WORD_COLUMNS, Candidates, taken
+from sigmavortex.stages.calibrated.candidates import NAMES, STEMS, Candidates, taken
 from sigmavortex.stages.calibrated.terms import rarity
 
+_WORD_COLUMNS = ["word_keys", "word_stems"]
 NEAR_WORDS = 10
 _REACH = 4 * NEAR_WORDS
 _NEARNESS = np.exp(-np.abs(np.arange(-_REACH, _REACH + 1)) / NEAR_WORDS)
@@ -32,8 +33,10 @@ class Mentions(Columns):
     is_asked: np.ndarray
     # How near it stands to the question's words, from 0 to 1.
     saliences: np.ndarray
-    # The share of the question that its sentence covers.
-    sentence_covers: np.ndarray
+    # 1 at the start of its passage, and falling towards 0.
+    earliness: np.ndarray
+    # The stem of a name of one word, and otherwise 0.
+    stems: np.ndarray
 
     @property
     def is_whole(self) -> np.ndarray:
@@ -62,11 +65,11 @@ class Sources:
     def __init__(self, block: Block, candidates: Candidates, owners: np.ndarray, columns: np.ndarray) -> None:
         self._block, self._candidates, self.owners, self.columns = block, candidates, owners, columns
         rows = candidates.rows[owners, columns]
-        table = taken(block, STEMS, ["keys", *WORD_COLUMNS], rows)
+        table = taken(block, STEMS, ["keys", *_WORD_COLUMNS], rows)
         sources, keys = flattened(table, ["keys"])
         is_asked = (candidates.terms.keys[owners[sources]] == keys[:, None]).any(axis=1)
         self.stems = Stems(sources, keys, self._rarities("stems", keys, sources), is_asked)
-        self._word_sources, self._words, self._word_stems, self._word_sentences = flattened(table, WORD_COLUMNS)
+        self._word_sources, self._words, self._word_stems = flattened(table, _WORD_COLUMNS)
         self._first_words = np.searchsorted(self._word_sources, np.arange(len(rows) + 1))
         self.mentions = self._mentions(rows)
 
@@ -77,25 +80,28 @@ class Sources:
         return rarity(self._block.frequencies(field, keys, self.owners[sources]), self._block.index.size)
 
     def _mentions(self, rows: np.ndarray) -> Mentions:
-        columns = ["keys", "roles", "places", "sentences"]
+        columns = ["keys", "roles", "places"]
         named = flattened(taken(self._block, NAMES, columns, rows), columns)
         named.append(self._rarities("names", named[1], named[0]))
-        sources, keys, roles, places, sentences, rarities = map(
-            np.concatenate, zip(named, self._unmarked_titles(), strict=True)
-        )
+        sources, keys, roles, places, rarities = map(np.concatenate, zip(named, self._unmarked_titles(), strict=True))
         # A name with capitals is also among the titles that are looked for without them. It counts once.
         first = np.unique(owned(keys, sources), return_index=True)[1]
         first = first[np.lexsort((first, sources[first]))]
-        sources, keys, roles, places, sentences, rarities = (
-            values[first] for values in (sources, keys, roles, places, sentences, rarities)
-        )
+        sources, keys, roles, places, rarities = (values[first] for values in (sources, keys, roles, places, rarities))
         terms, owners = self._candidates.terms, self.owners[sources]
         is_asked = np.isin(owned(keys, owners), owned(terms.spans.keys, terms.spans.owners))
         nearness = np.where(is_asked, 0, self._nearness_to_terms(sources, places))
         saliences = nearness / np.maximum(largest_at((len(self),), (sources,), nearness), 1e-9)[sources]
-        in_sentence = self._candidates["sentence_bits"][owners, self.columns[sources]] >> sentences[:, None] & 1
-        covers = (in_sentence * terms.weights[owners]).sum(axis=1).astype(np.float32)
-        return Mentions(sources, keys, roles, rarities, is_asked, saliences.astype(np.float32), covers)
+        earliness, stems = 1 / (1 + places / NEAR_WORDS), self._stems_at(sources, places, keys)
+        return Mentions(sources, keys, roles, rarities, is_asked, saliences.astype(np.float32), earliness, stems)
+
+    def _stems_at(self, sources: np.ndarray, places: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        """The stem of the word at each place, if that word is the whole of the name with this key. Otherwise 0."""
+        words, stems = self._first_words[sources] + places, np.zeros(len(keys), np.int64)
+        is_in_text = words < self._first_words[sources + 1]
+        words = words[is_in_text]
+        stems[is_in_text] = np.where(self._words[words] == keys[is_in_text], self._word_stems[words], 0)
+        return stems
 
     def _unmarked_titles(self) -> list[np.ndarray]:
         """Runs of words that are the heading of some passage, in the layout of the names.
@@ -117,7 +123,7 @@ class Sources:
         is_title = self._block.frequencies("titles", keys, self.owners[sources[starts]]) > 0
         starts, keys, rarest = starts[is_title], keys[is_title], rarest[is_title]
         places = starts - self._first_words[sources[starts]]
-        return [sources[starts], keys, np.full(len(keys), UNMARKED), places, self._word_sentences[starts], rarest]
+        return [sources[starts], keys, np.full(len(keys), UNMARKED), places, rarest]
 
     def _nearness_to_terms(self, sources: np.ndarray, places: np.ndarray) -> np.ndarray:
         """For places in the sources: the weight of the question's terms, fading with their distance in words."""

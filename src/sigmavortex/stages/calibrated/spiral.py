@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sigmavortex.index.word_forms import plain_words, stem_keys
 from sigmavortex.model_io import unit_length
 from sigmavortex.runtime.block import Block, Owners
 from sigmavortex.runtime.keys import equal_pairs, owned
@@ -11,12 +12,12 @@ from sigmavortex.runtime.pool import gather
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.settings.stages import Bm25
 from sigmavortex.stages.calibrated.arrays import Features
-from sigmavortex.stages.calibrated.candidates import Candidates
+from sigmavortex.stages.calibrated.candidates import Candidates, sentence_at
 from sigmavortex.stages.calibrated.fragments import background_fragments
 from sigmavortex.stages.calibrated.links import Chains, link_features
 from sigmavortex.stages.calibrated.matching import dense_features, lexical_features
-from sigmavortex.stages.calibrated.sources import Sources
-from sigmavortex.stages.calibrated.terms import Terms
+from sigmavortex.stages.calibrated.sources import Mentions, Sources
+from sigmavortex.stages.calibrated.terms import Terms, as_text
 from sigmavortex.stages.retrieval import search_space
 
 _BY_FREQUENCY, _BY_PRESENCE = Bm25(), Bm25(k1=0, b=0)
@@ -24,6 +25,10 @@ _BY_FREQUENCY, _BY_PRESENCE = Bm25(), Bm25(k1=0, b=0)
 _DEEP = 50
 # Commoner names and terms are not searched for: their postings are most of the cost, and they lead everywhere.
 _LEAST_RARITY = 0.33
+_MOST_NAME_WORDS, _MOST_HOP_WORDS = 8, 14
+
+# For each search, the weight of each key.
+Queries = list[dict[int, float]]
 
 
 class Spiral:
@@ -52,7 +57,9 @@ class Spiral:
         cells, members = np.unique(owners[:, None] * width + chains.members, return_inverse=True)
         sources = Sources(block, candidates, *np.divmod(cells, width))
         is_covered = np.any(chains.covered_terms(candidates), axis=1)
-        rest_vectors = self._encode(candidates.terms.rests(owners, is_covered), owners)
+        rests = candidates.terms.rests(owners, is_covered)
+        texts = rests + self._hop_queries(chains, rests)
+        rest_vectors, hop_vectors = np.split(self._encode(texts, np.tile(owners, 2)), 2)
         numbers, places = equal_pairs(members[:, -1], sources.mentions.sources)
         bridges = sources.mentions[places]
         is_searched = bridges.is_whole & (bridges.rarities >= _LEAST_RARITY)
@@ -62,11 +69,29 @@ class Spiral:
             block.match(field, queries, _DEEP, _BY_PRESENCE, owners).rows
             for field, queries in (("titles", titles), ("names", names))
         )
-        by_terms = self._match_terms(owners, candidates.terms.is_term[owners] & ~is_covered, _DEEP)
+        is_left = candidates.terms.is_term[owners] & ~is_covered
+        by_terms = self._match_terms(owners, is_left, _DEEP)
         fitting = self._best_fitting(np.hstack([by_title, by_name]), by_terms, rest_vectors)
-        self._add(owners, np.hstack([by_title[:, :8], by_name[:, :5], by_terms[:, :4], fitting]))
+        by_both = self._match_terms(owners, is_left, 6, _name_words(len(owners), numbers, bridges))
+        self._add(owners, np.hstack([by_title[:, :8], by_name[:, :5], by_terms[:, :4], by_both, fitting]))
         by_chain = {name: values[owners] for name, values in self.question_features.items()}
-        return by_chain | link_features(candidates, chains, sources, members, rest_vectors)
+        return by_chain | link_features(candidates, chains, sources, members, rest_vectors, hop_vectors)
+
+    def _hop_queries(self, chains: Chains, rests: list[str]) -> list[str]:
+        """Each rest, and then the new words of the last passage's best sentence, among which the bridge should be."""
+        candidates, cells = self.candidates, (chains.owners, chains.members[:, -1])
+        passages, queries = self._block.passages(candidates.rows[cells]), []
+        for owner, rest, passage, place in zip(
+            chains.owners, rests, passages, candidates["best_sentence"][cells], strict=True
+        ):
+            words, asked = plain_words(sentence_at(passage, place)), {0, *candidates.terms.keys[owner].tolist()}
+            new = [
+                word
+                for word, stem in zip(words, stem_keys(words), strict=True)
+                if not (stem in asked or word.isdigit())
+            ]
+            queries.append(f"{rest} {as_text(new[:_MOST_HOP_WORDS])}")
+        return queries
 
     def _best_fitting(self, linked: np.ndarray, by_terms: np.ndarray, rest_vectors: np.ndarray) -> np.ndarray:
         """Of the passages that each chain links to, those that best fit its rest by their vectors and their terms.
@@ -91,11 +116,15 @@ class Spiral:
         vectors = self._block.encode(self._settings.encoder, texts, owners)
         return vectors if self._settings.encoder.gives_unit_vectors else unit_length(vectors)
 
-    def _match_terms(self, owners: np.ndarray, is_wanted: np.ndarray, k: int) -> np.ndarray:
-        """`is_wanted` is [owners, terms]."""
+    def _match_terms(
+        self, owners: np.ndarray, is_wanted: np.ndarray, k: int, more: Queries | None = None
+    ) -> np.ndarray:
+        """`is_wanted` is [owners, terms]. `more` has further stems for each owner's query."""
         is_wanted = is_wanted & (self.candidates.terms.rarity[owners] >= _LEAST_RARITY)
         numbers, keys = np.nonzero(is_wanted)[0], self.candidates.terms.keys[owners][is_wanted]
         queries = _queries(len(owners), numbers, keys, np.ones(len(keys)))
+        if more:
+            queries = [further | query for further, query in zip(more, queries, strict=True)]
         return self._block.match("stems", queries, k, _BY_FREQUENCY, owners).rows
 
     def _add(self, owners: np.ndarray, rows: np.ndarray) -> None:
@@ -107,9 +136,20 @@ class Spiral:
             self.question_features |= lexical_features(self.candidates)
 
 
-def _queries(count: int, numbers: np.ndarray, keys: np.ndarray, weights: np.ndarray) -> list[dict[int, float]]:
+def _name_words(count: int, numbers: np.ndarray, bridges: Mentions) -> Queries:
+    """For each chain, the stems of its likeliest bridges.
+
+    A common name has more passages than a turn looks at. Searched with the rest of the question, it leads to the one
+    that has both.
+    """
+    is_searched = (bridges.stems > 0) & (bridges.rarities >= _LEAST_RARITY) & ~bridges.is_asked
+    queries = _queries(count, numbers, bridges.stems, is_searched * (0.3 + 0.4 * bridges.saliences))
+    return [dict(sorted(query.items(), key=lambda item: -item[1])[:_MOST_NAME_WORDS]) for query in queries]
+
+
+def _queries(count: int, numbers: np.ndarray, keys: np.ndarray, weights: np.ndarray) -> Queries:
     """Each key goes to the query of its number, unless its weight is 0."""
-    queries: list[dict[int, float]] = [{} for _ in range(count)]
+    queries: Queries = [{} for _ in range(count)]
     is_used = weights > 0
     for number, key, weight in zip(*(values[is_used].tolist() for values in (numbers, keys, weights)), strict=True):
         queries[number][key] = weight

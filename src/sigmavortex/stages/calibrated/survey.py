@@ -16,7 +16,9 @@ from sigmavortex.stages.calibrated.trees import Trees
 class Survey(NamedTuple):
     # [questions, columns]: each candidate's corpus row, or −1.
     rows: np.ndarray
-    features: Features
+    # How each candidate matches the question, and what the chains say of it.
+    matches: Features
+    of_chains: Features
     # Columns of the `candidates` table.
     scores: Features
     terms: Terms
@@ -27,19 +29,19 @@ class Survey(NamedTuple):
 
     def sds(self, final: str | None) -> np.ndarray:
         """[questions, columns]: the probability that each candidate is on the evidence chain."""
-        return Trees(final)(self.features, self.rows >= 0) if final else self.features["first"]
+        return Trees(final)(self.of_chains, self.rows >= 0) if final else self.of_chains["first"]
 
 
 def survey(block: Block, settings: Settings, first: Scorer, step: Scorer, turns: int) -> Survey:
     spiral = Spiral(block, settings)
     searched, candidates = search_chains(spiral, first, step, turns), spiral.candidates
-    features = chain_features(searched, candidates.is_present) | spiral.question_features
+    matches, of_chains = spiral.question_features, chain_features(searched, candidates.is_present)
     cosines = candidates["cosine"].astype(float)
-    scores = {"cos_sem": cosines, "tve": tve_score(features) if settings.tve.enabled else cosines}
+    scores = {"cos_sem": cosines, "tve": tve_score(matches) if settings.tve.enabled else cosines}
     if turns:
-        scores |= {"spiral": features["reached"], "depth": depths(searched)}
+        scores |= {"spiral": of_chains["reached"], "depth": depths(searched)}
     return Survey(
-        candidates.rows, features, scores, candidates.terms, candidates["covers"], candidates["best_sentence"]
+        candidates.rows, matches, of_chains, scores, candidates.terms, candidates["covers"], candidates["best_sentence"]
     )
 
 

@@ -77,9 +77,6 @@ class Terms:
         self.nameness = np.minimum((as_name + 1) / (self.frequencies + 1), 1) * self.is_term
         self.name_rarity = self.rarity * self.nameness**2
         self.weights = _shares(self.rarity**1.5)
-        self.name_weights = _shares(self.weights * self.nameness**2)
-        self.plain_weights = _shares(self.weights * (1.02 - self.nameness))
-        self.places = first_words
 
     def by_word(self, by_term: np.ndarray) -> np.ndarray:
         return (self.word_is_term * by_term[:, None, :]).sum(axis=2)

@@ -32,7 +32,7 @@ class SearchTrees(Group):
 
 class Weights(Group):
     # Raised whenever a feature changes its meaning.
-    format: Literal[2] = 2
+    format: Literal[3] = 3
     # What they were fitted on, and how they did in cross-validation.
     about: dict[str, Any] = {}
     # By `switches`.
