@@ -13,11 +13,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
-import yaml
+from mined_distractors import mined
 from scipy.stats import binomtest, mannwhitneyu
+from timing import data_file
 
 RUNS, REFERENCE = Path("results/calibrated"), Path("results/reference/calibrated")
-METRICS = ["recall_at_5", "context_recall", "context_size"]
+METRICS = ["recall_at_5", "ndcg_at_10", "context_recall", "context_size"]
 
 
 def sigmavortex(*arguments: str) -> None:
@@ -27,7 +28,7 @@ def sigmavortex(*arguments: str) -> None:
 
 def run(name: str, job: str, *overrides: str) -> Path:
     shutil.rmtree(RUNS / name, ignore_errors=True)
-    sigmavortex("run", f"jobs/calibrated/{job}.yaml", *overrides, "--out", str(RUNS / name))
+    sigmavortex("run", f"jobs/calibrated/{job}.yaml", *overrides, "--in-process", "--out", str(RUNS / name))
     return RUNS / name
 
 
@@ -66,27 +67,22 @@ def with_gate(folder: Path) -> pd.DataFrame:
     return pd.concat([retrieval(folder), gate(folder)])
 
 
-def outside() -> pd.DataFrame:
-    """PubMedQA is measured with weights that were fitted without it. No weights have seen XQuAD."""
-    weights = RUNS / "without_pubmedqa.json"
-    if not weights.exists():
-        subprocess.run([sys.executable, Path(__file__).with_name("fitting_data.py")], check=True)
-        names = [entry["name"] for entry in yaml.safe_load(Path("jobs/fit.yaml").read_text())["datasets"]]
-        others = f"datasets=[{','.join(name for name in names if name != 'pubmedqa')}]"
-        sigmavortex("fit", "fit", others, "tve.enabled=true", "vrc.enabled=true", "reader=null", "--out", str(weights))
-    medical = run("pubmedqa", "outside", "datasets=[pubmedqa]", f"calibrated.weights={weights}")
-    languages = run("xquad", "outside", "datasets=[xquad_en,xquad_ru,xquad_zh]")
-    return pd.concat([with_gate(medical), with_gate(languages)])
+def wide() -> pd.DataFrame:
+    if not (distractors := RUNS / "wikipedia.parquet").exists():
+        RUNS.mkdir(parents=True, exist_ok=True)
+        mined(data_file("").parent, "dev", at_random=100_000).to_parquet(distractors)
+    return retrieval(run("wide", "wide"))
 
 
 CHECKS: dict[str, Callable[[], pd.DataFrame]] = {
     "dev": lambda: with_gate(run("dev", "dev")),
-    "outside": outside,
+    "outside": lambda: with_gate(run("outside", "outside")),
+    "people": lambda: with_gate(run("people", "people")),
     "ablation": lambda: retrieval(
         run("ablation", "retrieval", "systems=[calibrated]", "ablation=leave_one_out", "fv=false")
     ),
-    "published": lambda: retrieval(run("published", "published", "datasets=[hipporag_2wiki]")),
-    "merged": lambda: retrieval(run("merged", "merged")),
+    "published": lambda: retrieval(run("published", "published")),
+    "wide": wide,
     "untitled": lambda: retrieval(run("untitled", "retrieval", "titles=false", "datasets=[hotpotqa,musique]")),
     "e5": lambda: retrieval(run("e5", "retrieval", "encoder=intfloat/e5-small-v2", "datasets=[musique]")),
 }

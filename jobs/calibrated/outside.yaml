@@ -1,6 +1,5 @@
-# Other subjects and languages. The shipped weights have seen PubMedQA, so measure it with weights that have not.
+# Other languages. No weights have seen XQuAD.
 datasets:
-  - {name: pubmedqa, path: other/pubmedqa.jsonl}
   - {name: xquad_en, path: other/xquad.en.json}
   - {name: xquad_ru, path: other/xquad.ru.json}
   - {name: xquad_zh, path: other/xquad.zh.json}

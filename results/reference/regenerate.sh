@@ -2,7 +2,7 @@
 # Makes the reference tables and figures again: all of them, or those named. SIGMAVORTEX_DATA names the data's folder.
 # The runs stay in results/reference_runs. Model calls are cached, so an interrupted pass costs nothing to repeat.
 set -euo pipefail
-: "${SIGMAVORTEX_DATA:?Set it to the folder that holds dev/, fit/ and other/}"
+: "${SIGMAVORTEX_DATA:?Set it to the folder that holds dev/, fit/, other/ and wide/}"
 cd "$(dirname "$0")/../.."
 here=results/reference runs=results/reference_runs wanted=" $* "
 
@@ -30,6 +30,8 @@ reference retrieval "main retrieval context published_recall" "funnel" "--ours c
   benchmark reader=null "systems=[naive,bm25,hybrid,vortex,paper,$ungated]"
 reference headline "main headline systems" "" "--ours calibrated" \
   benchmark limit=50 "systems=[naive,hybrid_rerank,paper,$ungated]"
+reference gate "main headline systems" "" "--ours calibrated_ungated" \
+  benchmark limit=50 faithfulness=false 'systems=[naive,calibrated,calibrated_ungated]'
 reference gain "main paired systems confidence" "risk_coverage" "--ours calibrated" \
   benchmark limit=300 sigma.n=null 'datasets=[hotpotqa,2wiki,musique]' 'systems=[naive,calibrated]'
 reference benchmark "main systems retrieval published_systems published_per_dataset" "scores_em" "" \
