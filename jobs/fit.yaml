@@ -1,5 +1,5 @@
 # The shipped weights of `calibrated`: python benchmarks/fitting_data.py && sigmavortex fit fit --out weights.json
-# $SIGMAVORTEX_DATA names the folder that holds fit/, other/ and wide/. For your own weights, list your own labelled data sets.
+# $SIGMAVORTEX_DATA names the folder that holds fit/, other/ and wide/. For your own weights, list your own data sets.
 datasets:
   - {name: hotpotqa, path: fit/hotpotqa.json}
   - {name: 2wiki, path: fit/2wiki.json}

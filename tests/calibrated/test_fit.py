@@ -64,6 +64,17 @@ def test_fitted_weights_find_the_second_hop_of_new_questions(fitted, run_job, tm
     assert weights.about["confidence"]["answers"] == 30
 
 
+@pytest.mark.parametrize(("labelled", "taught"), [(0, 60), (2, 62), (30, 30)])
+def test_enough_unanswerable_questions_take_the_place_of_removed_gold(tmp_path, labelled, taught):
+    dataset = two_hop_set(path := tmp_path / "boats.jsonl", 60, 0)
+    with path.open("a") as file:
+        for number in range(labelled):
+            record = {"id": f"none-{number}", "question": f"Who sank boat {number}?", "answerable": False}
+            print(json.dumps(record | {"answers": [], "paragraphs": []}), file=file)
+    plan = for_fitting(make_plan(load_job({"datasets": [dataset], "systems": ["calibrated"], "reader": None})))
+    assert len(plan.questions["boats"]["unanswerable"]) == taught
+
+
 def test_answers_get_a_confidence_of_their_own(run_job, tmp_path):
     changes = {"sigma": False, "fv.use_nli": False, "fv": False}
     dataset = two_hop_set(tmp_path / "few.jsonl", 4, 2)

@@ -28,6 +28,8 @@ from sigmavortex.storage import Location
 _FEWEST_QUESTIONS = 50
 # A data set gets one foreign question for every so many of its own.
 _OWN_PER_FOREIGN = 4
+# With fewer unanswerable questions than that, its own are asked again without their gold.
+_MOST_OWN_PER_UNANSWERABLE = 3
 
 
 def for_fitting(plan: Plan) -> Plan:
@@ -67,11 +69,10 @@ def _teaching(spec: DatasetSpec, plan: Plan) -> dict[str, list[Question]]:
     by_hash = {text_key(other.text): other for other in given.get("foreign", []) if not other.id.startswith(related)}
     foreign = [by_hash[key] for key in sorted(by_hash)[: len(own) // _OWN_PER_FOREIGN]]
     # Labels are surer than removing the gold, which leaves the answer in any other passage that repeats it.
-    return {
-        "original": own,
-        "unanswerable": given.get("unanswerable") or variants.gold_removed(own),
-        "foreign": foreign,
-    }
+    unanswerable = list(given.get("unanswerable", []))
+    if len(unanswerable) * _MOST_OWN_PER_UNANSWERABLE < len(own):
+        unanswerable += variants.gold_removed(own)
+    return {"original": own, "unanswerable": unanswerable, "foreign": foreign}
 
 
 def fit(plan: Plan, executor: Executor, cache: Location, console: Console, answers: int) -> Weights:

@@ -1,7 +1,7 @@
 """The fields of the `calibrated` profile: a passage's stems, the names that it mentions, and its headings.
 
 Each is a function of one passage, so they shard like the vectors. Beside its `keys`, which are inverted into postings,
-a field holds all that the search needs to know of a candidate, so that no passage's text is read for a question.
+a field holds all that the search needs to know of a candidate, so that a question reads the text of only a few.
 """
 
 from collections import Counter
