@@ -144,14 +144,14 @@ class Candidates:
         }
 
     def _by_words(self, table: pa.RecordBatch, owners: np.ndarray, stem_facts: Features) -> Features:
-        terms, (numbers, words, stems, sentences) = self.terms, flattened(table, WORD_COLUMNS)
+        terms, (numbers, words, stems, word_sentences) = self.terms, flattened(table, WORD_COLUMNS)
         word_owners = owners[numbers]
         term_numbers, places = self._matching_terms(owned(stems, word_owners))
         # For each term, a bit for each sentence that has it. The heading counts as part of every sentence.
         sentence_bits = np.zeros(stem_facts["covers"].shape, np.int64)
-        np.bitwise_or.at(sentence_bits, (numbers[places], term_numbers), 1 << sentences[places].astype(np.int64))
+        np.bitwise_or.at(sentence_bits, (numbers[places], term_numbers), 1 << word_sentences[places].astype(np.int64))
         sentence_bits[stem_facts["in_heading"]] = (1 << LAST_SENTENCE + 1) - 1
-        by_sentence = np.unique(np.append(numbers[places] * 64 + sentences[places], np.arange(len(table)) * 64))
+        by_sentence = np.unique(np.append(numbers[places] * 64 + word_sentences[places], np.arange(len(table)) * 64))
         holders, sentence = np.divmod(by_sentence, 64)
         bits, weights = sentence_bits[holders] >> sentence[:, None], terms.weights[owners[holders]]
 

@@ -12,7 +12,6 @@ from sigmavortex.stages.calibrated.arrays import Columns, largest_at
 from sigmavortex.stages.calibrated.candidates import NAMES, STEMS, Candidates, taken
 from sigmavortex.stages.calibrated.terms import rarity
 
-_WORD_COLUMNS = ["word_keys", "word_stems"]
 NEAR_WORDS = 10
 _REACH = 4 * NEAR_WORDS
 _NEARNESS = np.exp(-np.abs(np.arange(-_REACH, _REACH + 1)) / NEAR_WORDS)
@@ -65,11 +64,11 @@ class Sources:
     def __init__(self, block: Block, candidates: Candidates, owners: np.ndarray, columns: np.ndarray) -> None:
         self._block, self._candidates, self.owners, self.columns = block, candidates, owners, columns
         rows = candidates.rows[owners, columns]
-        table = taken(block, STEMS, ["keys", *_WORD_COLUMNS], rows)
+        table = taken(block, STEMS, ["keys", "word_keys", "word_stems"], rows)
         sources, keys = flattened(table, ["keys"])
         is_asked = (candidates.terms.keys[owners[sources]] == keys[:, None]).any(axis=1)
         self.stems = Stems(sources, keys, self._rarities("stems", keys, sources), is_asked)
-        self._word_sources, self._words, self._word_stems = flattened(table, _WORD_COLUMNS)
+        self._word_sources, self._words, self._word_stems = flattened(table, ["word_keys", "word_stems"])
         self._first_words = np.searchsorted(self._word_sources, np.arange(len(rows) + 1))
         self.mentions = self._mentions(rows)
 

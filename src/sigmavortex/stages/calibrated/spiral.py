@@ -28,7 +28,7 @@ _LEAST_RARITY = 0.33
 _MOST_NAME_WORDS, _MOST_HOP_WORDS = 8, 14
 
 # For each search, the weight of each key.
-Queries = list[dict[int, float]]
+KeyWeights = list[dict[int, float]]
 
 
 class Spiral:
@@ -117,7 +117,7 @@ class Spiral:
         return vectors if self._settings.encoder.gives_unit_vectors else unit_length(vectors)
 
     def _match_terms(
-        self, owners: np.ndarray, is_wanted: np.ndarray, k: int, more: Queries | None = None
+        self, owners: np.ndarray, is_wanted: np.ndarray, k: int, more: KeyWeights | None = None
     ) -> np.ndarray:
         """`is_wanted` is [owners, terms]. `more` has further stems for each owner's query."""
         is_wanted = is_wanted & (self.candidates.terms.rarity[owners] >= _LEAST_RARITY)
@@ -136,7 +136,7 @@ class Spiral:
             self.question_features |= lexical_features(self.candidates)
 
 
-def _name_words(count: int, numbers: np.ndarray, bridges: Mentions) -> Queries:
+def _name_words(count: int, numbers: np.ndarray, bridges: Mentions) -> KeyWeights:
     """For each chain, the stems of its likeliest bridges.
 
     A common name has more passages than a turn looks at. Searched with the rest of the question, it leads to the one
@@ -147,9 +147,9 @@ def _name_words(count: int, numbers: np.ndarray, bridges: Mentions) -> Queries:
     return [dict(sorted(query.items(), key=lambda item: -item[1])[:_MOST_NAME_WORDS]) for query in queries]
 
 
-def _queries(count: int, numbers: np.ndarray, keys: np.ndarray, weights: np.ndarray) -> Queries:
+def _queries(count: int, numbers: np.ndarray, keys: np.ndarray, weights: np.ndarray) -> KeyWeights:
     """Each key goes to the query of its number, unless its weight is 0."""
-    queries: Queries = [{} for _ in range(count)]
+    queries: KeyWeights = [{} for _ in range(count)]
     is_used = weights > 0
     for number, key, weight in zip(*(values[is_used].tolist() for values in (numbers, keys, weights)), strict=True):
         queries[number][key] = weight
