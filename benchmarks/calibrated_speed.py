@@ -12,14 +12,13 @@ Encoding the corpus takes most of the time. With --keep, the corpus and its inde
 
 import argparse
 import json
-import resource
 import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 from corpora import FILES, write_corpus
-from timing import data_file, run_job, timed
+from timing import data_file, processor_seconds_of_commands, run_job, timed
 
 from sigmavortex.datasets.loading import load_dataset
 from sigmavortex.datasets.spec import DatasetSpec
@@ -53,11 +52,6 @@ def job_of(folder: Path, system: str, per_file: int) -> dict[str, Any]:
         "candidates": False,
         "report": False,
     }
-
-
-def processor_seconds_of_commands() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 def cost_of(job: dict[str, Any]) -> Cost:

@@ -23,7 +23,7 @@ from pathlib import Path
 import pandas as pd
 import psutil
 from corpora import renamed_copies, write_plain_questions
-from timing import data_file, record_of, stand_in_models
+from timing import data_file, processor_seconds_of_commands, record_of, stand_in_models
 
 from sigmavortex.records import Passage
 
@@ -48,7 +48,7 @@ def command(cap: float, *arguments: object) -> tuple[float, float, float]:
     def limit() -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (int(cap * 1e9),) * 2)
 
-    before, allocated, mapped = sum(os.times()[2:4]), 0, 0
+    before, allocated, mapped = processor_seconds_of_commands(), 0, 0
     line = [sys.executable, "-m", "sigmavortex", *map(str, arguments), "--in-process"]
     with psutil.Popen(line, stdout=subprocess.DEVNULL, preexec_fn=limit) as process:
         while process.poll() is None:
@@ -57,7 +57,7 @@ def command(cap: float, *arguments: object) -> tuple[float, float, float]:
             time.sleep(0.1)
     if process.returncode:
         sys.exit(f"{line} failed.")
-    return sum(os.times()[2:4]) - before, allocated / 1e9, mapped / 1e9
+    return processor_seconds_of_commands() - before, allocated / 1e9, mapped / 1e9
 
 
 def write_job(folder: Path, systems: list[str], questions: Path, index: Path) -> Path:

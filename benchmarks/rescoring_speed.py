@@ -9,13 +9,14 @@ each question. With --folder the run is kept, and is not made again.
 import argparse
 import json
 import random
-import resource
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+
+from timing import processor_seconds_of_commands
 
 WORDS = [f"word{number}" for number in range(5000)]
 
@@ -57,9 +58,9 @@ def make_run(folder: Path, questions: int, systems: int, datasets: int) -> None:
 
 
 def timed(folder: Path, *arguments: str) -> str:
-    start, before = time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    start, before = time.perf_counter(), processor_seconds_of_commands()
     subprocess.run([sys.executable, "-m", "sigmavortex", *arguments], cwd=folder, check=True, capture_output=True)
-    processor = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    processor = processor_seconds_of_commands() - before
     return f"{time.perf_counter() - start:.1f} s ({processor:.1f} s of CPU)"
 
 

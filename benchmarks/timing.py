@@ -52,11 +52,17 @@ def run_job(job: dict[str, Any], out: Path, cache: Path, *options: str, memory: 
     return timed("-m", "sigmavortex", "run", file, "--out", out, "--cache", cache, *options, memory=memory)
 
 
+def processor_seconds_of_commands() -> float:
+    """Of all that this process has started and waited for."""
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def processor_seconds(job: dict[str, Any], folder: Path) -> float:
     """Of the whole command, in one process and with a cold cache."""
-    out, before = Path(tempfile.mkdtemp(dir=folder)), sum(os.times()[2:4])
+    out, before = Path(tempfile.mkdtemp(dir=folder)), processor_seconds_of_commands()
     run_job(job, out, out.with_suffix(".cache"), "--in-process")
-    return sum(os.times()[2:4]) - before
+    return processor_seconds_of_commands() - before
 
 
 def index_job(job: dict[str, Any], out: Path, cache: Path, *options: Any) -> Timed:
