@@ -1,5 +1,7 @@
 """The cores and the memory that this process may use."""
 
+import ctypes
+import platform
 from functools import cache
 from pathlib import Path
 
@@ -26,6 +28,12 @@ def usable_memory(root: Path = Path("/")) -> int:
             if file.exists() and (limit := file.read_text().strip()).isdigit():
                 limits.append(int(limit))
     return min(limits)
+
+
+def return_freed_memory() -> None:
+    """glibc keeps what a thread has freed, and a model that another thread loads later cannot use it."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def int8_sums_can_overflow() -> bool:

@@ -1,6 +1,7 @@
-"""A model's queue, when some of its replicas do not start."""
+"""A model's queue, when some of its replicas do not start, and when it is closed."""
 
 import asyncio
+import weakref
 
 import msgpack
 import pytest
@@ -45,3 +46,24 @@ def test_a_replica_that_does_not_start_is_noted_whichever_comes_first(tmp_path, 
 def test_it_is_an_error_only_when_none_starts(tmp_path):
     with pytest.raises(RuntimeError, match="out of memory"):
         asked(tmp_path, (False, False))
+
+
+def test_a_closed_queue_does_not_keep_its_model(tmp_path):
+    alive = weakref.WeakSet()
+
+    class Model:
+        async def run(self, method, inputs):
+            return [Served(given, 0.0) for given in inputs]
+
+    async def start():
+        alive.add(model := Model())
+        return Replica(1, model.run)
+
+    async def ask_and_close(queues):
+        await queues.ask(NliSpec(), "entail", ["x"])
+        assert len(alive) == 1
+        await queues.close()
+
+    queues = Queues(Location.of(tmp_path), lambda _: [start()])
+    asyncio.run(ask_and_close(queues))
+    assert not alive

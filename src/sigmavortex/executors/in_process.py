@@ -13,7 +13,7 @@ from sigmavortex.executors.queues import Queues
 from sigmavortex.executors.replicas import LocalModel, Replica
 from sigmavortex.executors.services import Services
 from sigmavortex.index.host import ShardHost
-from sigmavortex.machine import usable_cores, usable_memory
+from sigmavortex.machine import return_freed_memory, usable_cores, usable_memory
 from sigmavortex.models.gpus import usable_gpus
 from sigmavortex.settings.models import ModelSpec
 from sigmavortex.storage import Location
@@ -85,3 +85,4 @@ class InProcess(Executor):
         finally:
             self._queues_thread.close()
             self._threads.shutdown(wait=False, cancel_futures=True)
+            return_freed_memory()

@@ -267,6 +267,8 @@ class _Queue:
         await asyncio.gather(*self._tasks, return_exceptions=True)
         for replica in self._replicas:
             await replica.close()
+        # The local models are freed now, and not when the garbage collector next finds this queue.
+        self._tasks, self._replicas = [], []
 
 
 def _is_kept(served: Served) -> bool:

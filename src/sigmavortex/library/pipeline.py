@@ -103,7 +103,7 @@ class Pipeline:
         self.close()
 
     def close(self) -> None:
-        """Ends the models' threads, also for the pipelines that `using` made from this one."""
+        """Frees the models and ends their threads, also for the pipelines that `using` made from this one."""
         self._executor.close()
 
     def query(self, question: str) -> Result:
