@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from sigmavortex.chat.answers import answer_in, verdict_in
 from sigmavortex.chat.messages import Completion
 from sigmavortex.chat.replies import Reply
+from sigmavortex.chat.tool_calls import UNREADABLE
 from sigmavortex.settings.prompt import Prompt
 
 ANSWERS = [
@@ -141,6 +142,26 @@ def test_a_tool_call_is_read_as_each_family_writes_it(written):
         True,
         False,
     )
+
+
+@pytest.mark.parametrize(
+    ("written", "name", "arguments"),
+    [
+        ('<tool_call>{"name": "Orsk Weir", "arguments": {"year": 1}}</tool_call>', "Orsk Weir", ["year"]),
+        ('<tool_call>{"name": "search", "arguments": {"text": "weir"}</tool_call>', "search", [UNREADABLE]),
+        ("<function=search><parameter=text>we", "search", [UNREADABLE]),
+        ("[TOOL_CALLS] the weir", "unnamed", [UNREADABLE]),
+    ],
+)
+def test_what_is_marked_as_a_call_is_one_however_it_is_written(written, name, arguments):
+    reply = Reply.of(Completion(f"Let me look. {written}"), (), TOOLS)
+    assert [(call.name, list(call.arguments)) for call in reply.tool_calls] == [(name, arguments)]
+    assert reply.text == "Let me look."
+
+
+def test_bare_json_that_names_no_tool_is_an_answer():
+    reply = Reply.of(Completion('{"name": "Orsk Weir"}'), (), TOOLS)
+    assert (reply.text, reply.tool_calls) == ('{"name": "Orsk Weir"}', [])
 
 
 def test_the_first_step_of_some_reasoning_is_not_taken_for_its_answer():

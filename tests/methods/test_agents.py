@@ -122,6 +122,16 @@ def test_tools_as_text_are_cached_under_their_very_words(run, stub, monkeypatch)
         assert "tools" not in last and last["messages"][0]["content"].startswith(wording[:4])
 
 
+def test_a_model_is_told_that_its_call_is_broken_and_tries_again(run, stub):
+    call = '<tool_call>{"name": "search", "arguments": {"text": "born"}%s</tool_call>'
+    replies = iter([call % "", call % "}", "Tavrin"])
+    row = run("search_agent", lambda body: completion(next(replies))).read("queries").iloc[0]
+    assert (row["em"], row["turns"], row["searches"]) == (1, 3, 1)
+    _, broken, told, *_ = stub.requests[-1][1]["messages"]
+    assert "not valid JSON" in told["content"]
+    assert isinstance(json.loads(broken["tool_calls"][0]["function"]["arguments"]), dict)
+
+
 def test_a_parameter_of_an_agent_that_is_off_is_noted(scripted):
     done = scripted.run(systems=[{"name": "voted", "base": "bm25", "set": {"search_agent.samples": 3}}])
     assert any("add `search_agent: true`" in note for note in done.record.notes)

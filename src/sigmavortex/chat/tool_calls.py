@@ -13,13 +13,18 @@ _INSTRUCTION = """You have these tools:
 To call one, write nothing but this, and its result will follow:
 <tool_call>{{"name": "{name}", "arguments": {arguments}}}</tool_call>"""
 
+# The one argument of a call that cannot be read. Servers refuse a dialogue in which arguments are not valid JSON.
+UNREADABLE = "unreadable_arguments"
+
 # A JSON object that may be a call. Llama writes it bare, Qwen between tags, and Mistral after `[TOOL_CALLS]`.
 _OBJECT = re.compile(r'\{\s*"(?:name|arguments|type)"\s*:')
 # Newer models of Qwen write <function=NAME><parameter=KEY>VALUE</parameter></function>, and of Mistral NAME[ARGS]{...}.
 _TAGGED = re.compile(r"<function=(\w+)>((?:(?!<function=).)*?)</function>", re.DOTALL)
 _PARAMETER = re.compile(r"<parameter=(\w+)>(.*?)</parameter>", re.DOTALL)
 _NAME_FIRST = re.compile(r"\b(\w+)\[ARGS\]")
-_OPENING = re.compile(r"(?:<tool_call>|\[TOOL_CALLS\]|<\|python_tag\|>|```(?:json)?)?\s?\[?\s?\Z")
+_MARK = re.compile(r"<tool_call>|\[TOOL_CALLS\]|<\|python_tag\|>|(?=<function=)")
+_OPENING = re.compile(rf"(?:{_MARK.pattern}|```(?:json)?)?\s?\[?\s?\Z")
+_NAME = re.compile(r'(?:"name"\s*:\s*"|<function=)([^">]+)')
 
 
 def with_tools_as_text(messages: Messages, tools: ToolSchemas) -> Messages:
@@ -75,8 +80,17 @@ def arguments_of(call: dict[str, Any]) -> Any:
 
 
 def split_tool_calls(text: str, names: Collection[str]) -> tuple[str, list[dict[str, str]]]:
-    """What the model said before its first call of one of these tools, and each call's `name` and `arguments`."""
-    written = [call for call in sorted(_written_calls(text), key=lambda call: call[0]) if call[1] in names]
+    """What the model said before its first call, and each call's `name` and `arguments`.
+
+    Bare JSON is a call only if it names one of these tools. What is marked as a call is one however it is written, so
+    that the model is told of its mistake and the markup is not taken for its answer.
+    """
+    mark = _MARK.search(text)
+    found = sorted(_written_calls(text), key=lambda call: call[0])
+    written = [(start, name, given) for start, name, given in found if name in names or (mark and start >= mark.end())]
+    if mark and not written:
+        named = _NAME.search(text, mark.end())
+        written = [(mark.start(), named[1] if named else "unnamed", {UNREADABLE: text[mark.end() :]})]
     if not written:
         return text, []
     functions = [

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
+from sigmavortex.chat.tool_calls import UNREADABLE
 from sigmavortex.errors import InputError
 
 # A tool is usually defined anew for each question, so its description is kept by its code.
@@ -37,11 +38,14 @@ class Tool(NamedTuple):
         """Arguments that do not fit are the model's mistake, so the result then tells it what is wrong."""
         if not (self.function and self.arguments):
             raise InputError(f"`run_tools` needs the tool {self.name!r} as a function, and was given its schema.")
+        again = f"Call it again, with the arguments {', '.join(self.arguments.model_fields)}."
+        if not isinstance(arguments, Mapping) or UNREADABLE in arguments:
+            return f"Error: the call is not valid JSON. {again}"
         try:
             checked = self.arguments.model_validate(arguments)
         except ValidationError as error:
             faults = "; ".join(" ".join([*map(str, fault["loc"]), fault["msg"]]) for fault in error.errors())
-            return f"Error: {faults}. Call it again, with the arguments {', '.join(self.arguments.model_fields)}."
+            return f"Error: {faults}. {again}"
         return self.function(**{name: getattr(checked, name) for name in checked.model_fields_set})
 
 
