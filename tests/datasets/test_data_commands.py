@@ -25,6 +25,13 @@ def test_inspect_follows_a_column_mapping_and_a_corpus(write):
     assert (found["questions"], found["passages"], found["gold_match"]) == (1, 2, "passage")
 
 
+def test_inspect_reads_a_card_as_a_job_does(write):
+    write("q.csv", "Prompt,gold_ids\nWhy?,7\n"), write("c.tsv", "id\ttext\n7\tSo.\n8\tNo.\n")
+    card = write("desk.yaml", "path: q.csv\ncorpus: c.tsv\ncolumns: {question: Prompt}\n")
+    found = json.loads(run("inspect", card, "--json"))
+    assert (found["questions"], found["passages"]) == (1, 2)
+
+
 def test_inspect_shows_markup_and_escape_codes_as_text(write):
     shown = run("inspect", write("q.jsonl", [{"question": "[bold]Why\x1b[2J?"}]))
     assert "[bold]Why\\x1b[2J?" in shown

@@ -34,7 +34,7 @@ def score(
 
 
 def inspect(
-    file: Annotated[Path, typer.Argument(help="Questions, passages, judgments or a folder of documents.")],
+    file: Annotated[Path, typer.Argument(help="Questions, passages, judgments, documents or a data set's card.")],
     corpus: Annotated[Path | None, typer.Option(help="Look up the questions' gold passages in this corpus.")] = None,
     qrels: Annotated[Path | None, typer.Option(help="The judgments of these questions.")] = None,
     column: Columns = None,
@@ -45,19 +45,12 @@ def inspect(
 ) -> None:
     """Show what is understood of a data file."""
     from sigmavortex.datasets.inspection import describe
-    from sigmavortex.datasets.spec import DatasetSpec
+    from sigmavortex.datasets.spec import CARD_SUFFIXES, DatasetSpec
 
-    spec = DatasetSpec(
-        name="inspected",
-        path=file,
-        corpus=corpus,
-        qrels=qrels,
-        columns=_mapping(column),
-        split=split,
-        sheet=sheet,
-        chunk_words=chunk_words,
-    )
-    description = describe(spec)
+    source = {"card" if file.suffix in CARD_SUFFIXES else "path": file, "name": "inspected"}
+    options = {"corpus": corpus, "qrels": qrels, "split": split, "sheet": sheet, "chunk_words": chunk_words}
+    given = {name: value for name, value in (options | {"columns": _mapping(column)}).items() if value}
+    description = describe(DatasetSpec.model_validate(source | given))
     _show(description, as_json)
     if description["questions"] and not description["passages"] and not as_json:
         typer.echo("\nThere are no passages to search. In a job, add `corpus: PATH` to this data set.")

@@ -24,10 +24,10 @@ _QUERIES_NAME = re.compile(r"quer|question|topic", re.IGNORECASE)
 
 def describe(spec: DatasetSpec) -> dict[str, Any]:
     """Always `format`, `questions`, `passages` and `notes`, and what else the kind of file has."""
-    spec = spec.resolved(Path.cwd())
+    has_card, spec = spec.card is not None, spec.resolved(Path.cwd())
     path = spec.path
     is_named_as_questions = spec.corpus or spec.qrels or any(field in QUESTION_FIELDS for field in spec.columns)
-    if path is None or is_named_as_questions or (path.is_dir() and any(path.rglob("*.parquet"))):
+    if path is None or has_card or is_named_as_questions or (path.is_dir() and any(path.rglob("*.parquet"))):
         return _describe_questions(spec)
     if not path.is_dir() and not spec.columns and holds_judgments(path):
         return _describe_judgments(path)

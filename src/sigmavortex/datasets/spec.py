@@ -16,6 +16,7 @@ from sigmavortex.yaml_files import read_mapping, validated
 
 DATA_VARIABLE = "SIGMAVORTEX_DATA"
 # The keys that say where the questions are.
+CARD_SUFFIXES = ".yaml", ".yml"
 _SOURCE_KEYS = ("path", "hub", "config", "split", "revision", "sheet")
 
 
@@ -68,7 +69,7 @@ class DatasetSpec(BaseModel):
             return entry
         if entry.get("corpus") == "pooled":
             entry = entry | {"corpus": None}
-        if str(entry.get("name")).endswith((".yaml", ".yml")):
+        if str(entry.get("name")).endswith(CARD_SUFFIXES):
             return entry | {"card": entry["name"], "name": Path(entry["name"]).stem}
         if "name" not in entry and (file := entry.get("card") or entry.get("path")):
             return entry | {"name": Path(str(file)).name.lstrip(".").partition(".")[0] or "data"}
