@@ -49,6 +49,42 @@ def test_a_method_is_counted_traced_and_batched(run, scripted, monkeypatch):
     assert max(batches) >= 8
 
 
+def test_a_search_for_the_question_is_ranked_alike_however_its_size_is_given(run, scripted):
+    source = """
+        def method(query):
+            return query.answer(query.search(k=2))
+    """
+    own, plain = run(source).read("queries"), scripted.run(systems=["naive"], set={"top_k": 2}).read("queries")
+    for column in ("ranked_ids", "context_ids"):
+        assert own[column].map(list).tolist() == plain[column].map(list).tolist()
+    assert len(own["ranked_ids"][0]) > 5
+
+
+def test_a_crash_names_its_question_and_leaves_the_folder_to_the_mended_method(run, scripted):
+    source = """
+        def method(query):
+            assert query.id != %r
+            return query.answer(query.search())
+    """
+    with pytest.raises(InputError, match=r"line 3: AssertionError.*\(question demo-03\)"):
+        run(source % "demo-03", out="same")
+    mended = run(source % "none", out="same")
+    assert (len(mended.read("queries")), len(mended.configs), mended.record.finished) == (16, 1, True)
+
+
+@pytest.mark.parametrize(
+    ("job", "message"),
+    [
+        ({"systems": [{"name": "mine", "set": {"top_k": 2}}]}, "needs a `base`"),
+        ({"plugins": {"mine": {"method": "mine.py:method"}}}, "without `.py`"),
+        ({"sweep": {"plugins.mine.rounds": [1, 2]}}, "under that system"),
+    ],
+)
+def test_a_newcomers_mistake_is_told_how_to_mend_it(scripted, job, message):
+    with pytest.raises(InputError, match=message):
+        scripted.run(**{"systems": ["naive"]} | job)
+
+
 def test_a_copy_of_a_built_in_method_gives_its_rows(scripted):
     shutil.copy(PACKAGE / "methods" / "ircot.py", scripted.folder / "copy_of_it.py")
     copy = {"name": "copy", "base": "naive", "set": {"plugins.grade2": {"method": "copy_of_it:ircot"}}}

@@ -79,6 +79,16 @@ def test_a_folder_has_one_writer_at_a_time(tmp_path, shared_cache, run_job, monk
         assert_same_tables(first.result(), run_job(systems=["bm25"], block_size=4))
 
 
+def test_another_jobs_unfinished_run_is_kept_if_it_has_rows(sigmavortex, tmp_path):
+    sigmavortex(*LEXICAL, "--out", tmp_path)
+    record = tmp_path / "run.json"
+    record.write_text(record.read_text().replace('"finished"', '"running"'))
+    before = files_in(tmp_path)
+    with pytest.raises(InputError, match="another job"):
+        sigmavortex(*LEXICAL, "limit=3", "--out", tmp_path)
+    assert files_in(tmp_path) == before
+
+
 @pytest.mark.parametrize("change", ["limit=3", "bm25.b=0.5", "block_size=5", "variants=[gold_removed]"])
 def test_another_jobs_folder_is_refused_and_untouched(sigmavortex, tmp_path, change):
     sigmavortex(*LEXICAL, "--out", tmp_path)

@@ -99,7 +99,12 @@ def _of_system(job: Job, entry: SystemEntry, stored: Outside | None) -> Iterator
     outside = None if entry.source is None else stored or outside_files.describe(job, entry)
     if outside and outside.is_complete:
         outside_files.check_only_measures(entry)
-    base = system_layer(entry.base or ("naive" if outside else entry.name), job.folder)
+    try:
+        base = system_layer(entry.base or ("naive" if outside else entry.name), job.folder)
+    except InputError as error:
+        if entry.base or not entry.set:
+            raise
+        raise InputError(f"{error} A system of your own needs a `base`, such as `base: naive`.") from None
     layers = [base, job.models, {"plugins": job.plugins}, job.set, entry.set]
     # Answers that are given stay the same, whatever the job varies.
     varied = Variation() if outside and outside.is_complete else job

@@ -42,9 +42,6 @@ class SystemSearch(Protocol):
     def pool(self, numbers: list[int]) -> Pool:
         """What the system chose for these questions themselves. It is empty for the others."""
 
-    def is_own(self, number: int, text: str, k: int | None) -> bool:
-        """Whether that search is the one that the system would make without a method."""
-
 
 SearchOf = Callable[[Block], SystemSearch]
 
@@ -90,6 +87,9 @@ def for_each_question(
                 result: Result | QuestionsFailed = work(number, block.subset([number]), thread)
         except QuestionsFailed as error:
             result = error
+        except Exception as error:
+            error.add_note(f"(question {block.ids[number]})")
+            raise
         return result, thread.bill.total()
 
     numbers, results, reasons = list(numbers), dict[int, Result](), dict[int, str]()
@@ -167,10 +167,10 @@ def _run_method(plugin: Plugin, fate: str, search_of: SearchOf, block: Block, _:
     with opened(plugin) as function:
 
         def run(number: int, own: Block, thread: UserThread) -> tuple[Answer, Reading | None, frames.Returned, bool]:
-            are_own: list[bool] = []
+            searched: list[str] = []
 
             def search(text: str, k: int | None) -> pd.DataFrame:
-                are_own.append(system.is_own(number, text, k))
+                searched.append(text)
                 return system.search(number, text, k)
 
             query = Query(own, settings, plugin, thread, search)
@@ -178,7 +178,8 @@ def _run_method(plugin: Plugin, fate: str, search_of: SearchOf, block: Block, _:
             if answer.messages:
                 own.trace(0, answer_trace(answer))
             context = frames.Returned() if answer.context is None else frames.identified(own, answer.context)
-            return answer._replace(context=None), _reading_behind(answer, query.readings), context, any(are_own)
+            behind = _reading_behind(answer, query.readings)
+            return answer._replace(context=None), behind, context, query.text in searched
 
         outcomes = _for_all(plugin, block, settings, range(len(block)), run)
         results = {number: (answer, read) for number, (answer, read, *_) in outcomes.items()}

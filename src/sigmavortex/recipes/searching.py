@@ -27,11 +27,8 @@ class Searches:
         self._own = Batcher[int, Found](self._search_own, lanes=1)
         self._own_results: list[Found] = []
 
-    def is_own(self, number: int, text: str, k: int | None) -> bool:
-        return text == self._block.texts[number] and k in (None, self._recipe.settings.rfg.top_m)
-
     def search(self, number: int, text: str, k: int | None) -> pd.DataFrame:
-        if self.is_own(number, text, k):
+        if text == self._block.texts[number] and k in (None, self._recipe.settings.rfg.top_m):
             [found] = wait(self._own.submit([number]))
         else:
             if k not in self._batchers:

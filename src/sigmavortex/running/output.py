@@ -42,8 +42,12 @@ _log = logging.getLogger(__name__)
 
 @contextmanager
 def claimed(location: Location, plan: Plan) -> Iterator[None]:
-    """Refuses a folder that holds anything but this same run, or that a live run is writing to."""
-    _check_owner(location, plan)
+    """Refuses a folder that holds anything but this same run, or that a live run is writing to.
+
+    A run that stopped before its first row, as one does while a plug-in is being written, is replaced.
+    """
+    if not _stopped_before_any_row(location):
+        _check_owner(location, plan)
     refuse_links(location, columns.TABLES)
     if not location.is_local:  # object stores have no locks, so every `save` checks the owner again
         yield
@@ -56,6 +60,9 @@ def claimed(location: Location, plan: Plan) -> Iterator[None]:
     except Timeout:
         raise InputError(f"Another run is writing to {location}. Wait for it, or choose another --out.") from None
     try:
+        if _stopped_before_any_row(location) and _is_anothers(location, plan):
+            for name in (*columns.TABLES, "run.json"):
+                (location / name).remove()
         for table in (folder, *(folder / name for name in _OURS)):
             for leftover in table.glob(f".{'[0-9a-f]' * 32}{PARTIAL}"):
                 leftover.unlink(missing_ok=True)
@@ -66,8 +73,19 @@ def claimed(location: Location, plan: Plan) -> Iterator[None]:
         lock.release()
 
 
+def _stopped_before_any_row(location: Location) -> bool:
+    """Only a lock can tell that it has stopped, so this is never so on an object store."""
+    earlier = earlier_record(location) or {}
+    is_unfinished = earlier.get("identity") and earlier.get("status") == "running"
+    return bool(location.is_local and is_unfinished and not (location / "queries").children())
+
+
+def _is_anothers(location: Location, plan: Plan) -> bool:
+    return (earlier := earlier_record(location)) is not None and earlier.get("identity") != plan.identity
+
+
 def _check_owner(location: Location, plan: Plan) -> None:
-    if (earlier := earlier_record(location)) and earlier.get("identity") != plan.identity:
+    if _is_anothers(location, plan):
         raise InputError(
             f"{location} holds the results of another job, or of other data, models or code. Choose another --out, "
             "or delete that folder. What the two runs share is in the cache."

@@ -8,6 +8,7 @@ from sigmavortex.hashing import fingerprint
 from sigmavortex.settings.base import Group
 
 KINDS = ("method", "stage", "retriever", "metric")
+_NOT_HERE = ". If it belongs to another system, set or sweep its parameters under that system"
 
 
 class Source(NamedTuple):
@@ -47,10 +48,12 @@ class Plugin(Group):
     def _names_one_function(self) -> Self:
         paths = [getattr(self, kind) for kind in KINDS if getattr(self, kind) is not None]
         if len(paths) != 1:
-            raise ValueError(f"plug-in {self.name!r} needs exactly one of {', '.join(KINDS)}")
+            raise ValueError(
+                f"plug-in {self.name!r} needs exactly one of {', '.join(KINDS)}{'' if paths else _NOT_HERE}"
+            )
         module, _, function = paths[0].partition(":")
-        if not all(part.isidentifier() for part in [*module.split("."), function]):
-            raise ValueError(f"the {self.kind} of plug-in {self.name!r} should be written as module:function")
+        if module.endswith(".py") or not all(part.isidentifier() for part in [*module.split("."), function]):
+            raise ValueError(f"the {self.kind} of plug-in {self.name!r} should be module:function, without `.py`")
         if not self.name.isidentifier():
             raise ValueError("a plug-in's name should be letters, digits and underscores")
         if "after" in self.model_fields_set and self.kind != "stage":

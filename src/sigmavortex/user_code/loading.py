@@ -117,5 +117,5 @@ def opened(plugin: Plugin) -> Iterator[partial[Any]]:
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in paths]
         where = f" at {frames[-1].filename}, line {frames[-1].lineno}" if frames else ""
         kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
-        cause = without_secrets(f"{kind}{error}", plugin.parameters)
+        cause = without_secrets(" ".join([f"{kind}{error}", *getattr(error, "__notes__", ())]), plugin.parameters)
         raise InputError(f"Plug-in {plugin.name!r} ({plugin.path}) failed{where}: {cause}") from error

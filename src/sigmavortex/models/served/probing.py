@@ -20,7 +20,7 @@ Result = TypeVar("Result")
 _LISTING_TIMEOUT = 10.0
 # Prompt lengths are estimates, so a quarter of a server's context is kept spare.
 _SHARE_OF_CONTEXT = 0.75
-_CHECK_BASE_URL = " Check base_url, which usually ends in /v1, and the name."
+_CHECK_BASE_URL = " Check that it is running, its base_url, which usually ends in /v1, and the name."
 
 
 class ServerOff(InputError):
