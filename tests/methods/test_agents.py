@@ -1,9 +1,12 @@
-"""The two agents, against a server whose replies are dictated."""
+"""The two agents and the manual's own, against a server whose replies are dictated."""
 
 import io
 import json
+import re
+from pathlib import Path
 
 import pytest
+import yaml
 from rich.console import Console
 
 from sigmavortex.chat import tool_calls
@@ -135,3 +138,23 @@ def test_a_model_is_told_that_its_call_is_broken_and_tries_again(run, stub):
 def test_a_parameter_of_an_agent_that_is_off_is_noted(scripted):
     done = scripted.run(systems=[{"name": "voted", "base": "bm25", "set": {"search_agent.samples": 3}}])
     assert any("add `search_agent: true`" in note for note in done.record.notes)
+
+
+def test_the_manuals_agent_searches_as_often_as_it_may_and_then_answers(scripted, stub):
+    section = (Path(__file__).parents[2] / "docs" / "agents.md").read_text().partition("## An agent of your own")[2]
+    source, job = re.findall(r"```\w+\n(.*?)```", section, re.DOTALL)[:2]
+    (scripted.folder / "my_file.py").write_text(source)
+
+    def reply(path, body):
+        if body.get("tools"):
+            is_told_to_answer = "Answer now" in body["messages"][-1]["content"]
+            return completion("Tavrin") if is_told_to_answer else calling('{"text": "born"}')
+
+    stub.fault = reply
+    datasets = scripted.dataset("Where was the weir's designer born", PASSAGES, "Tavrin", PASSAGES)
+    done = scripted.run(datasets=datasets, reader={"name": "tiny", "base_url": stub.url}, **yaml.safe_load(job))
+    rows = done.read("queries").join(done.configs["ablation_step"], "config_id")
+    assert set(zip(rows["ablation_step"], rows["searches"], rows["em"], strict=True)) == {
+        ("full", 3, 1),
+        ("one search", 1, 1),
+    }
