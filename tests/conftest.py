@@ -17,6 +17,8 @@ from sigmavortex.running.runner import run_plan
 from sigmavortex.storage import Location
 from stub_server import Stub
 
+# The test workers share the cores, so torch's idle threads should sleep and not spin. It is imported later than this.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

@@ -157,9 +157,8 @@ def test_a_null_file_hides_its_gold_however_it_names_it(run_job, tmp_path, label
     assert (run_job(datasets=[dataset], systems=["calibrated"], set=changes).read("queries")["sigma"] > 2).all()
 
 
-@pytest.mark.parametrize("language", ["ru"])
-def test_the_default_null_holds_on_the_corpus_own_subject_and_language(run_job, real_data, language):
-    dataset = {"path": str(real_data / "other" / f"xquad.{language}.json"), "sample": 120}
+def test_the_default_null_holds_on_the_corpus_own_subject_and_language(run_job, real_data):
+    dataset = {"path": str(real_data / "other" / "xquad.ru.json"), "sample": 120}
     rows = run_job(datasets=[dataset], systems=["calibrated"], variants=["gold_removed"]).read("queries")
     passed = (rows["status"] == "selected").groupby(rows["variant"]).mean()
     assert passed["gold_removed"] <= 0.15 and passed["original"] >= 0.5

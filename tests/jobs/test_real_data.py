@@ -1,4 +1,4 @@
-"""The command on a real file. NQ's corpus is the smallest, and the full figures are in results/."""
+"""The command on the start of a real file. The full figures are in results/."""
 
 import json
 import subprocess
@@ -7,7 +7,11 @@ import sys
 import pandas as pd
 
 
-def test_naive_and_paper_on_real_questions(real_data, tmp_path):
+def test_naive_and_paper_on_real_questions(real_data, tmp_path, monkeypatch):
+    (tmp_path / "dev").mkdir()
+    lines = (real_data / "dev" / "nq.jsonl").read_bytes().splitlines(keepends=True)
+    (tmp_path / "dev" / "nq.jsonl").write_bytes(b"".join(lines[:250]))
+    monkeypatch.setenv("SIGMAVORTEX_DATA", str(tmp_path))
     command = ["run", "benchmark", "datasets=[nq]", "limit=200", "reader=null", "systems=[naive,vortex]"]
     places = ["candidates=true", "--out", tmp_path / "run", "--cache", tmp_path / "cache"]
     subprocess.run([sys.executable, "-m", "sigmavortex", *command, *places], check=True)

@@ -8,6 +8,7 @@ from sigmavortex.cache import folders
 from sigmavortex.executors import opening
 from sigmavortex.library import pipeline
 from sigmavortex.locations import BUILTIN
+from sigmavortex.stages.calibrated import corpus_null
 
 
 @pytest.fixture
@@ -20,6 +21,12 @@ def warm(executor, shared_cache):
         mock.patch.object(folders, "cache_location", lambda _: shared_cache),
     ):
         yield
+
+
+@pytest.fixture
+def small_null(monkeypatch):
+    """Measuring the corpus's null is most of a pipeline's time on a real manual."""
+    monkeypatch.setattr(corpus_null, "_MOST_QUESTIONS", 300)
 
 
 @pytest.fixture

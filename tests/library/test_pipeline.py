@@ -148,7 +148,7 @@ def test_rouge_n_counts_each_gram_once():
 
 
 @pytest.mark.skipif(not TUTORIAL.is_dir(), reason="needs real prose: apt-get install python3.11-doc")
-def test_ask_answers_from_pythons_documentation_and_refuses_a_recipe(warm):
+def test_ask_answers_from_pythons_documentation_and_refuses_a_recipe(warm, small_null):
     files = [f"--corpus={TUTORIAL / name}.rst.txt" for name in ("venv", "interpreter", "stdlib", "appendix")]
 
     def ask(question, *options):
@@ -166,7 +166,7 @@ def test_ask_answers_from_pythons_documentation_and_refuses_a_recipe(warm):
 
 
 @pytest.mark.skipif(not TUTORIAL.is_dir(), reason="needs real prose: apt-get install python3.11-doc")
-def test_a_manuals_long_chapters_do_not_make_the_gate_refuse_what_they_answer(warm):
+def test_a_manuals_long_chapters_do_not_make_the_gate_refuse_what_they_answer(warm, small_null):
     pipeline = Pipeline(TUTORIAL, llm=None, progress=False)
     covered = [
         "How do I install a package with pip?",

@@ -146,9 +146,8 @@ def test_the_manuals_agent_searches_as_often_as_it_may_and_then_answers(scripted
     (scripted.folder / "my_file.py").write_text(source)
 
     def reply(path, body):
-        if body.get("tools"):
-            is_told_to_answer = "Answer now" in body["messages"][-1]["content"]
-            return completion("Tavrin") if is_told_to_answer else calling('{"text": "born"}')
+        may_search = body.get("tools") and "Answer now" not in body["messages"][-1]["content"]
+        return calling('{"text": "born"}') if may_search else completion("Tavrin") if "messages" in body else None
 
     stub.fault = reply
     datasets = scripted.dataset("Where was the weir's designer born", PASSAGES, "Tavrin", PASSAGES)
