@@ -140,6 +140,18 @@ def test_runs_of_earlier_releases_are_scored_again(scripted, release):
     pd.testing.assert_frame_equal(new[compared], old[compared])
 
 
+def test_a_run_that_is_scored_again_keeps_the_name_of_the_corpus_that_was_searched(scripted, dataset):
+    first = scripted.run("first", datasets=[dataset], systems=["bm25"])
+    again = scripted.run(datasets=[], systems=[{"from": "first"}])
+    assert again.record.datasets["port"].corpus_fingerprint == first.record.datasets["port"].corpus_fingerprint
+
+
+def test_the_folder_of_an_earlier_release_is_not_said_to_be_in_the_cache(scripted):
+    shutil.copytree(Path(__file__).parents[1] / "fixtures" / "0.2.0" / "run", scripted.folder / "old")
+    with pytest.raises(InputError, match=r"a run of release 0\.2\.0.*`from`"):
+        scripted.run("old", systems=["bm25"])
+
+
 def test_what_cannot_be_meant_is_refused(scripted, dataset, tmp_path):
     scripted.run("first", datasets=[dataset | {"limit": 2}], systems=["bm25", "naive"])
     reworded = {"path": written(tmp_path / "other.jsonl", [QUESTIONS[0] | {"question": "Who?"}])}

@@ -43,6 +43,8 @@ class Dataset:
     caveats: tuple[str, ...] = ()
     # The commit that was read, for a data set from the hub.
     revision: str | None = None
+    # Where stored runs stand in for a corpus: the `corpus_fingerprint` that their records agree on.
+    stored_corpus: str | None = None
 
     def passages(self) -> Iterator[Passage]:
         """The distinct passages, always in one order. A corpus file is streamed, and adds to `notes` at its end."""

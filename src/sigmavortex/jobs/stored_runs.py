@@ -167,9 +167,14 @@ class StoredSystems(NamedTuple):
         first = next(iter(self.systems.values()))
         name = first.name_in_run(spec.name, is_only_one)
         record = first.run.folder.record.datasets[name]
+        corpora = {
+            each.run.folder.record.datasets[each.name_in_run(spec.name, is_only_one)].corpus_fingerprint
+            for each in self.systems.values()
+        }
+        corpus = record.corpus_fingerprint if len(corpora) == 1 else None
         if spec.path or spec.hub:
             dataset = load_dataset(spec, needs_corpus=False)
-            return replace(dataset, corpus=Corpus(), gold_match=record.gold_match, notes={}), None
+            return replace(dataset, corpus=Corpus(), gold_match=record.gold_match, notes={}, stored_corpus=corpus), None
         scorer = spec.scorer or record.scorer
         if scorer not in SCORERS and ":" not in (spec.scorer or ""):
             if spec.scorer:
@@ -186,7 +191,9 @@ class StoredSystems(NamedTuple):
             variant: [question for question in by_variant[variant] if variant == "foreign" or question.id in ids]
             for variant in VARIANTS
         }
-        dataset = Dataset(spec.name, "run", scorer, own, Corpus(), False, record.gold_match, {}, (), record.revision)
+        dataset = Dataset(
+            spec.name, "run", scorer, own, Corpus(), False, record.gold_match, {}, (), record.revision, corpus
+        )
         return dataset, {variant: asked for variant, asked in by_variant.items() if asked}
 
 

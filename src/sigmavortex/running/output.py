@@ -85,11 +85,18 @@ def _is_anothers(location: Location, plan: Plan) -> bool:
 
 
 def _check_owner(location: Location, plan: Plan) -> None:
-    if _is_anothers(location, plan):
+    if not _is_anothers(location, plan):
+        return
+    versions = (earlier_record(location) or {}).get("versions")
+    if isinstance(versions, dict) and (release := versions.get("sigmavortex", __version__)) != __version__:
         raise InputError(
-            f"{location} holds the results of another job, or of other data, models or code. Choose another --out, "
-            "or delete that folder. What the two runs share is in the cache."
+            f"{location} holds a run of release {release}, whose cached model calls this release may have to make "
+            "again. Choose another --out. To score its replies without those calls, name it in a system's `from`."
         )
+    raise InputError(
+        f"{location} holds the results of another job, or of other data, models or code. Choose another --out, "
+        "or delete that folder. What the two runs share is in the cache."
+    )
 
 
 class RunOutput:
@@ -111,7 +118,9 @@ class RunOutput:
             datasets={
                 dataset.name: DatasetRecord(
                     fingerprint=dataset.fingerprint,
-                    corpus_fingerprint=fingerprint(dataset.corpus_fingerprint, dataset.per_question),
+                    corpus_fingerprint=dataset.stored_corpus
+                    if plan.only_rescores
+                    else fingerprint(dataset.corpus_fingerprint, dataset.per_question),
                     scorer=dataset.scorer,
                     scorer_code=plan.scorer_hashes.get(dataset.name),
                     questions=len(dataset.questions),
