@@ -39,6 +39,12 @@ def test_a_users_metric_and_failures_are_summarised(tmp_path):
     assert dict(zip(found["metric"], found["value"], strict=True)) == {"mine": 1.5, "abstained": 0, "failed": 0.5}
 
 
+def test_the_interval_of_faithfulness_stays_between_0_and_1(tmp_path):
+    rows = {"config_id": "naive", "query_id": list("abcd"), "status": "answered", "faithfulness": [0.1, 0.9, 0.9, 0.95]}
+    found = read_summary(write_run(tmp_path, CONFIGS, [rows])).set_index("metric").loc["faithfulness"]
+    assert 0 <= found["ci_low"] < found["value"] < found["ci_high"] <= 1
+
+
 def test_an_unfinished_run_is_never_read_from_a_stale_summary(tmp_path):
     write_summary(random_run(tmp_path, CONFIGS, questions=5))
     assert read_summary(random_run(tmp_path, CONFIGS, questions=9, info={"status": "running"}))["n"].max() == 9

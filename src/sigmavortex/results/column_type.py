@@ -33,6 +33,8 @@ class Column:
     title: str = ""
     # Values are stored as they are, and printed times `scale`.
     scale: float = 1
+    # Whether it lies between 0 and 1 without being printed as a percentage.
+    is_probability: bool = False
     # The decimals that are printed. By default a percentage has one, and any other number two.
     digits: int | None = None
     # How a numeric column of `queries` is summarised over questions. None: it describes the question, and is no metric.
@@ -52,7 +54,7 @@ class Column:
 
     @property
     def is_share(self) -> bool:
-        return self.scale == PERCENT or pa.types.is_boolean(self.type)
+        return self.scale == PERCENT or self.is_probability or pa.types.is_boolean(self.type)
 
     @property
     def summary_title(self) -> str:
