@@ -39,10 +39,18 @@ def test_a_users_metric_and_failures_are_summarised(tmp_path):
     assert dict(zip(found["metric"], found["value"], strict=True)) == {"mine": 1.5, "abstained": 0, "failed": 0.5}
 
 
-def test_the_interval_of_faithfulness_stays_between_0_and_1(tmp_path):
-    rows = {"config_id": "naive", "query_id": list("abcd"), "status": "answered", "faithfulness": [0.1, 0.9, 0.9, 0.95]}
-    found = read_summary(write_run(tmp_path, CONFIGS, [rows])).set_index("metric").loc["faithfulness"]
+@pytest.mark.parametrize("metric", ["faithfulness", "nli", "rouge_l", "delta_r", "citations_valid"])
+def test_the_interval_of_a_probability_stays_between_0_and_1(tmp_path, metric):
+    rows = {"config_id": "naive", "query_id": list("abcd"), "status": "answered", metric: [0.1, 0.9, 0.9, 0.95]}
+    found = read_summary(write_run(tmp_path, CONFIGS, [rows])).set_index("metric").loc[metric]
     assert 0 <= found["ci_low"] < found["value"] < found["ci_high"] <= 1
+
+
+@pytest.mark.parametrize("metric", ["context_size", "reader_calls", "total_prompt_tokens", "latency_ms"])
+def test_the_interval_of_an_amount_is_never_negative(tmp_path, metric):
+    rows = {"config_id": "naive", "query_id": list("abcd"), "status": "answered", metric: [0, 0, 0, 8]}
+    found = read_summary(write_run(tmp_path, CONFIGS, [rows])).set_index("metric").loc[metric]
+    assert found[["ci_low", "value", "ci_high"]].tolist() == pytest.approx([0, 2, 2 + 3.182 * 2], abs=0.01)
 
 
 def test_an_unfinished_run_is_never_read_from_a_stale_summary(tmp_path):

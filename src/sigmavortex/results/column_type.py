@@ -35,6 +35,8 @@ class Column:
     scale: float = 1
     # Whether it lies between 0 and 1 without being printed as a percentage.
     is_probability: bool = False
+    # Whether it is a size, a time or a price, and so never negative.
+    is_amount: bool = False
     # The decimals that are printed. By default a percentage has one, and any other number two.
     digits: int | None = None
     # How a numeric column of `queries` is summarised over questions. None: it describes the question, and is no metric.

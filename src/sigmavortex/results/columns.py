@@ -23,9 +23,13 @@ def _score(name: str, title: str, topic: Topic, meaning: str, **details: Any) ->
     return Column(name, REAL, meaning, title=title, scale=PERCENT, higher_is_better=True, topic=topic, **details)
 
 
+def _amount(name: str, kind: pa.DataType, meaning: str, **details: Any) -> Column:
+    return Column(name, kind, meaning, is_amount=True, **details)
+
+
 def _cost(name: str, title: str, kind: pa.DataType, meaning: str, digits: int = 0, **details: Any) -> Column:
     """What a question takes. It stands in the table of the answers, and less is better."""
-    return Column(name, kind, meaning, title=title, digits=digits, higher_is_better=False, topic=ANSWERS, **details)
+    return _amount(name, kind, meaning, title=title, digits=digits, higher_is_better=False, topic=ANSWERS, **details)
 
 
 _QUOTES = pa.list_(pa.struct({"passage_id": TEXT, "text": TEXT}))
@@ -76,7 +80,7 @@ QUERIES = (
     ),
     Column("context_ids", TEXTS, "The reader saw these passages, in this order."),
     Column("overflow_ids", TEXTS, "These passages were chosen, but did not fit the reader's token budget."),
-    Column(
+    _amount(
         "context_size",
         COUNT,
         "The context holds this many passages.",
@@ -85,7 +89,7 @@ QUERIES = (
         topic=CONTEXT,
         terminal_title="Context\nsize",
     ),
-    Column("context_gold", COUNT, "This many passages of the context are gold.", higher_is_better=True),
+    _amount("context_gold", COUNT, "This many passages of the context are gold.", higher_is_better=True),
     Column(
         "context_cut", FLAG, "A single passage was over the token budget, and was cut to fit.", higher_is_better=False
     ),
@@ -148,12 +152,13 @@ QUERIES = (
         topic=CONTEXT,
         in_explain=True,
     ),
-    Column("purge_rounds", COUNT, "CPG dropped a passage in each of this many rounds."),
+    _amount("purge_rounds", COUNT, "CPG dropped a passage in each of this many rounds."),
     Column(
         "delta_r",
         REAL,
         "The answer scores ΔR = 1 − `rouge_l` · `nli`. Near 0 the context supports it, and near 1 it does not.",
         title="ΔR",
+        is_probability=True,
         higher_is_better=False,
         in_explain=True,
     ),
@@ -162,6 +167,7 @@ QUERIES = (
         REAL,
         "This is FV's ROUGE-L of the answer against the context.",
         title="ROUGE-L",
+        is_probability=True,
         higher_is_better=True,
         in_explain=True,
     ),
@@ -171,10 +177,11 @@ QUERIES = (
         "This is the judge's support for the answer. Under `paper`'s FV it is instead the `nli` model's probability "
         "that the context entails the question followed by the answer.",
         title="NLI",
+        is_probability=True,
         higher_is_better=True,
         in_explain=True,
     ),
-    Column(
+    _amount(
         "attempts",
         COUNT,
         "The reader answered this many times, counting FV's retries.",
@@ -213,7 +220,11 @@ QUERIES = (
         "that was cited and that number's `passage_id`.",
     ),
     Column(
-        "citations_valid", REAL, "This share of the citations names a passage of the context.", higher_is_better=True
+        "citations_valid",
+        REAL,
+        "This share of the citations names a passage of the context.",
+        is_probability=True,
+        higher_is_better=True,
     ),
     Column(
         "confidence",
@@ -293,7 +304,7 @@ QUERIES = (
         terminal_title="Answer in\ncontext",
     ),
     _cost("prompt_tokens", "Prompt tokens", COUNT, "The prompt of the answer that was kept has this many tokens."),
-    Column("answer_tokens", COUNT, "The answer that was kept has this many tokens."),
+    _amount("answer_tokens", COUNT, "The answer that was kept has this many tokens."),
     _cost(
         "searches",
         "Searches",
@@ -330,7 +341,7 @@ QUERIES = (
         "cores, and on a GPU or server it is waiting time. A batch's time is shared out by input size. Indexing and "
         "the judge are left out.",
     ),
-    Column(
+    _amount(
         "choosing_ms",
         REAL,
         "This part of `latency_ms` is spent on choosing the context. It is null for a method.",

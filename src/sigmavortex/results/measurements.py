@@ -68,7 +68,10 @@ class Measurement(NamedTuple):
         """The metric's mean or median."""
         if self.metric.statistic == "median":
             return self._of_all_sets(medians(self.values, strata), strata)
-        return self._of_all_sets(means(self.values, strata, limits=(0, 1) if self.is_share else None), strata)
+        estimates = means(self.values, strata, limits=(0, 1) if self.is_share else None)
+        if self.metric.is_amount:
+            estimates = {name: each._replace(ci_low=np.maximum(each.ci_low, 0)) for name, each in estimates.items()}
+        return self._of_all_sets(estimates, strata)
 
     def less(self, other: "Measurement", strata: Sequence[Stratum]) -> Difference:
         """The mean paired difference. Its interval and its test allow for all that the unknown values could be."""
