@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 if sys.platform == "win32":  # here, as locks and Ray's start-up would fail later with less to go on
     raise ImportError("sigmavortex runs on Linux and macOS. On Windows, install it in WSL.")
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["Answer", "InputError", "Pipeline", "Query", "Result", "Run", "load", "run"]
 
 # Imported on first use, so that the package and `--help` load at once.
