@@ -23,18 +23,17 @@ reference() {
   for figure in $figures; do cp "$runs/$name/figures/$figure.png" "$here/$name"; done
 }
 
-# Refusals would blur a comparison of contexts and answers. `benchmark` and the curves have the gate on.
+# Refusals would blur a comparison of contexts. `headline`, `benchmark` and the curves have the gate on too.
 ungated='{name: calibrated, set: {sigma.n: null}}'
 
 reference retrieval "main retrieval context published_recall" "funnel" "--ours calibrated" \
   benchmark reader=null "systems=[naive,bm25,hybrid,vortex,paper,$ungated]"
-reference headline "main headline systems" "" "--ours calibrated" \
-  benchmark limit=50 "systems=[naive,hybrid_rerank,paper,$ungated]"
-reference gate "main headline systems" "" "--ours calibrated_ungated" \
-  benchmark limit=50 faithfulness=false 'systems=[naive,calibrated,calibrated_ungated]'
-reference gain "main paired systems confidence" "risk_coverage" "--ours calibrated" \
+reference headline "main headline paired systems" "" "--ours calibrated_ungated" \
+  benchmark limit=50 'systems=[naive,hybrid_rerank,paper,calibrated,calibrated_ungated]'
+reference gain "main paired systems confidence confidence_hotpotqa confidence_2wiki confidence_musique" \
+  "risk_coverage" "--ours calibrated" \
   benchmark limit=300 sigma.n=null 'datasets=[hotpotqa,2wiki,musique]' 'systems=[naive,calibrated]'
-reference benchmark "main systems retrieval published_systems published_per_dataset" "scores_em" "" \
+reference benchmark "main paired systems retrieval published_systems published_per_dataset" "scores_em" "" \
   benchmark limit=50
 reference multi_hop "main systems context" "cost_tokens_em" "" \
   multi_hop limit=50
@@ -49,7 +48,7 @@ reference ablation "ablation_cumulative_paper published_ablation" "ablation_cumu
 reference sigma_sweep "sweep" "sweep_sigma_n_em" "" \
   sigma_sweep limit=50 'variants=[]'
 options=$(printf ',{name: %s, base: naive, set: {expand.%s: true}}' intent{,} entities{,} sub_questions{,})
-reference expansion "paired" "" "" \
+reference expansion "paired_hotpotqa paired_2wiki" "" "" \
   benchmark reader=null 'datasets=[hotpotqa,2wiki]' "systems=[naive$options]"
 reference worked_cases "systems context" "" "" \
   worked_cases
