@@ -45,7 +45,8 @@ def compare(folder: Path, arguments: argparse.Namespace) -> None:
     from sigmavortex.datasets.loading import load_dataset
     from sigmavortex.datasets.scorers import score_answer
     from sigmavortex.datasets.spec import DatasetSpec
-    from sigmavortex.models import files, resolving
+    from sigmavortex.models import resolving
+    from sigmavortex.models.sources import files
     from sigmavortex.settings.configuration import Settings
 
     file = first_questions(data_file("hotpotqa.json"), arguments.questions, folder / "hotpotqa.json")

@@ -33,7 +33,8 @@ def compare(folder: Path, count: int, options: list[str]) -> None:
 
     from sigmavortex.datasets.loading import load_dataset
     from sigmavortex.datasets.spec import DatasetSpec
-    from sigmavortex.models import files, resolving
+    from sigmavortex.models import resolving
+    from sigmavortex.models.sources import files
     from sigmavortex.settings.configuration import Settings
 
     file = first_questions(data_file("hotpotqa.json"), count, folder / "hotpotqa.json")

@@ -21,7 +21,8 @@ from timing import data_file, first_questions, timed
 
 from sigmavortex.datasets.loading import load_dataset
 from sigmavortex.datasets.spec import DatasetSpec
-from sigmavortex.models import files, resolving
+from sigmavortex.models import resolving
+from sigmavortex.models.sources import files
 from sigmavortex.settings.models import EncoderSpec
 
 

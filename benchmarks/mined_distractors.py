@@ -12,8 +12,8 @@ import pandas as pd
 
 from sigmavortex.datasets.loading import load_dataset
 from sigmavortex.datasets.spec import DatasetSpec
-from sigmavortex.index.names import Words, main_heading, names_in
-from sigmavortex.index.word_forms import stems_of
+from sigmavortex.index.lexical.names import Words, main_heading, names_in
+from sigmavortex.index.lexical.word_forms import stems_of
 from sigmavortex.records import Passage, Question
 
 BY_BM25, BY_EACH_PARAGRAPH = 7, 2

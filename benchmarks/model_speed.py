@@ -22,9 +22,10 @@ from sigmavortex.datasets.loading import load_dataset
 from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.executors.replicas import batch_limit
 from sigmavortex.machine import usable_cores
-from sigmavortex.models import files, resolving, spacy_source
+from sigmavortex.models import resolving
 from sigmavortex.models.host import ModelHost
 from sigmavortex.models.parser import features
+from sigmavortex.models.sources import files, spacy_source
 from sigmavortex.settings.models import EncoderSpec, ModelSpec, NliSpec, ParserSpec
 
 Work = Callable[[Sequence[Any]], Any]

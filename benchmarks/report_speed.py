@@ -32,7 +32,7 @@ def make_run(folder: str, questions: int, points: int) -> int:
 def timed(step: str, folder: str) -> str:
     """Imports included, in a process of its own so that the peak memory is this step's."""
     start = time.perf_counter()
-    from sigmavortex.results.run_folder import RunFolder
+    from sigmavortex.results.stored.run_folder import RunFolder
 
     run = RunFolder(folder)
     if step == "summary":

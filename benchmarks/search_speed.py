@@ -25,8 +25,8 @@ from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.executors.services import ShardRouter
 from sigmavortex.index.approximate import ApproximateScan, train
 from sigmavortex.index.dense import CpuScan, Span, search
-from sigmavortex.index.fields import terms
 from sigmavortex.index.folder import IndexFolder
+from sigmavortex.index.lexical.fields import terms
 from sigmavortex.index.parts import as_matrix, read_part
 from sigmavortex.index.ranking import View
 from sigmavortex.index.sharded import ShardedIndex

@@ -70,7 +70,8 @@ def in_both_executors(folder: Path, name: str, job: dict[str, Any]) -> None:
 
 
 def flashrag(folder: Path, pipeline: str, url: str) -> None:
-    from sigmavortex.models import files, resolving
+    from sigmavortex.models import resolving
+    from sigmavortex.models.sources import files
     from sigmavortex.settings.models import EncoderSpec
 
     peer = FlashRag(folder, "minilm", str(files.fetch(resolving.resolve(EncoderSpec(), on_gpu=False))), 64)

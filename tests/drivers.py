@@ -13,7 +13,7 @@ import pandas as pd
 import psutil
 
 from sigmavortex.executors.ray.startup import loopback
-from sigmavortex.results.run_folder import RunFolder
+from sigmavortex.results.stored.run_folder import RunFolder
 from sigmavortex.settings.configuration import Settings
 
 TABLES = ("queries", "candidates", "exceedance", "traces", "passages", "configs", "noise", "summary")

@@ -21,7 +21,7 @@ from sigmavortex.jobs.plan import make_plan
 from sigmavortex.model_io import CAUSAL_SIZE, SYNTACTIC_SIZE, Failure, Parse, unit_length
 from sigmavortex.models import resolving
 from sigmavortex.models.prompt_fitting import fit_passages
-from sigmavortex.results.run_folder import RunFolder
+from sigmavortex.results.stored.run_folder import RunFolder
 from sigmavortex.running.runner import run_plan
 from sigmavortex.storage import Location
 from sigmavortex.text import words

@@ -21,7 +21,7 @@ from sigmavortex.locations import PACKAGE
 # change a result.
 _NOT_FOLLOWED = re.compile(
     r"sigmavortex\.(settings|errors|terminal|locations|storage|source_code|machine|metering"
-    r"|models\.(engines|files|gpus|local_store))\b"
+    r"|models\.(engines|gpus|sources\.(files|local_store)))\b"
 )
 # The libraries whose releases can change an output by more than its last bit, and their distributions.
 _LIBRARIES = {

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from sigmavortex.stages.calibrated.trees import Trees
+from sigmavortex.stages.calibrated.search.trees import Trees
 
 STORED = Path(__file__).with_name("features.csv")
 QUESTION = "In which county was the builder of the ferry Silver Tern born?"

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sigmavortex.index.link_fields import LINK_FIELDS
-from sigmavortex.index.names import headings, names_in
-from sigmavortex.index.word_forms import longer_phrase_keys, phrase_key, plain_words, stems_of, word_key
+from sigmavortex.index.lexical.link_fields import LINK_FIELDS
+from sigmavortex.index.lexical.names import headings, names_in
+from sigmavortex.index.lexical.word_forms import longer_phrase_keys, phrase_key, plain_words, stems_of, word_key
 from sigmavortex.records import Passage
 
 

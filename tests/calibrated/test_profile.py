@@ -7,7 +7,7 @@ import pytest
 from sigmavortex.datasets.loading import load_questions
 from sigmavortex.datasets.spec import DatasetSpec
 from sigmavortex.errors import InputError
-from sigmavortex.index.word_forms import stems_of
+from sigmavortex.index.lexical.word_forms import stems_of
 from sigmavortex.locations import BUILTIN
 from sigmavortex.stages.calibrated.files import SHIPPED_BANK
 

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 from sigmavortex.cache.contents import contents
 from sigmavortex.cli import app
 from sigmavortex.errors import InputError
-from sigmavortex.results.run_folder import RunFolder
+from sigmavortex.results.stored.run_folder import RunFolder
 from sigmavortex.storage import Location
 
 

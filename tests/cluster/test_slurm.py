@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from sigmavortex.locations import BUILTIN
-from sigmavortex.results.run_folder import RunFolder
+from sigmavortex.results.stored.run_folder import RunFolder
 
 MODEL = "google/flan-t5-small"
 VLLM = f"""#!{sys.executable}

@@ -11,7 +11,7 @@ from sigmavortex.errors import InputError
 from sigmavortex.executors.ray.startup import ray_session
 from sigmavortex.locations import BUILTIN
 from sigmavortex.models.resolving import resolve
-from sigmavortex.results.run_folder import RunFolder
+from sigmavortex.results.stored.run_folder import RunFolder
 from sigmavortex.settings.models import EncoderSpec
 from sigmavortex.stages.calibrated.files import SHIPPED_WEIGHTS
 from sigmavortex.storage import Location

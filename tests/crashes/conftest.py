@@ -4,7 +4,7 @@ import re
 import pytest
 from drivers import assert_same_tables, drivers
 
-from sigmavortex.results.run_folder import RunFolder
+from sigmavortex.results.stored.run_folder import RunFolder
 
 JOB = {
     "datasets": ["demo"],

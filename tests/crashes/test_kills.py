@@ -10,7 +10,7 @@ import psutil
 import pytest
 from drivers import cluster_of
 
-from sigmavortex.results.run_folder import RunFolder
+from sigmavortex.results.stored.run_folder import RunFolder
 
 BLOCKS, INDEX_PARTS = 32, 16
 

@@ -6,8 +6,8 @@ import pytest
 from drivers import assert_same_tables
 
 from sigmavortex.model_io import Failure
-from sigmavortex.results import parts
-from sigmavortex.results.run_folder import RunFolder
+from sigmavortex.results.stored import parts
+from sigmavortex.results.stored.run_folder import RunFolder
 from sigmavortex.running import resuming
 from sigmavortex.storage import Location
 

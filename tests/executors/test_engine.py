@@ -16,7 +16,7 @@ from sigmavortex.indexing import building
 from sigmavortex.jobs.job_file import load_job
 from sigmavortex.jobs.plan import make_plan
 from sigmavortex.models.served import server
-from sigmavortex.results.run_folder import RunFolder
+from sigmavortex.results.stored.run_folder import RunFolder
 from sigmavortex.running.runner import run_plan
 from sigmavortex.settings.models import EncoderSpec
 from sigmavortex.storage import Location

@@ -15,11 +15,12 @@ from hypothesis import strategies as st
 
 from sigmavortex.datasets.loading import load_dataset
 from sigmavortex.datasets.spec import DatasetSpec
-from sigmavortex.index import dense, max_score
+from sigmavortex.index import dense
 from sigmavortex.index.approximate import ApproximateScan, bytes_per_vector, train
-from sigmavortex.index.fields import field_table, terms
 from sigmavortex.index.folder import IndexFolder
 from sigmavortex.index.host import ShardHost
+from sigmavortex.index.lexical import max_score
+from sigmavortex.index.lexical.fields import field_table, terms
 from sigmavortex.index.part_tables import derive_part, pieces_of, vectors_table
 from sigmavortex.index.parts import PASSAGES, Part, SearchSpace, postings_part, write_part
 from sigmavortex.index.ranking import View, merge
@@ -140,7 +141,8 @@ def test_skipping_postings_changes_no_hit_ties_and_views_included(tmp_path, monk
 
 
 def test_a_small_run_imports_no_compiler():
-    code = "from sigmavortex.index.max_score import *; import sys; scanner(30_000); sys.exit('numba' in sys.modules)"
+    imports = "import sys; from sigmavortex.index.lexical.max_score import scanner"
+    code = f"{imports}; scanner(30_000); sys.exit('numba' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

@@ -9,7 +9,7 @@ from rich.console import Console
 from sigmavortex.executors.opening import Where
 from sigmavortex.jobs.job_file import load_job
 from sigmavortex.jobs.plan import make_plan
-from sigmavortex.results.run_folder import RunFolder
+from sigmavortex.results.stored.run_folder import RunFolder
 from sigmavortex.running.runner import run_plan
 from sigmavortex.storage import Location
 from stub_server import completion

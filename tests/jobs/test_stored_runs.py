@@ -10,7 +10,7 @@ import pytest
 from sigmavortex.errors import InputError
 from sigmavortex.model_io import Failure
 from sigmavortex.results.report import write_report
-from sigmavortex.results.run_folder import RunFolder
+from sigmavortex.results.stored.run_folder import RunFolder
 
 QUESTIONS = [
     {"id": "a", "question": "How much does the crane lift?", "answer": "forty tonnes", "gold_ids": ["d1"]},

@@ -10,7 +10,7 @@ import yaml
 from rich.console import Console
 
 from sigmavortex.chat import tool_calls
-from sigmavortex.results.explanation import explain_question
+from sigmavortex.results.explain.explanation import explain_question
 from sigmavortex.results.export import export_run
 from stub_server import completion
 

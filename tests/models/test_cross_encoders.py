@@ -6,9 +6,10 @@ from sentence_transformers import CrossEncoder
 from transformers import DebertaV2Config, DebertaV2ForSequenceClassification
 
 from sigmavortex.model_io import Failure
-from sigmavortex.models import files, nli
+from sigmavortex.models import nli
 from sigmavortex.models.int8.deberta import ExportableLayer
 from sigmavortex.models.resolving import resolve
+from sigmavortex.models.sources import files
 from sigmavortex.models.torch.deberta import Deberta, Layer, is_deberta_v3
 from sigmavortex.settings.models import NliSpec, RerankerSpec
 

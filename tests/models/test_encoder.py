@@ -9,8 +9,9 @@ from sentence_transformers import SentenceTransformer
 
 from sigmavortex.errors import InputError
 from sigmavortex.model_io import Failure, unit_length
-from sigmavortex.models import encoder, files
+from sigmavortex.models import encoder
 from sigmavortex.models.resolving import resolve
+from sigmavortex.models.sources import files
 from sigmavortex.models.torch.network import TorchNetwork
 from sigmavortex.settings.models import EncoderSpec
 

@@ -16,8 +16,9 @@ from sigmavortex.executors.ray import startup
 from sigmavortex.indexing.model_placement import fitted_to_gpus
 from sigmavortex.jobs.job_file import load_job
 from sigmavortex.jobs.plan import make_plan
-from sigmavortex.models import files, gpus
+from sigmavortex.models import gpus
 from sigmavortex.models.gpus import Gpu
+from sigmavortex.models.sources import files
 from sigmavortex.storage import Location
 
 GB = 10**9

@@ -6,9 +6,9 @@ import transformers
 from sigmavortex.chat.messages import SLOT, Completion, FitRequest, ReadRequest, from_user
 from sigmavortex.chat.replies import Reply
 from sigmavortex.model_io import Failure
-from sigmavortex.models import files
 from sigmavortex.models.generation import Continuation
 from sigmavortex.models.resolving import resolve
+from sigmavortex.models.sources import files
 from sigmavortex.models.torch.generator import TorchGenerator
 from sigmavortex.settings.models import ReaderSpec
 

@@ -4,8 +4,9 @@ import shutil
 import pytest
 
 from sigmavortex.errors import InputError
-from sigmavortex.models import files, resolving
-from sigmavortex.models.local_store import made_once
+from sigmavortex.models import resolving
+from sigmavortex.models.sources import files
+from sigmavortex.models.sources.local_store import made_once
 from sigmavortex.settings.models import EncoderSpec, NliSpec, ParserSpec, ReaderSpec, RerankerSpec
 
 MINILM = EncoderSpec().name

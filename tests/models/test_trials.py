@@ -14,8 +14,9 @@ from sentence_transformers import CrossEncoder
 
 from sigmavortex.chat.messages import ReadRequest, from_user
 from sigmavortex.errors import InputError
-from sigmavortex.models import engines, files, resolving, trial
+from sigmavortex.models import engines, resolving, trial
 from sigmavortex.models.int8.store import converted
+from sigmavortex.models.sources import files
 from sigmavortex.models.torch import bert
 from sigmavortex.settings.models import EncoderSpec, NliSpec, ReaderSpec, RerankerSpec
 

@@ -1,4 +1,4 @@
-"""Writes the tables of columns in docs/results.md from their declarations in `sigmavortex.results.columns`.
+"""Writes the tables of columns in docs/results.md from their declarations in `sigmavortex.results.stored.columns`.
 
     python tests/results/manual_tables.py
 
@@ -8,7 +8,7 @@ Each table stands between `<!-- columns of NAME -->` and `<!-- end -->`.
 import re
 from pathlib import Path
 
-from sigmavortex.results import columns
+from sigmavortex.results.stored import columns
 
 MANUAL = Path(__file__).parents[2] / "docs" / "results.md"
 _MARKED_TABLE = re.compile(r"(<!-- columns of (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from sigmavortex.results import schemas
-from sigmavortex.results.run_folder import RunFolder
+from sigmavortex.results.stored import schemas
+from sigmavortex.results.stored.run_folder import RunFolder
 from sigmavortex.storage import Location
 
 

@@ -12,10 +12,10 @@ from results.synthetic_run import config, write_run
 from rich.console import Console
 
 from sigmavortex import load
-from sigmavortex.results import columns, schemas
-from sigmavortex.results.column_type import PERCENT, Column, Topic
-from sigmavortex.results.explanation import explain_question
-from sigmavortex.results.run_folder import RunFolder
+from sigmavortex.results.explain.explanation import explain_question
+from sigmavortex.results.stored import columns, schemas
+from sigmavortex.results.stored.column_type import PERCENT, Column, Topic
+from sigmavortex.results.stored.run_folder import RunFolder
 from sigmavortex.results.terminal_summary import print_summary
 
 RELEASED_RUN = Path(__file__).parents[1] / "fixtures" / "0.1.0" / "run"

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from sigmavortex.cli import app
 from sigmavortex.errors import InputError
-from sigmavortex.results.derived_files import remove_derived_files, replacing_files
+from sigmavortex.results.stored.derived_files import remove_derived_files, replacing_files
 from sigmavortex.results.summary import write_summary
 from sigmavortex.storage import Location
 

@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 
 from sigmavortex.cli import app
 from sigmavortex.errors import InputError
-from sigmavortex.results.dialogues import last_turns
-from sigmavortex.results.outcome import built_in_scores
+from sigmavortex.results.explain.dialogues import last_turns
+from sigmavortex.results.explain.outcome import built_in_scores
 
 
 def invoke(*arguments):

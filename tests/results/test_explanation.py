@@ -6,7 +6,7 @@ from results.synthetic_run import config, full_run, write_run
 from rich.console import Console
 
 from sigmavortex.errors import InputError
-from sigmavortex.results.explanation import explain_question
+from sigmavortex.results.explain.explanation import explain_question
 from sigmavortex.settings.base import flatten
 from sigmavortex.settings.configuration import Settings
 

@@ -6,9 +6,9 @@ import pytest
 from results.report.reading import items_of, made
 from results.synthetic_run import config, write_run
 
-from sigmavortex.results.columns import declared
 from sigmavortex.results.grid import Grid
 from sigmavortex.results.report.render import latex, markdown
+from sigmavortex.results.stored.columns import declared
 from sigmavortex.results.summary import read_summary
 from sigmavortex.settings.outside import NOT_IN_FILE
 

@@ -10,7 +10,7 @@ from rich.console import Console
 from sigmavortex.errors import InputError
 from sigmavortex.results.diff.page import write_diff
 from sigmavortex.results.diff.questions import Diff
-from sigmavortex.results.explanation import explain_question
+from sigmavortex.results.explain.explanation import explain_question
 from sigmavortex.results.export import export_run
 from sigmavortex.results.report import write_report
 from sigmavortex.results.terminal_summary import print_summary

@@ -5,7 +5,7 @@ import pytest
 from results.synthetic_run import config, random_run
 
 from sigmavortex.errors import InputError
-from sigmavortex.results.run_folder import RunFolder
+from sigmavortex.results.stored.run_folder import RunFolder
 from sigmavortex.results.summary import read_summary
 
 

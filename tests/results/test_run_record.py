@@ -5,7 +5,7 @@ import pytest
 
 from sigmavortex import load
 from sigmavortex.errors import InputError
-from sigmavortex.results.run_record import DatasetRecord, RunRecord
+from sigmavortex.results.stored.run_record import DatasetRecord, RunRecord
 from sigmavortex.storage import Location
 
 RELEASED_RUN = Path(__file__).parents[1] / "fixtures" / "0.1.0" / "run"

@@ -28,7 +28,7 @@ def test_parts_and_memory_budget_change_nothing(tmp_path, monkeypatch):
     expected = read_summary(run)
     shuffled = run.read("queries").sample(frac=1, random_state=0)
     monkeypatch.setattr(summary, "_CELLS_LOADED", 1)
-    monkeypatch.setattr("sigmavortex.results.run_folder._BATCH_ROWS", 1)
+    monkeypatch.setattr("sigmavortex.results.stored.run_folder._BATCH_ROWS", 1)
     found = read_summary(write_run(tmp_path / "b", CONFIGS, [shuffled[:7], shuffled[7:]]))
     pd.testing.assert_frame_equal(found, expected, atol=1e-5)
 

@@ -16,7 +16,7 @@ from sigmavortex.jobs.systems import domain_presets, settings_of
 from sigmavortex.model_io import SYNTACTIC_SIZE, unpack_vectors
 from sigmavortex.recipes.evaluation import evaluate
 from sigmavortex.recipes.recipe import Recipe
-from sigmavortex.results.schemas import STAGES
+from sigmavortex.results.stored.schemas import STAGES
 from sigmavortex.running.calibration import calibrate
 from sigmavortex.runtime.corpus import IndexedCorpus
 from sigmavortex.stages.paper.sigma import floor_key

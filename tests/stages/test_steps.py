@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from sigmavortex.errors import InputError
 from sigmavortex.locations import BUILTIN
 from sigmavortex.records import Question
-from sigmavortex.results import schemas
+from sigmavortex.results.stored import schemas
 from sigmavortex.running.tables import as_table
 from sigmavortex.runtime.memo import Memo
 from sigmavortex.runtime.step import step

@@ -20,7 +20,7 @@ from sigmavortex.jobs.plan import make_plan
 from sigmavortex.model_io import unpack_vectors
 from sigmavortex.models import resolving
 from sigmavortex.models.encoder import Encoder
-from sigmavortex.results.run_folder import RunFolder
+from sigmavortex.results.stored.run_folder import RunFolder
 from sigmavortex.running import calibration
 from sigmavortex.storage import Location
 

@@ -170,7 +170,7 @@ def test_a_change_to_the_link_fields_makes_their_postings_the_findings_and_the_r
 
     first = made()
     assert made() == first
-    edit("index/link_fields.py", "\nMOST_WORDS = 50\n")
+    edit("index/lexical/link_fields.py", "\nMOST_WORDS = 50\n")
     assert [one != other for one, other in zip(made(), first, strict=True)] == [True] * 3
 
 

@@ -15,7 +15,7 @@ from sigmavortex.errors import InputError
 from sigmavortex.executors.opening import Where
 from sigmavortex.model_io import Failure, Served
 from sigmavortex.models.host import ModelHost
-from sigmavortex.results.run_folder import RunFolder
+from sigmavortex.results.stored.run_folder import RunFolder
 from sigmavortex.running import runner
 from sigmavortex.settings.models import EncoderSpec
 from sigmavortex.storage import Location

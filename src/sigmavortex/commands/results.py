@@ -57,9 +57,9 @@ def report(
     ] = None,
 ) -> None:
     """Build the HTML report, with its figures and tables as files, the main table too. Several runs share one."""
-    from sigmavortex.results.derived_files import COMPARISON_FOLDER, refuse_links
     from sigmavortex.results.joined_runs import with_joined
-    from sigmavortex.results.run_folder import RunFolder
+    from sigmavortex.results.stored.derived_files import COMPARISON_FOLDER, refuse_links
+    from sigmavortex.results.stored.run_folder import RunFolder
     from sigmavortex.storage import Location
 
     runs = [RunFolder(folder) for folder in folders]
@@ -104,7 +104,7 @@ def check(
 ) -> None:
     """Exit with 4 if a system scores worse on a data set than it did in an older run."""
     from sigmavortex.results.regressions import check_runs
-    from sigmavortex.results.run_folder import RunFolder
+    from sigmavortex.results.stored.run_folder import RunFolder
 
     pairs = [
         re.fullmatch(r"\s*(.+?)\s*=\s*(\d+\.?\d*|\.\d+)\s*", pair) for listed in max_drop for pair in listed.split(",")
@@ -138,7 +138,7 @@ def diff(
 
     from sigmavortex.results.diff.questions import Diff
     from sigmavortex.results.diff.terminal import print_diff
-    from sigmavortex.results.run_folder import RunFolder
+    from sigmavortex.results.stored.run_folder import RunFolder
     from sigmavortex.storage import Location
 
     compared = Diff(RunFolder(folder), first, second, metric, datasets or (), variant)
@@ -162,8 +162,8 @@ def explain(
     """Show one question's way through the stages."""
     from rich.console import Console
 
-    from sigmavortex.results.explanation import explain_question
-    from sigmavortex.results.run_folder import RunFolder
+    from sigmavortex.results.explain.explanation import explain_question
+    from sigmavortex.results.stored.run_folder import RunFolder
 
     explain_question(RunFolder(folder), query_id, Console(), systems or (), datasets or (), variants or ())
 
@@ -179,9 +179,9 @@ def export(
     ] = False,
 ) -> None:
     """Write TREC runs and qrels, and answers in the official formats. Sentence-level support is not predicted."""
-    from sigmavortex.results.derived_files import EXPORT_FOLDER, refuse_links
     from sigmavortex.results.export import SUPPORT_NOTE, TREC_NOTE, export_run
-    from sigmavortex.results.run_folder import RunFolder
+    from sigmavortex.results.stored.derived_files import EXPORT_FOLDER, refuse_links
+    from sigmavortex.results.stored.run_folder import RunFolder
     from sigmavortex.storage import Location
 
     run = RunFolder(folder)

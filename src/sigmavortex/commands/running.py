@@ -99,7 +99,7 @@ def run(
     except KeyboardInterrupt:
         typer.echo("Interrupted. Run the same command to resume.", err=True)
         raise
-    from sigmavortex.results.run_folder import RunFolder
+    from sigmavortex.results.stored.run_folder import RunFolder
     from sigmavortex.results.terminal_summary import print_summary
 
     finished = RunFolder(location)

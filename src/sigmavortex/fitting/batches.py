@@ -14,7 +14,7 @@ from sigmavortex.records import Question
 from sigmavortex.results.statistics import gold_clusters
 from sigmavortex.runtime.block import Block
 from sigmavortex.runtime.corpus import IndexedCorpus
-from sigmavortex.stages.calibrated.terms import normalise
+from sigmavortex.stages.calibrated.search.terms import normalise
 
 FOLDS = 3
 _BATCH_SIZE = 128

@@ -9,12 +9,12 @@ import numpy as np
 from sigmavortex.executors.services import Services
 from sigmavortex.fitting.batches import TrainingBatch
 from sigmavortex.settings.configuration import Settings
-from sigmavortex.stages.calibrated.arrays import Features
 from sigmavortex.stages.calibrated.evidence import evidence_features
-from sigmavortex.stages.calibrated.links import Chains
-from sigmavortex.stages.calibrated.spiral import Spiral
-from sigmavortex.stages.calibrated.survey import Survey, survey
-from sigmavortex.stages.calibrated.trees import Trees, as_matrix
+from sigmavortex.stages.calibrated.search.arrays import Features
+from sigmavortex.stages.calibrated.search.links import Chains
+from sigmavortex.stages.calibrated.search.spiral import Spiral
+from sigmavortex.stages.calibrated.search.survey import Survey, survey
+from sigmavortex.stages.calibrated.search.trees import Trees, as_matrix
 from sigmavortex.stages.calibrated.weights import turns
 
 _CHAINS_PER_TURN = 3

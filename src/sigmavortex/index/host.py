@@ -12,7 +12,7 @@ import numpy as np
 from sigmavortex.concurrency.metering import PROCESSOR
 from sigmavortex.index import dense
 from sigmavortex.index.folder import IndexFolder
-from sigmavortex.index.matching import Queries, best_matches
+from sigmavortex.index.lexical.matching import Queries, best_matches
 from sigmavortex.index.parts import SearchSpace, read_part
 from sigmavortex.index.ranking import Hits, View
 from sigmavortex.index.shard import Lookup, Shard

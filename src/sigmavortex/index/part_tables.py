@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from sigmavortex.index import checksums, postings
+from sigmavortex.index import checksums
 from sigmavortex.index.folder import IndexFolder
+from sigmavortex.index.lexical import postings
 from sigmavortex.index.parts import PASSAGES, Part, as_column, as_matrix, read_part, write_part
 from sigmavortex.model_io import Parse, unit_length, unpack_vectors
 from sigmavortex.records import Passage

@@ -49,7 +49,8 @@ class Part:
             self.vectors_key or (self.encoder and self.encoder.corpus_key),
             self.parse_key or (self.parser and self.parser.corpus_key),
         ]
-        field = self.field and (self.field, source_key("sigmavortex.index.fields", "sigmavortex.index.postings"))
+        makers = "sigmavortex.index.lexical.fields", "sigmavortex.index.lexical.postings"
+        field = self.field and (self.field, source_key(*makers))
         return f"{self.kind}-{fingerprint(models, field, self.factory, self.source and self.source.name)[:16]}"
 
     @property

@@ -10,7 +10,7 @@ import pyarrow as pa
 from sigmavortex.errors import InputError
 from sigmavortex.index.dense import Span
 from sigmavortex.index.folder import IndexFolder, with_id_lookup
-from sigmavortex.index.matching import Postings
+from sigmavortex.index.lexical.matching import Postings
 from sigmavortex.index.parts import PASSAGES, Part, as_matrix, postings_part, read_part
 from sigmavortex.index.ranking import View
 from sigmavortex.model_io import unit_length

@@ -10,7 +10,7 @@ import pyarrow as pa
 from sigmavortex.hashing import text_key
 from sigmavortex.index.folder import IndexFolder
 from sigmavortex.index.host import MatchRequest, SearchRequest
-from sigmavortex.index.matching import Queries
+from sigmavortex.index.lexical.matching import Queries
 from sigmavortex.index.parts import PASSAGES, Part, SearchSpace, as_matrix, vectors_part
 from sigmavortex.index.ranking import Hits, View
 from sigmavortex.index.shard import Lookup

@@ -17,8 +17,9 @@ from sigmavortex.indexing.named_index import bind_named_index
 from sigmavortex.jobs.configs import Config
 from sigmavortex.jobs.model_settling import can_use_gpu
 from sigmavortex.jobs.plan import Plan
-from sigmavortex.models import engines, files, resolving
+from sigmavortex.models import engines, resolving
 from sigmavortex.models.gpus import Gpu, fullest_gpu
+from sigmavortex.models.sources import files
 from sigmavortex.settings.models import GPU_STEPS, ModelSpec, ReaderSpec
 from sigmavortex.storage import Location
 

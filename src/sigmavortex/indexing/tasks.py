@@ -10,8 +10,8 @@ from sigmavortex.executors.replicas import WRITE_PIECE
 from sigmavortex.executors.services import Services
 from sigmavortex.executors.tally import Tally
 from sigmavortex.index import part_tables as building
-from sigmavortex.index.fields import field_table
 from sigmavortex.index.folder import IndexFolder
+from sigmavortex.index.lexical.fields import field_table
 from sigmavortex.index.part_tables import Piece
 from sigmavortex.index.parts import Part, write_part
 from sigmavortex.indexing import refusals

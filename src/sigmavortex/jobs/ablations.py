@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from sigmavortex.jobs.job import Ablation
 from sigmavortex.jobs.unswept import plugin_defaults
-from sigmavortex.results.schemas import STAGES
+from sigmavortex.results.stored.schemas import STAGES
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.settings.methods import Method
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sigmavortex.datasets.loading import Dataset
 from sigmavortex.errors import InputError
-from sigmavortex.results import columns, schemas
+from sigmavortex.results.stored import columns, schemas
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.stages.staleness import date_of
 

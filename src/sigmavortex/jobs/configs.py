@@ -20,7 +20,7 @@ from sigmavortex.jobs.systems import settings_of, system_layer
 from sigmavortex.jobs.unswept import unswept_parameters
 from sigmavortex.plugins.files import undeclared_inputs, with_code
 from sigmavortex.recipes.recipe import PROFILES, Recipe
-from sigmavortex.results.schemas import CONFIGS
+from sigmavortex.results.stored.schemas import CONFIGS
 from sigmavortex.settings.base import flatten
 from sigmavortex.settings.configuration import Settings, full_name
 from sigmavortex.settings.methods import Method

@@ -22,8 +22,8 @@ from sigmavortex.hashing import fingerprint
 from sigmavortex.jobs.job import EVERY_SYSTEM, Job, SystemEntry
 from sigmavortex.recipes.outside import FAITHFULNESS, Outputs
 from sigmavortex.records import Output, Passage, Question
-from sigmavortex.results.run_folder import RunFolder
-from sigmavortex.results.schemas import VARIANTS
+from sigmavortex.results.stored.run_folder import RunFolder
+from sigmavortex.results.stored.schemas import VARIANTS
 from sigmavortex.settings.outside import Outside
 
 # By variant.

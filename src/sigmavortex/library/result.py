@@ -13,7 +13,7 @@ from sigmavortex.datasets.documents import file_of
 from sigmavortex.errors import InputError
 from sigmavortex.records import Passage
 from sigmavortex.results import views
-from sigmavortex.results.explanation import print_explanation
+from sigmavortex.results.explain.explanation import print_explanation
 
 _SCALARS = (
     "answer",

@@ -13,10 +13,9 @@ from rich.console import Console
 
 from sigmavortex.errors import InputError, unknown
 from sigmavortex.library.result import Result
-from sigmavortex.results.columns import TABLES
 from sigmavortex.results.diff.page import write_diff
 from sigmavortex.results.diff.questions import Diff
-from sigmavortex.results.explanation import find_rows
+from sigmavortex.results.explain.explanation import find_rows
 from sigmavortex.results.joined_runs import with_joined
 from sigmavortex.results.report import write_report
 from sigmavortex.results.report.analysis import RunAnalysis
@@ -26,7 +25,8 @@ from sigmavortex.results.report.options import ReportOptions, name_list
 from sigmavortex.results.report.render import figures
 from sigmavortex.results.report.sections.paired import PAIRED_METRICS
 from sigmavortex.results.report.table import Table
-from sigmavortex.results.run_folder import RunFolder
+from sigmavortex.results.stored.columns import TABLES
+from sigmavortex.results.stored.run_folder import RunFolder
 from sigmavortex.results.summary import read_summary
 from sigmavortex.storage import Location
 

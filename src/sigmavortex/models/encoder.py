@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from sigmavortex.model_io import Failure, unit_length
-from sigmavortex.models import encoder_families, engines, files
+from sigmavortex.models import encoder_families, engines
+from sigmavortex.models.sources import files
 from sigmavortex.settings.models import EncoderSpec
 
 

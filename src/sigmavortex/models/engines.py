@@ -15,8 +15,8 @@ from sigmavortex.errors import InputError
 from sigmavortex.hashing import fingerprint
 from sigmavortex.locations import home
 from sigmavortex.machine import processor_features
-from sigmavortex.models import files
 from sigmavortex.models.gpus import usable_gpus
+from sigmavortex.models.sources import files
 from sigmavortex.settings.models import ModelSpec, ParserSpec, ReaderSpec
 from sigmavortex.source_code import source_key
 from sigmavortex.storage import Location

@@ -9,7 +9,8 @@ from tokenizers import Encoding, Tokenizer
 
 from sigmavortex.errors import InputError
 from sigmavortex.model_io import Failure
-from sigmavortex.models import engines, files
+from sigmavortex.models import engines
+from sigmavortex.models.sources import files
 from sigmavortex.settings.models import ModelSpec
 
 _WINDOW_OVERLAP = 64

@@ -8,7 +8,7 @@ import numpy as np
 
 from sigmavortex.hashing import text_key
 from sigmavortex.model_io import CAUSAL_SIZE, SYNTACTIC_SIZE, Parse
-from sigmavortex.models import spacy_source
+from sigmavortex.models.sources import spacy_source
 from sigmavortex.settings.models import ModelSpec
 
 _MAX_CHARACTERS = 100_000

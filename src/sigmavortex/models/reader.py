@@ -21,10 +21,11 @@ from sigmavortex.chat.reasoning import THINK_START
 from sigmavortex.chat.replies import checked
 from sigmavortex.errors import InputError
 from sigmavortex.model_io import Failure
-from sigmavortex.models import engines, files
+from sigmavortex.models import engines
 from sigmavortex.models.budgets import settle_budgets
 from sigmavortex.models.generation import Continuation
 from sigmavortex.models.prompt_fitting import fit_passages
+from sigmavortex.models.sources import files
 from sigmavortex.settings.models import ReaderSpec
 
 # The readers whose int8 form is smoothed. Plain int8 can cost others several points of EM.

@@ -7,7 +7,8 @@ import numpy as np
 
 from sigmavortex.errors import InputError
 from sigmavortex.model_io import Failure
-from sigmavortex.models import engines, files
+from sigmavortex.models import engines
+from sigmavortex.models.sources import files
 from sigmavortex.settings.models import ModelSpec
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sigmavortex.results.schemas import Z_START, Z_STEP
+from sigmavortex.results.stored.schemas import Z_START, Z_STEP
 
 # For risk and for the AUROC of `confidence`, an answer counts as right if its F1 is at least this.
 RIGHT_F1 = 0.5

@@ -11,10 +11,10 @@ import pandas as pd
 
 from sigmavortex.errors import InputError
 from sigmavortex.records import Judgment
-from sigmavortex.results.derived_files import replacing_files
-from sigmavortex.results.file_names import FileNames
-from sigmavortex.results.judgments import judgments_of
-from sigmavortex.results.run_folder import RunFolder
+from sigmavortex.results.stored.derived_files import replacing_files
+from sigmavortex.results.stored.file_names import FileNames
+from sigmavortex.results.stored.judgments import judgments_of
+from sigmavortex.results.stored.run_folder import RunFolder
 from sigmavortex.results.trajectories import trajectory_lines
 from sigmavortex.storage import Location
 

@@ -8,12 +8,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sigmavortex.results.column_type import Topic
-from sigmavortex.results.columns import STATUS_SHARES
 from sigmavortex.results.measurements import Measurement
-from sigmavortex.results.run_folder import RunFolder
-from sigmavortex.results.schemas import VARIANTS
 from sigmavortex.results.statistics import Stratum, gold_clusters
+from sigmavortex.results.stored.column_type import Topic
+from sigmavortex.results.stored.columns import STATUS_SHARES
+from sigmavortex.results.stored.run_folder import RunFolder
+from sigmavortex.results.stored.schemas import VARIANTS
 from sigmavortex.settings.outside import NOT_IN_FILE
 
 QUESTION_KEY = ["variant", "dataset", "query_id"]

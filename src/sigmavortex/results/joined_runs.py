@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from sigmavortex.results.configurations import typed
 from sigmavortex.results.grid import QUESTION_KEY
-from sigmavortex.results.run_folder import RunFolder
-from sigmavortex.results.run_record import DatasetRecord
+from sigmavortex.results.stored.configurations import typed
+from sigmavortex.results.stored.run_folder import RunFolder
+from sigmavortex.results.stored.run_record import DatasetRecord
 
 
 class JoinedRuns(RunFolder):

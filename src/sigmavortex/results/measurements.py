@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sigmavortex.results.column_type import Column
 from sigmavortex.results.statistics import POOLED, Estimate, Stratum, means, medians, paired_p_values
+from sigmavortex.results.stored.column_type import Column
 
 
 class Difference(NamedTuple):

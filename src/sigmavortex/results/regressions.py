@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from sigmavortex.errors import InputError, unknown
-from sigmavortex.results.column_type import Column
-from sigmavortex.results.configurations import Configurations
 from sigmavortex.results.grid import Grid
 from sigmavortex.results.joined_runs import JoinedRuns, namesakes
 from sigmavortex.results.measurements import Measurement
-from sigmavortex.results.run_folder import RunFolder
+from sigmavortex.results.stored.column_type import Column
+from sigmavortex.results.stored.configurations import Configurations
+from sigmavortex.results.stored.run_folder import RunFolder
 
 
 class CheckOutcome(NamedTuple):

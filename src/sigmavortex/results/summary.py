@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from sigmavortex.results import schemas
-from sigmavortex.results.derived_files import SUMMARY_FILE, refuse_links
 from sigmavortex.results.grid import Grid
 from sigmavortex.results.measurements import Measurement
-from sigmavortex.results.run_folder import RunFolder
+from sigmavortex.results.stored import schemas
+from sigmavortex.results.stored.derived_files import SUMMARY_FILE, refuse_links
+from sigmavortex.results.stored.run_folder import RunFolder
 
 # These bound the memory: how many values are loaded at once, and how many are summarised at once.
 _CELLS_LOADED = 16_000_000

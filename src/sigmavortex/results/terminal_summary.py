@@ -6,13 +6,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from sigmavortex.results import columns
-from sigmavortex.results.column_type import Column
-from sigmavortex.results.configurations import Configurations
 from sigmavortex.results.grid import Grid
-from sigmavortex.results.run_folder import RunFolder
-from sigmavortex.results.schemas import VARIANTS
 from sigmavortex.results.statistics import ALL_DATASETS, POOLED
+from sigmavortex.results.stored import columns
+from sigmavortex.results.stored.column_type import Column
+from sigmavortex.results.stored.configurations import Configurations
+from sigmavortex.results.stored.run_folder import RunFolder
+from sigmavortex.results.stored.schemas import VARIANTS
 from sigmavortex.results.summary import summarize
 from sigmavortex.terminal import plain
 

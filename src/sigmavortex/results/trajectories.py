@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from sigmavortex.results.dialogues import Message, Turn, last_turns, samples_of
-from sigmavortex.results.outcome import Row
-from sigmavortex.results.run_folder import RunFolder
+from sigmavortex.results.explain.dialogues import Message, Turn, last_turns, samples_of
+from sigmavortex.results.explain.outcome import Row
+from sigmavortex.results.stored.run_folder import RunFolder
 
 _ABOUT = ["dataset", "variant", "query_id", "question", "gold_answers"]
 _SCORES = ["em", "f1"]

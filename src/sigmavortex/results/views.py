@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from sigmavortex.errors import InputError
-from sigmavortex.results.schemas import DROPPED_BY
+from sigmavortex.results.stored.schemas import DROPPED_BY
 from sigmavortex.text import words
 
 Row = Mapping[str, Any]

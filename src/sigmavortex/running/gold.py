@@ -12,7 +12,7 @@ from sigmavortex.index.brought import IndexWithBrought
 from sigmavortex.index.parts import PASSAGES
 from sigmavortex.records import Question
 from sigmavortex.results.ranking import ranking_metrics
-from sigmavortex.results.schemas import RANKED_LENGTH
+from sigmavortex.results.stored.schemas import RANKED_LENGTH
 from sigmavortex.running.tables import as_lists
 from sigmavortex.runtime.pool import ALIVE, Pool, gather
 

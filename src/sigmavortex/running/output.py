@@ -22,9 +22,9 @@ from sigmavortex.index.folder import IndexFolder
 from sigmavortex.jobs.configs import configs_table
 from sigmavortex.jobs.outside_outputs import NO_CORPUS
 from sigmavortex.jobs.plan import Plan
-from sigmavortex.results import columns, parts, schemas
-from sigmavortex.results.derived_files import refuse_links
-from sigmavortex.results.run_record import CallCounts, DatasetRecord, RunRecord
+from sigmavortex.results.stored import columns, parts, schemas
+from sigmavortex.results.stored.derived_files import refuse_links
+from sigmavortex.results.stored.run_record import CallCounts, DatasetRecord, RunRecord
 from sigmavortex.running.calibration import Measurements
 from sigmavortex.running.health import Health
 from sigmavortex.running.tasks import BLOCK_TABLES

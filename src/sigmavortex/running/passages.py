@@ -12,7 +12,7 @@ from sigmavortex.executors.services import Services
 from sigmavortex.index.brought import IndexWithBrought
 from sigmavortex.index.folder import IndexFolder
 from sigmavortex.index.parts import PASSAGES
-from sigmavortex.results import parts, schemas
+from sigmavortex.results.stored import parts, schemas
 from sigmavortex.storage import Location
 
 _PASSAGES_PER_PART = 100_000

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from sigmavortex.executors.executor import Executor
 from sigmavortex.executors.services import Services
-from sigmavortex.results import parts
+from sigmavortex.results.stored import parts
 from sigmavortex.running.health import Counts, count_rows
 from sigmavortex.running.tasks import BLOCK_TABLES, BlockTask
 from sigmavortex.storage import Location

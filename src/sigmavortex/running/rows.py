@@ -16,9 +16,9 @@ from sigmavortex.plugins import metrics
 from sigmavortex.plugins.steps import OWN_METRICS
 from sigmavortex.recipes.outside import Outputs
 from sigmavortex.records import Question
-from sigmavortex.results import columns as declared
-from sigmavortex.results import schemas
 from sigmavortex.results.curves import z_grid
+from sigmavortex.results.stored import columns as declared
+from sigmavortex.results.stored import schemas
 from sigmavortex.running import answer_scores
 from sigmavortex.running.gold import Gold
 from sigmavortex.running.stored_rows import with_stored_columns

@@ -19,7 +19,7 @@ from sigmavortex.executors.tally import Tally
 from sigmavortex.indexing.building import Built, build_indices
 from sigmavortex.indexing.model_placement import prepare_plan
 from sigmavortex.jobs.plan import Plan
-from sigmavortex.results.derived_files import remove_derived_files
+from sigmavortex.results.stored.derived_files import remove_derived_files
 from sigmavortex.running.calibration import Measurements, calibrate
 from sigmavortex.running.health import Health
 from sigmavortex.running.output import RunOutput, claimed, earlier_record
@@ -162,7 +162,7 @@ def _block_tasks(
 
 
 def _conclude(output: RunOutput, with_report: bool) -> None:
-    from sigmavortex.results.run_folder import RunFolder
+    from sigmavortex.results.stored.run_folder import RunFolder
     from sigmavortex.results.summary import write_summary
 
     with output.timed("summary"):

@@ -13,7 +13,7 @@ def as_table(columns: Mapping[str, Any], schema: pa.Schema, rows: int) -> pa.Tab
     A value that the schema has no column for, or that its column cannot hold, is a mistake in the code, and raises.
     """
     if undeclared := columns.keys() - set(schema.names):
-        raise LookupError(f"`{min(undeclared)}` is not declared as a column in results/columns.py.")
+        raise LookupError(f"`{min(undeclared)}` is not declared as a column in results/stored/columns.py.")
 
     def column(values: Any, kind: pa.DataType) -> pa.Array:
         if values is None or isinstance(values, str):

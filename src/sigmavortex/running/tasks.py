@@ -19,7 +19,7 @@ from sigmavortex.recipes.evaluation import Outcome, evaluate
 from sigmavortex.recipes.outside import Outputs
 from sigmavortex.recipes.stepping import choose_context
 from sigmavortex.records import Question
-from sigmavortex.results import parts, schemas
+from sigmavortex.results.stored import parts, schemas
 from sigmavortex.running import health
 from sigmavortex.running.passages import keep_brought
 from sigmavortex.running.rows import Origin, RowWriter

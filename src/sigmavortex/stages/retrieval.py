@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from sigmavortex.index.fields import terms
+from sigmavortex.index.lexical.fields import terms
 from sigmavortex.index.parts import Part, SearchSpace, postings_part, vectors_part
 from sigmavortex.index.ranking import Hits
 from sigmavortex.model_io import SYNTACTIC_SIZE, Hit, Parse, unit_length, unpack_vectors

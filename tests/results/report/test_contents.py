@@ -5,7 +5,7 @@ import pytest
 from results.report.reading import made
 from results.synthetic_run import ablation, config, full_run, random_run, sweep, write_run
 
-from sigmavortex.results.column_type import Topic
+from sigmavortex.results.stored.column_type import Topic
 from sigmavortex.results.summary import read_summary
 
 

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from sigmavortex.results.columns import declared
 from sigmavortex.results.report.render import csv as csv_format
 from sigmavortex.results.report.render import latex, markdown
 from sigmavortex.results.report.table import Cell, Table
+from sigmavortex.results.stored.columns import declared
 
 HOSTILE = [r"\input{missing} 100% $x$ a_b ^^5c #1 & ~", "[1]*", "=1+1", "<b>|`x`", "σ −TVE é 北京 \x1b[2J\n\nx"]
 

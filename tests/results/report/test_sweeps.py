@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 from results.report.reading import made
 
-from sigmavortex.results.run_folder import RunFolder
+from sigmavortex.results.stored.run_folder import RunFolder
 
 PLUGINS = """
 from sigmavortex import Answer

@@ -6,8 +6,8 @@ from typing import Any
 from ctranslate2.converters import TransformersConverter
 from transformers import AutoTokenizer, MT5ForConditionalGeneration, T5ForConditionalGeneration
 
-from sigmavortex.models import files
 from sigmavortex.models.int8.smoothing import smooth
+from sigmavortex.models.sources import files
 from sigmavortex.models.torch.loading import prompt_format
 from sigmavortex.settings.models import ModelSpec
 

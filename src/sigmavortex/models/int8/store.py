@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sigmavortex.hashing import fingerprint
 from sigmavortex.machine import int8_sums_can_overflow
-from sigmavortex.models.local_store import made_once
+from sigmavortex.models.sources.local_store import made_once
 from sigmavortex.settings.models import ModelSpec, ReaderSpec
 from sigmavortex.source_code import source_key
 

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 import transformers
 
-from sigmavortex.models import files
 from sigmavortex.models.generation import Continuation
+from sigmavortex.models.sources import files
 from sigmavortex.models.torch.batching import Batches, Layout
 from sigmavortex.models.torch.decoding import Decoding
 from sigmavortex.models.torch.loading import DTYPES, device_for, placed, pretrained, prompt_format, to_device

@@ -9,7 +9,7 @@ import torch
 from sentence_transformers import CrossEncoder
 
 from sigmavortex.chat.messages import BYTES_PER_TOKEN
-from sigmavortex.models import files
+from sigmavortex.models.sources import files
 from sigmavortex.models.torch.batching import Batches
 from sigmavortex.models.torch.loading import DTYPES, placed
 from sigmavortex.settings.models import ModelSpec

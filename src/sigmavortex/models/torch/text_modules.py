@@ -6,7 +6,7 @@ from typing import Any
 import torch
 import transformers
 
-from sigmavortex.models import files
+from sigmavortex.models.sources import files
 from sigmavortex.models.torch.loading import plain_tokenizer, pretrained
 from sigmavortex.settings.models import ModelSpec
 

@@ -16,16 +16,23 @@ from typing import Any
 import jinja2
 import pyarrow.compute as pc
 
-from sigmavortex.results.column_type import is_numeric
-from sigmavortex.results.columns import declared
-from sigmavortex.results.derived_files import DIFF_FOLDER, replacing_files, write_file
 from sigmavortex.results.diff.questions import Diff, Side
 from sigmavortex.results.diff.terminal import introduction, totals_as_text
-from sigmavortex.results.file_names import FileNames
-from sigmavortex.results.judgments import judgments_met
-from sigmavortex.results.outcome import FATE_WORDS, as_list, built_in_scores, gold_fates, refusal_reason, user_scores
+from sigmavortex.results.explain.outcome import (
+    FATE_WORDS,
+    as_list,
+    built_in_scores,
+    gold_fates,
+    refusal_reason,
+    user_scores,
+)
+from sigmavortex.results.explain.steps import steps_of
 from sigmavortex.results.report.render import csv
-from sigmavortex.results.steps import steps_of
+from sigmavortex.results.stored.column_type import is_numeric
+from sigmavortex.results.stored.columns import declared
+from sigmavortex.results.stored.derived_files import DIFF_FOLDER, replacing_files, write_file
+from sigmavortex.results.stored.file_names import FileNames
+from sigmavortex.results.stored.judgments import judgments_met
 from sigmavortex.storage import Location
 
 _QUESTIONS_PER_CHUNK = 50

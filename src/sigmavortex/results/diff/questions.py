@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from sigmavortex.errors import InputError, unknown
-from sigmavortex.results.column_type import Column
-from sigmavortex.results.configurations import Configurations
+from sigmavortex.results.explain.outcome import FATE_WORDS, GoldFate, gold_fates
 from sigmavortex.results.grid import SHARES, Grid
-from sigmavortex.results.outcome import FATE_WORDS, GoldFate, gold_fates
-from sigmavortex.results.run_folder import RunFolder
-from sigmavortex.results.schemas import VARIANTS
+from sigmavortex.results.stored.column_type import Column
+from sigmavortex.results.stored.configurations import Configurations
+from sigmavortex.results.stored.run_folder import RunFolder
+from sigmavortex.results.stored.schemas import VARIANTS
 
 # The first of these that both systems have decides, unless the user names a metric.
 _USUAL_METRICS = ("em", "context_recall", "recall_at_5", "answer_in_context")

@@ -10,19 +10,19 @@ import pandas as pd
 
 from sigmavortex.datasets.cards import built_in_title
 from sigmavortex.errors import InputError
-from sigmavortex.results.column_type import PERCENT, Column
-from sigmavortex.results.columns import REAL
-from sigmavortex.results.configurations import setting_text
 from sigmavortex.results.curves import Exceedance
 from sigmavortex.results.grid import QUESTION_KEY, Grid
-from sigmavortex.results.judgments import GOLD_COLUMNS, judgments_met, judgments_of
 from sigmavortex.results.measurements import Measurement, column_means
-from sigmavortex.results.profiles import profile_traits
 from sigmavortex.results.report.lineup import Lineup
 from sigmavortex.results.report.options import ReportOptions
 from sigmavortex.results.report.table import Cell, Table
-from sigmavortex.results.run_folder import UNFINISHED, RunFolder
 from sigmavortex.results.statistics import POOLED, Estimate, Stratum, means
+from sigmavortex.results.stored.column_type import PERCENT, Column
+from sigmavortex.results.stored.columns import REAL
+from sigmavortex.results.stored.configurations import setting_text
+from sigmavortex.results.stored.judgments import GOLD_COLUMNS, judgments_met, judgments_of
+from sigmavortex.results.stored.profiles import profile_traits
+from sigmavortex.results.stored.run_folder import UNFINISHED, RunFolder
 
 # By data set and configuration.
 Cells = dict[tuple[str, str], Cell]

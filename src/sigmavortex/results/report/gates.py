@@ -8,7 +8,7 @@ import pandas as pd
 
 from sigmavortex.results.report.analysis import RunAnalysis
 from sigmavortex.results.report.chart import DASHES
-from sigmavortex.results.schemas import VARIANTS
+from sigmavortex.results.stored.schemas import VARIANTS
 
 _SYSTEMS_WITH_A_GATE = ("sigma_rag", "paper", "calibrated")
 

@@ -6,9 +6,9 @@ from typing import Any
 import pandas as pd
 
 from sigmavortex.errors import InputError
-from sigmavortex.results.configurations import Configurations, is_outside, typed
 from sigmavortex.results.report.options import ReportOptions
-from sigmavortex.results.run_folder import RunFolder
+from sigmavortex.results.stored.configurations import Configurations, is_outside, typed
+from sigmavortex.results.stored.run_folder import RunFolder
 
 
 class Lineup:

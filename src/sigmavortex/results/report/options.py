@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sigmavortex.errors import InputError, unknown
-from sigmavortex.results.configurations import Configurations, typed
-from sigmavortex.results.run_folder import RunFolder
 from sigmavortex.results.statistics import POOLED
+from sigmavortex.results.stored.configurations import Configurations, typed
+from sigmavortex.results.stored.run_folder import RunFolder
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 
 from sigmavortex.results.curves import Counts, total_at_or_over
 from sigmavortex.results.grid import QUESTION_KEY
-from sigmavortex.results.judgments import judgments_met, judgments_of
 from sigmavortex.results.report.analysis import RunAnalysis
 from sigmavortex.results.report.chart import NO_SYSTEM, Line
 from sigmavortex.results.report.gates import encoder_suffix, exceedance_dashes, exceedance_label, sigma_marks
+from sigmavortex.results.stored.judgments import judgments_met, judgments_of
 
 _TOP_K = np.array([1, 2, 3, 5, 10, 20])
 # Finer at both ends, where most candidates lie.

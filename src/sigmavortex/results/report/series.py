@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from sigmavortex.results.configurations import is_seed, setting_text
 from sigmavortex.results.report.analysis import RunAnalysis
 from sigmavortex.results.report.chart import DASHES, Line, evenly_spaced
 from sigmavortex.results.report.render.text import shortened
+from sigmavortex.results.stored.configurations import is_seed, setting_text
 from sigmavortex.settings.configuration import full_name
 
 # From configurations to, by data set, an x and a y for each.

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from sigmavortex.results.column_type import Column
 from sigmavortex.results.statistics import POOLED, holm
+from sigmavortex.results.stored.column_type import Column
 
 LEVEL = 0.05
 # The fields of a cell, and what each adds to the heading in a data frame.

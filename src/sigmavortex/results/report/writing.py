@@ -6,8 +6,6 @@ from typing import NamedTuple
 import joblib
 
 from sigmavortex.errors import unknown
-from sigmavortex.results.derived_files import PAGE_FILE, replacing_files, write_file
-from sigmavortex.results.file_names import FileNames
 from sigmavortex.results.joined_runs import by_title, with_joined
 from sigmavortex.results.report.analysis import RunAnalysis
 from sigmavortex.results.report.chart import FEW_DATASETS, Chart, Palette
@@ -15,7 +13,9 @@ from sigmavortex.results.report.contents import contents
 from sigmavortex.results.report.options import ReportOptions
 from sigmavortex.results.report.render import csv, figures, html, latex, markdown
 from sigmavortex.results.report.table import Table
-from sigmavortex.results.run_folder import UNFINISHED, RunFolder
+from sigmavortex.results.stored.derived_files import PAGE_FILE, replacing_files, write_file
+from sigmavortex.results.stored.file_names import FileNames
+from sigmavortex.results.stored.run_folder import UNFINISHED, RunFolder
 from sigmavortex.storage import Location
 
 # Takes a file's name within the report's folder, and its content.

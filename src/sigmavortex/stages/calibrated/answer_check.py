@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from sigmavortex.index.word_forms import is_in_latin_script, plain_words
+from sigmavortex.index.lexical.word_forms import is_in_latin_script, plain_words
 from sigmavortex.locations import PACKAGE
 from sigmavortex.runtime.block import Block
 from sigmavortex.runtime.pool import Pool, gather

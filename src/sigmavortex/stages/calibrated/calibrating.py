@@ -18,7 +18,7 @@ from sigmavortex.stages.calibrated.corpus_null import corpus_null_questions
 from sigmavortex.stages.calibrated.files import null_questions_of, weights_of
 from sigmavortex.stages.calibrated.findings import find
 from sigmavortex.stages.calibrated.null import FEWEST_QUESTIONS, Null, null_key
-from sigmavortex.stages.calibrated.terms import normalise
+from sigmavortex.stages.calibrated.search.terms import normalise
 from sigmavortex.stages.calibrated.weights import confidence_key, switches, trees_key
 from sigmavortex.stages.profile import Questions
 

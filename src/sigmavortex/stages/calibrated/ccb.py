@@ -3,7 +3,7 @@
 from sigmavortex.runtime.block import Block
 from sigmavortex.runtime.pool import Pool
 from sigmavortex.runtime.step import StepSettings, step
-from sigmavortex.stages.calibrated.chains import BEAMS
+from sigmavortex.stages.calibrated.search.chains import BEAMS
 from sigmavortex.stages.ccb import READS, deduplicate
 
 # An unlikely passage comes last, or the start of a rival chain would stand between the hops of the likely one.

@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy.special import logit
 
-from sigmavortex.index.names import headings
-from sigmavortex.index.word_forms import has_phrase, plain_words
+from sigmavortex.index.lexical.names import headings
+from sigmavortex.index.lexical.word_forms import has_phrase, plain_words
 from sigmavortex.records import Passage
 from sigmavortex.runtime.block import Block
 from sigmavortex.runtime.pool import Pool

@@ -9,20 +9,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sigmavortex.index.link_fields import MOST_CHARACTERS
-from sigmavortex.index.names import main_heading
+from sigmavortex.index.lexical.link_fields import MOST_CHARACTERS
+from sigmavortex.index.lexical.names import main_heading
+from sigmavortex.index.lexical.word_forms import phrase_key, plain_words, stems_of
 from sigmavortex.index.ranking import View
 from sigmavortex.index.sharded import ShardedIndex
-from sigmavortex.index.word_forms import phrase_key, plain_words, stems_of
 from sigmavortex.records import Passage, Question
 from sigmavortex.runtime.block import Asked, Block
 from sigmavortex.runtime.corpus import IndexedCorpus
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.settings.stages import Bm25
 from sigmavortex.source_code import source_key
-from sigmavortex.stages.calibrated.candidates import STEMS, taken
-from sigmavortex.stages.calibrated.fragments import draw, fragment_of, with_heading
-from sigmavortex.stages.calibrated.terms import as_text
+from sigmavortex.stages.calibrated.search.candidates import STEMS, taken
+from sigmavortex.stages.calibrated.search.fragments import draw, fragment_of, with_heading
+from sigmavortex.stages.calibrated.search.terms import as_text
 from sigmavortex.stages.retrieval import search_space
 
 _MOST_QUESTIONS, _MOST_PER_PASSAGE = 1_000, 8

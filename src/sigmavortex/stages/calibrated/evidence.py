@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from sigmavortex.index.word_forms import is_in_latin_script
+from sigmavortex.index.lexical.word_forms import is_in_latin_script
 from sigmavortex.runtime.block import Block
 from sigmavortex.runtime.pool import gather
 from sigmavortex.settings.models import RerankerSpec
-from sigmavortex.stages.calibrated.arrays import Features
-from sigmavortex.stages.calibrated.candidates import sentence_at
-from sigmavortex.stages.calibrated.survey import Survey
+from sigmavortex.stages.calibrated.search.arrays import Features
+from sigmavortex.stages.calibrated.search.candidates import sentence_at
+from sigmavortex.stages.calibrated.search.survey import Survey
 
 # The one feature that may be missing.
 RELEVANCE = "relevance"

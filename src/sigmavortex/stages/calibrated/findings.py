@@ -8,10 +8,10 @@ from sigmavortex.runtime.block import Block
 from sigmavortex.runtime.pool import gather
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.source_code import source_key
-from sigmavortex.stages.calibrated.arrays import Features
 from sigmavortex.stages.calibrated.evidence import evidence_features
-from sigmavortex.stages.calibrated.survey import Survey, survey, tve_score
-from sigmavortex.stages.calibrated.trees import Trees
+from sigmavortex.stages.calibrated.search.arrays import Features
+from sigmavortex.stages.calibrated.search.survey import Survey, survey, tve_score
+from sigmavortex.stages.calibrated.search.trees import Trees
 from sigmavortex.stages.calibrated.weights import SearchTrees, trees_key, turns
 
 _MOST_KEPT = 100

@@ -9,7 +9,7 @@ from scipy.special import ndtr, ndtri_exp
 from sigmavortex.hashing import text_key
 from sigmavortex.runtime.calibrations import CalibrationKey
 from sigmavortex.settings.configuration import Settings
-from sigmavortex.stages.calibrated.terms import normalise
+from sigmavortex.stages.calibrated.search.terms import normalise
 from sigmavortex.stages.calibrated.weights import search_key
 
 FEWEST_QUESTIONS = 20

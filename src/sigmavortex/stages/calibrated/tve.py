@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sigmavortex.index.link_fields import LINK_FIELDS
+from sigmavortex.index.lexical.link_fields import LINK_FIELDS
 from sigmavortex.index.parts import postings_part
 from sigmavortex.runtime.block import Block
 from sigmavortex.runtime.pool import Pool

@@ -1,6 +1,6 @@
 """VRC, the Vortex Retrieval Cone, calibrated: spiral = the probability of the likeliest chain that ends in a passage.
 
-The search has followed the chains already (see `chains.py`), so only the cap on the pool is left to apply.
+The search has followed the chains already (see `search/chains.py`), so only the cap on the pool is left to apply.
 """
 
 from sigmavortex.runtime.block import Block

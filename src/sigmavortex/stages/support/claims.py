@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logit
 
-from sigmavortex.index.names import headings
-from sigmavortex.index.word_forms import has_phrase, plain_words, stems_of
+from sigmavortex.index.lexical.names import headings
+from sigmavortex.index.lexical.word_forms import has_phrase, plain_words, stems_of
 from sigmavortex.records import Passage
 from sigmavortex.stages.reading import joined
 from sigmavortex.stages.support.details import detail_checks

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from sigmavortex.index.word_forms import STOP_WORDS, stems_of
+from sigmavortex.index.lexical.word_forms import STOP_WORDS, stems_of
 from sigmavortex.records import Passage
 from sigmavortex.stages.support.selection import Context, Stems
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from sigmavortex.index.names import Words, headings, names_in
-from sigmavortex.index.word_forms import has_phrase, plain_words, stem_keys, stems_of
+from sigmavortex.index.lexical.names import Words, headings, names_in
+from sigmavortex.index.lexical.word_forms import has_phrase, plain_words, stem_keys, stems_of
 from sigmavortex.records import Passage
 from sigmavortex.text import sentences
 

@@ -3,7 +3,7 @@
 import re
 
 from sigmavortex.alphabets import is_unspaced
-from sigmavortex.index.word_forms import plain_words, stems_of
+from sigmavortex.index.lexical.word_forms import plain_words, stems_of
 
 _AUXILIARY = r"is|are|was|were|has|have|had|do|does|did|can|could|will|would|should|must|may"
 _QUESTION_WORD = r"\b(?:who|whom|whose|what|which|when|where|why|how)\b"

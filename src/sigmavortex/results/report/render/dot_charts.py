@@ -7,10 +7,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from sigmavortex.results.column_type import PERCENT
 from sigmavortex.results.report.chart import Chart, Dot, Palette
 from sigmavortex.results.report.render.figures import dataset_panels
 from sigmavortex.results.report.render.text import figure_label
+from sigmavortex.results.stored.column_type import PERCENT
 
 
 def dot_chart(name: str, title: str, caption: str, dots: Sequence[Dot]) -> Iterator[Chart]:

@@ -13,7 +13,7 @@ from markupsafe import Markup
 from sigmavortex import __version__
 from sigmavortex.results.report.chart import Chart
 from sigmavortex.results.report.table import Table
-from sigmavortex.results.run_record import RunRecord
+from sigmavortex.results.stored.run_record import RunRecord
 from sigmavortex.terminal import plain
 
 _MOST_ROWS_ON_THE_PAGE = 300

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from sigmavortex.results.column_type import PERCENT, Column
-from sigmavortex.results.columns import REAL
 from sigmavortex.results.report.analysis import Cells, RunAnalysis, as_cells
 from sigmavortex.results.report.chart import DIFFERENCES_CAPTION, Chart, as_dots
 from sigmavortex.results.report.render.dot_charts import dot_chart
 from sigmavortex.results.report.table import Table
 from sigmavortex.results.statistics import Stratum, means
+from sigmavortex.results.stored.column_type import PERCENT, Column
+from sigmavortex.results.stored.columns import REAL
 
 _METRICS = (
     *("em", "f1", "judged_correct", "first_faithfulness", "faithfulness"),

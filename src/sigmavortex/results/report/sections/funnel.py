@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
-from sigmavortex.results.outcome import FATE_WORDS
+from sigmavortex.results.explain.outcome import FATE_WORDS
 from sigmavortex.results.report.analysis import RunAnalysis
 from sigmavortex.results.report.chart import Chart, Palette
 from sigmavortex.results.report.render.figures import add_legend, dataset_panels, spare_colours

@@ -7,10 +7,10 @@ from statistics import stdev
 import numpy as np
 import pandas as pd
 
-from sigmavortex.results.column_type import PERCENT
 from sigmavortex.results.report.analysis import Cells, RunAnalysis, cells_of, untested
 from sigmavortex.results.report.table import INCOMPLETE, Cell, Table
 from sigmavortex.results.statistics import POOLED, Stratum
+from sigmavortex.results.stored.column_type import PERCENT
 
 
 def tables(analysis: RunAnalysis, strata: Sequence[Stratum] = (), remark: str = "") -> Iterator[Table]:

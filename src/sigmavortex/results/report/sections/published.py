@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from sigmavortex.results.column_type import Column
 from sigmavortex.results.report.analysis import Cells, RunAnalysis, untested
 from sigmavortex.results.report.sections.ablations import DRIFT_METRICS, drift_scores, find_ablations
 from sigmavortex.results.report.table import Cell, Table
 from sigmavortex.results.statistics import POOLED
+from sigmavortex.results.stored.column_type import Column
 
 
 class _Measured(NamedTuple):

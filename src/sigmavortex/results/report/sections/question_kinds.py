@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from sigmavortex.results.configurations import setting_text
 from sigmavortex.results.report.analysis import RunAnalysis, cells_of, row_labels
 from sigmavortex.results.report.table import Table
+from sigmavortex.results.stored.configurations import setting_text
 
 # More distinct values than this are taken for free text, which makes no breakdown.
 _MOST_KINDS = 12

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from sigmavortex.results.configurations import setting_text
 from sigmavortex.results.report.analysis import RunAnalysis, cells_of, row_labels
 from sigmavortex.results.report.chart import INTERVALS_CAPTION, Axis, Chart, Line, as_dots
 from sigmavortex.results.report.gates import variant_words
@@ -14,6 +13,7 @@ from sigmavortex.results.report.render.line_charts import line_chart
 from sigmavortex.results.report.render.text import shortened
 from sigmavortex.results.report.series import SweepSeries, parameter_words, sweep_series, swept_parameters
 from sigmavortex.results.report.table import Table
+from sigmavortex.results.stored.configurations import setting_text
 
 _METRICS = (
     *("em", "f1", "accuracy", "judged_correct", "recall_at_5", "context_precision", "context_recall", "context_size"),

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from sigmavortex.results.column_type import Topic
-from sigmavortex.results.columns import of_topic
 from sigmavortex.results.report.analysis import RunAnalysis, cells_of, row_labels
 from sigmavortex.results.report.chart import INTERVALS_CAPTION, Chart, as_dots
 from sigmavortex.results.report.render.dot_charts import dot_chart
 from sigmavortex.results.report.table import Table
+from sigmavortex.results.stored.column_type import Topic
+from sigmavortex.results.stored.columns import of_topic
 
 # A table opens with these columns. Every other column that is declared with its topic follows them.
 _FIRST_COLUMNS = {

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from sigmavortex.results.columns import declared
-from sigmavortex.results.judgments import judgments_met, judgments_of
-from sigmavortex.results.profiles import profile_traits
+from sigmavortex.results.stored.columns import declared
+from sigmavortex.results.stored.judgments import judgments_met, judgments_of
+from sigmavortex.results.stored.profiles import profile_traits
 from sigmavortex.terminal import plain
 
 Row = Mapping[Any, Any]

@@ -12,8 +12,8 @@ from typing import Any
 import pyarrow as pa
 
 from sigmavortex.hashing import text_key
-from sigmavortex.index.names import headings, main_heading, names_in
-from sigmavortex.index.word_forms import phrase_key, plain_words, stem_keys, word_key
+from sigmavortex.index.lexical.names import headings, main_heading, names_in
+from sigmavortex.index.lexical.word_forms import phrase_key, plain_words, stem_keys, word_key
 from sigmavortex.records import Passage
 from sigmavortex.text import sentences
 

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from sigmavortex.errors import InputError
-from sigmavortex.models.local_store import made_once
+from sigmavortex.models.sources.local_store import made_once
 
 _DEFAULT, _VERSION = "en_core_web_sm", "3.8.0"
 _SHA256 = "27649bd0e680285e186c71d8e3e7ac393a6ead2b857b5fb45e391579280e4121"

@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from sigmavortex.results import columns
+from sigmavortex.results.stored import columns
 
 FORMAT_VERSION = 3
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sigmavortex.results.released_defaults import released_default
-from sigmavortex.results.run_folder import RunFolder
+from sigmavortex.results.stored.released_defaults import released_default
+from sigmavortex.results.stored.run_folder import RunFolder
 
 _SEED_IN_LABEL = re.compile(r" \S+\.seed=\S+")
 

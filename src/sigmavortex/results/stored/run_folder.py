@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sigmavortex.errors import InputError, unknown
-from sigmavortex.results import schemas
-from sigmavortex.results.column_type import Column, is_numeric
-from sigmavortex.results.columns import TABLES, declared, declared_metrics, user_metric
-from sigmavortex.results.parts import listed, opened_or_recovered
-from sigmavortex.results.run_record import RunRecord
+from sigmavortex.results.stored import schemas
+from sigmavortex.results.stored.column_type import Column, is_numeric
+from sigmavortex.results.stored.columns import TABLES, declared, declared_metrics, user_metric
+from sigmavortex.results.stored.parts import listed, opened_or_recovered
+from sigmavortex.results.stored.run_record import RunRecord
 from sigmavortex.storage import Location
 from sigmavortex.terminal import plain
 

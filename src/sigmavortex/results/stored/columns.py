@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from sigmavortex.results.column_type import PERCENT, Column, Topic
+from sigmavortex.results.stored.column_type import PERCENT, Column, Topic
 
 TEXT, REAL, COUNT, FLAG = pa.string(), pa.float64(), pa.int32(), pa.bool_()
 TEXTS = pa.list_(TEXT)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from sigmavortex.results.dialogues import Turn, samples_of, turns_of
-from sigmavortex.results.outcome import Row, as_list, as_text
+from sigmavortex.results.explain.dialogues import Turn, samples_of, turns_of
+from sigmavortex.results.explain.outcome import Row, as_list, as_text
 
 _ROLES = {"system": "System", "user": "User", "assistant": "Assistant", "tool": "Tool's result"}
 

@@ -8,7 +8,7 @@ import json
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from sigmavortex.results.outcome import Row
+from sigmavortex.results.explain.outcome import Row
 
 Message = dict[str, Any]
 

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from sigmavortex.index.link_fields import LAST_SENTENCE, MOST_CHARACTERS, NameRole, StemRole
+from sigmavortex.index.lexical.link_fields import LAST_SENTENCE, MOST_CHARACTERS, NameRole, StemRole
+from sigmavortex.index.lexical.word_forms import longer_phrase_keys
 from sigmavortex.index.parts import Part
-from sigmavortex.index.word_forms import longer_phrase_keys
 from sigmavortex.records import Passage
 from sigmavortex.runtime.block import Block
 from sigmavortex.runtime.keys import counting_within, equal_pairs, flattened, owned
 from sigmavortex.settings.models import EncoderSpec
-from sigmavortex.stages.calibrated.arrays import Columns, Features, largest_at, sum_at, widened
-from sigmavortex.stages.calibrated.terms import Terms
+from sigmavortex.stages.calibrated.search.arrays import Columns, Features, largest_at, sum_at, widened
+from sigmavortex.stages.calibrated.search.terms import Terms
 from sigmavortex.text import sentences
 
 STEMS, NAMES = Part("field", field="stems"), Part("field", field="names")

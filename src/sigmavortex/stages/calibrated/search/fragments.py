@@ -4,11 +4,11 @@ import random
 
 import numpy as np
 
-from sigmavortex.index.names import main_heading
-from sigmavortex.index.word_forms import plain_words, script_of
+from sigmavortex.index.lexical.names import main_heading
+from sigmavortex.index.lexical.word_forms import plain_words, script_of
 from sigmavortex.records import Passage
 from sigmavortex.runtime.block import Block
-from sigmavortex.stages.calibrated.terms import as_text
+from sigmavortex.stages.calibrated.search.terms import as_text
 from sigmavortex.text import sentences
 
 _FEWEST_WORDS, _MOST_WORDS = 6, 14

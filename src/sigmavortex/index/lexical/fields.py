@@ -10,7 +10,7 @@ import Stemmer
 
 from sigmavortex.alphabets import characters_and_pairs, split_unspaced
 from sigmavortex.hashing import text_key
-from sigmavortex.index.link_fields import LINK_FIELDS
+from sigmavortex.index.lexical.link_fields import LINK_FIELDS
 from sigmavortex.records import Passage
 
 _TOKEN = re.compile(r"\w\w+")

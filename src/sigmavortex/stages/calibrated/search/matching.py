@@ -6,8 +6,8 @@ One that ends in `_rank` is that score's rank among the candidates, and one in `
 import numpy as np
 
 from sigmavortex.runtime.keys import equal_pairs
-from sigmavortex.stages.calibrated.arrays import Features, lead, rank, sum_at, weighted
-from sigmavortex.stages.calibrated.candidates import Candidates
+from sigmavortex.stages.calibrated.search.arrays import Features, lead, rank, sum_at, weighted
+from sigmavortex.stages.calibrated.search.candidates import Candidates
 
 _NEAREST = 10
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from sigmavortex.runtime.block import Block
 from sigmavortex.settings.configuration import Settings
-from sigmavortex.stages.calibrated.arrays import Features
-from sigmavortex.stages.calibrated.chains import Scorer, chain_features, depths, search_chains
-from sigmavortex.stages.calibrated.spiral import Spiral
-from sigmavortex.stages.calibrated.terms import Terms
-from sigmavortex.stages.calibrated.trees import Trees
+from sigmavortex.stages.calibrated.search.arrays import Features
+from sigmavortex.stages.calibrated.search.chains import Scorer, chain_features, depths, search_chains
+from sigmavortex.stages.calibrated.search.spiral import Spiral
+from sigmavortex.stages.calibrated.search.terms import Terms
+from sigmavortex.stages.calibrated.search.trees import Trees
 
 
 class Survey(NamedTuple):

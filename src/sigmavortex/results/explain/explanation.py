@@ -10,14 +10,14 @@ from rich.text import Text
 
 from sigmavortex.errors import InputError, unknown
 from sigmavortex.results import views
-from sigmavortex.results.column_type import is_numeric
-from sigmavortex.results.columns import declared
-from sigmavortex.results.configurations import is_outside
-from sigmavortex.results.outcome import as_text, built_in_scores, gold_fates, refusal_reason, user_scores
-from sigmavortex.results.profiles import profile_traits
-from sigmavortex.results.run_folder import RunFolder
-from sigmavortex.results.schemas import VARIANTS
-from sigmavortex.results.steps import TracedStep, steps_of
+from sigmavortex.results.explain.outcome import as_text, built_in_scores, gold_fates, refusal_reason, user_scores
+from sigmavortex.results.explain.steps import TracedStep, steps_of
+from sigmavortex.results.stored.column_type import is_numeric
+from sigmavortex.results.stored.columns import declared
+from sigmavortex.results.stored.configurations import is_outside
+from sigmavortex.results.stored.profiles import profile_traits
+from sigmavortex.results.stored.run_folder import RunFolder
+from sigmavortex.results.stored.schemas import VARIANTS
 from sigmavortex.terminal import plain
 
 _MOST_IN_FULL = 4

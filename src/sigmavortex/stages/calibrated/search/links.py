@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sigmavortex.index.link_fields import NameRole, StemRole
+from sigmavortex.index.lexical.link_fields import NameRole, StemRole
 from sigmavortex.runtime.keys import equal_pairs, owned
-from sigmavortex.stages.calibrated.arrays import Features, largest_at, lead, rank, sum_at, weighted
-from sigmavortex.stages.calibrated.candidates import Candidates
-from sigmavortex.stages.calibrated.sources import UNMARKED, Sources
+from sigmavortex.stages.calibrated.search.arrays import Features, largest_at, lead, rank, sum_at, weighted
+from sigmavortex.stages.calibrated.search.candidates import Candidates
+from sigmavortex.stages.calibrated.search.sources import UNMARKED, Sources
 
 # By a name's role in a passage: how far the passage is about that name.
 _ABOUTNESS = np.array([0.3, 0.6, 1, 1])

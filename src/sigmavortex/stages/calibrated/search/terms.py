@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sigmavortex.index.word_forms import (
+from sigmavortex.index.lexical.word_forms import (
     is_unspaced_character,
     longer_phrase_keys,
     plain_words,
@@ -16,7 +16,7 @@ from sigmavortex.index.word_forms import (
 )
 from sigmavortex.runtime.block import Block
 from sigmavortex.runtime.pool import gather
-from sigmavortex.stages.calibrated.arrays import Columns
+from sigmavortex.stages.calibrated.search.arrays import Columns
 
 LONGEST_TITLE = 12
 _MOST_WORDS = 120

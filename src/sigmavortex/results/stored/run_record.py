@@ -5,7 +5,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from sigmavortex.errors import InputError
-from sigmavortex.results.schemas import FORMAT_VERSION
+from sigmavortex.results.stored.schemas import FORMAT_VERSION
 from sigmavortex.storage import Location
 
 

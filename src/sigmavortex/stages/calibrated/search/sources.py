@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sigmavortex.index.link_fields import NameRole
-from sigmavortex.index.word_forms import longer_phrase_keys
+from sigmavortex.index.lexical.link_fields import NameRole
+from sigmavortex.index.lexical.word_forms import longer_phrase_keys
 from sigmavortex.runtime.block import Block
 from sigmavortex.runtime.keys import equal_pairs, flattened, owned
-from sigmavortex.stages.calibrated.arrays import Columns, largest_at
-from sigmavortex.stages.calibrated.candidates import NAMES, STEMS, Candidates, taken
-from sigmavortex.stages.calibrated.terms import rarity
+from sigmavortex.stages.calibrated.search.arrays import Columns, largest_at
+from sigmavortex.stages.calibrated.search.candidates import NAMES, STEMS, Candidates, taken
+from sigmavortex.stages.calibrated.search.terms import rarity
 
 NEAR_WORDS = 10
 _REACH = 4 * NEAR_WORDS

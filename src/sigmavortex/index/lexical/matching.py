@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from sigmavortex.index import max_score
+from sigmavortex.index.lexical import max_score
 from sigmavortex.index.ranking import Hits, View
 from sigmavortex.settings.stages import Bm25
 

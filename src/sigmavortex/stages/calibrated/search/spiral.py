@@ -4,20 +4,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sigmavortex.index.word_forms import plain_words, stem_keys
+from sigmavortex.index.lexical.word_forms import plain_words, stem_keys
 from sigmavortex.model_io import unit_length
 from sigmavortex.runtime.block import Block, Owners
 from sigmavortex.runtime.keys import equal_pairs, owned
 from sigmavortex.runtime.pool import gather
 from sigmavortex.settings.configuration import Settings
 from sigmavortex.settings.stages import Bm25
-from sigmavortex.stages.calibrated.arrays import Features
-from sigmavortex.stages.calibrated.candidates import Candidates, sentence_at
-from sigmavortex.stages.calibrated.fragments import background_fragments
-from sigmavortex.stages.calibrated.links import Chains, link_features
-from sigmavortex.stages.calibrated.matching import dense_features, lexical_features
-from sigmavortex.stages.calibrated.sources import Mentions, Sources
-from sigmavortex.stages.calibrated.terms import Terms, as_text
+from sigmavortex.stages.calibrated.search.arrays import Features
+from sigmavortex.stages.calibrated.search.candidates import Candidates, sentence_at
+from sigmavortex.stages.calibrated.search.fragments import background_fragments
+from sigmavortex.stages.calibrated.search.links import Chains, link_features
+from sigmavortex.stages.calibrated.search.matching import dense_features, lexical_features
+from sigmavortex.stages.calibrated.search.sources import Mentions, Sources
+from sigmavortex.stages.calibrated.search.terms import Terms, as_text
 from sigmavortex.stages.retrieval import search_space
 
 _BY_FREQUENCY, _BY_PRESENCE = Bm25(), Bm25(k1=0, b=0)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from sigmavortex.stages.calibrated.arrays import Features
+from sigmavortex.stages.calibrated.search.arrays import Features
 from sigmavortex.stages.logistic import check_names
 
 # Most candidates are soon seen to be hopeless. Once log-odds pass ±7, the remaining trees are skipped.

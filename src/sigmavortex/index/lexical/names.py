@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sigmavortex.index.word_forms import STOP_WORDS, folded, plain_words, written_words
+from sigmavortex.index.lexical.word_forms import STOP_WORDS, folded, plain_words, written_words
 from sigmavortex.records import Passage
 
 _LONGEST_NAME = 6

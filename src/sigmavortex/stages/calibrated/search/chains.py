@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sigmavortex.stages.calibrated.arrays import Features, lead, rank, widened
-from sigmavortex.stages.calibrated.links import Chains
-from sigmavortex.stages.calibrated.spiral import Spiral
+from sigmavortex.stages.calibrated.search.arrays import Features, lead, rank, widened
+from sigmavortex.stages.calibrated.search.links import Chains
+from sigmavortex.stages.calibrated.search.spiral import Spiral
 
 # From features, and [groups, columns] that marks the candidates to score, to their probabilities. Others get 0.
 Scorer = Callable[[Features, np.ndarray], np.ndarray]

@@ -1,0 +1,1 @@
+"""Finding passages by their words and names: the fields, their postings, and BM25."""

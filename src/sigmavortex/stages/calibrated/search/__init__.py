@@ -1,0 +1,1 @@
+"""The search for chains of evidence, and the features by which it ranks candidates."""
