@@ -19,9 +19,9 @@ from sigmavortex.locations import PACKAGE
 
 # Settings reach a key by their values, and so do the choice of an engine and of a model's files. The others cannot
 # change a result.
-_NOT_FOLLOWED = re.compile(
-    r"sigmavortex\.(settings|errors|terminal|locations|storage|source_code|machine|metering"
-    r"|models\.(engines|gpus|sources\.(files|local_store)))\b"
+_NOT_FOLLOWED = (
+    *("settings", "models.engines", "models.gpus", "models.sources.files", "models.sources.local_store"),
+    *("errors", "terminal", "locations", "storage", "source_code", "machine", "concurrency.metering"),
 )
 # The libraries whose releases can change an output by more than its last bit, and their distributions.
 _LIBRARIES = {
@@ -48,6 +48,8 @@ class _Module(NamedTuple):
 def source_key(*starts: str) -> str:
     """Each start is `module:name`, or a whole `module`."""
     reached = [_Name(module, name or None) for module, _, name in (start.partition(":") for start in starts)]
+    for start in reached:
+        _read(start.module)  # raises for a module that has moved, whose key would otherwise never change
     numbers = {name: number for number, name in enumerate(reached)}
     digest = xxhash.xxh3_64()
     for name in reached:  # it grows, in an order that follows from the code alone
@@ -71,7 +73,7 @@ def _definition(wanted: _Name) -> tuple[str, list[_Name]]:
     module, name = wanted
     if (library := module.partition(".")[0]) != "sigmavortex":
         return f"{module}:{name} {library_version(library)}", []
-    if _NOT_FOLLOWED.match(module) or not _file(module).is_file():
+    if any(f"{module}.".startswith(f"sigmavortex.{part}.") for part in _NOT_FOLLOWED) or not _file(module).is_file():
         return "", []
     source = _read(module)
     if name is None:

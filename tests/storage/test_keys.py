@@ -5,6 +5,7 @@ import json
 import shutil
 from dataclasses import replace
 from datetime import date
+from importlib.util import find_spec
 
 import pytest
 from pydantic import BaseModel
@@ -199,6 +200,12 @@ EDITS = [
     ("model_io.py", "from math import fabs as unit_length", ENCODERS),
     ("records.py", "Passage.content = property(lambda self: self.text)", {*ENCODERS, "parser", "terms"}),
 ]
+
+
+def test_no_key_is_made_from_a_module_that_has_moved():
+    assert all(find_spec(f"sigmavortex.{name}") for name in source_code._NOT_FOLLOWED)
+    with pytest.raises(FileNotFoundError):
+        source_code.source_key("sigmavortex.index.fields")
 
 
 def test_a_key_follows_the_code_that_can_be_reached_and_no_other(edit):
