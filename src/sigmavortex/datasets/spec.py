@@ -15,8 +15,8 @@ from sigmavortex.errors import InputError, unknown
 from sigmavortex.yaml_files import read_mapping, validated
 
 DATA_VARIABLE = "SIGMAVORTEX_DATA"
-# The keys that say where the questions are.
 CARD_SUFFIXES = ".yaml", ".yml"
+# The keys that say where the questions are.
 _SOURCE_KEYS = ("path", "hub", "config", "split", "revision", "sheet")
 
 
