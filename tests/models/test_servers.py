@@ -140,6 +140,21 @@ def test_a_rate_limit_uses_up_no_retries_and_its_retry_after_is_honoured(stub, r
     assert np.diff([at for at, prompt in times if prompt == "a"]).min() >= 0.05
 
 
+def test_a_rate_limit_that_lets_the_test_request_through_is_waited_out_too(stub, read):
+    model, times = resolved(stub), []
+
+    def fault(path, body):
+        if body["messages"][0]["content"] != "a":
+            return None
+        times.append(time.monotonic())
+        return times[-1] - times[0] < 0.4 and (429, {}, {"Retry-After": 0.1})
+
+    stub.fault = fault
+    [reply] = read(model, "a")
+    assert np.diff(times).min() >= 0.1
+    assert texts([reply]) == ["re: a"]
+
+
 def test_an_outage_pauses_the_requests_and_fails_none(stub, read):
     model = resolved(stub, concurrency=4)
     stub.fault = lambda path, body: (

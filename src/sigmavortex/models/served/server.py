@@ -79,7 +79,7 @@ class Server:
                         return reply
                 else:
                     singled_out = 0
-                    self._slow_down(reply, started)
+                self._slow_down(reply, started)  # a test with fewer tokens than the request can pass a true limit
             elif await self._waited_out_an_outage():
                 self._allowed = max(self._allowed // 2, 1)  # too many requests at once may be what brought it down
             else:
@@ -100,7 +100,7 @@ class Server:
             self._one_ended.set()
 
     async def _takes_one_as_large(self, body: dict[str, Any]) -> bool:
-        """Whether the server answers a test of the same size just after refusing this. A true limit refuses both."""
+        """Whether the server answers a test of the same size just after refusing this."""
         filler = _FILLER * (max(len(json.dumps(body)) - len(json.dumps(self._test_body(""))), 0) // len(_FILLER))
         budgets = {name: body[name] for name in ("max_tokens", "max_completion_tokens") if name in body}
         reply = await self.connection.attempt(self._path, self._test_body(filler) | budgets, self._parse_test)
