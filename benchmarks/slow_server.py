@@ -49,12 +49,12 @@ class SlowServer:
             assert request.transport
             request.transport.abort()
             return web.Response(status=503)
+        if seconds := self._seconds_until_allowed(tokens):  # a real limit counts test requests too
+            self.refused += 1
+            error = {"error": {"message": "Rate limit reached on tokens per min.", "code": "rate_limit_exceeded"}}
+            return web.json_response(error, status=429, headers={"Retry-After": str(math.ceil(seconds))})
         if "Question: " in prompt:  # anything else is a client's test request
             self._first = self._first or start
-            if seconds := self._seconds_until_allowed(tokens):
-                self.refused += 1
-                error = {"error": {"message": "Rate limit reached on tokens per min.", "code": "rate_limit_exceeded"}}
-                return web.json_response(error, status=429, headers={"Retry-After": str(math.ceil(seconds))})
             await asyncio.sleep(self._median * self._random.lognormvariate(0, LOG_DEVIATION))
             self.answered.append(Request(start, time.monotonic(), messages))
         # A new sentence each time and never a conclusion, so an iterative method takes all its steps.
