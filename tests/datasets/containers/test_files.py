@@ -123,7 +123,7 @@ def test_columns_can_be_mapped(write):
         ('{"question": {"a": 1}}', "where text belongs"),
         (json.dumps({"question": "Q?", "supporting_facts": "[" * 5000}), "line 1 cannot be read"),
         ('{"title": "T", "text": "A passage."}', "belongs under `corpus`"),
-        (gzip.compress(CLEAN.encode())[:-12], "cannot be read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cannot be read"),  # the time would be part of the test's id
         ('{"question": ["Q?", "R?"], "answer": ["x"]}', "'answer' has 1 values for 2 rows"),
         (json.dumps({"train": ROWS, "test": ROWS}), "both 'train' and 'test'"),
         ('{"question": "Q?"}\n{"answer": "x"}', "line 2 .* no question"),
