@@ -155,6 +155,14 @@ def test_a_rate_limit_that_lets_the_test_request_through_is_waited_out_too(stub,
     assert texts([reply]) == ["re: a"]
 
 
+def test_a_request_that_alone_always_meets_the_rate_limit_fails_alone(stub, read):
+    model = resolved(stub)
+    stub.fault = lambda path, body: body["messages"][0]["content"] == "a" and (429, {}, {})
+    refused, *others = read(model, "a", "b", "c")
+    assert isinstance(refused, Failure)
+    assert texts(others) == ["re: b", "re: c"]
+
+
 def test_an_outage_pauses_the_requests_and_fails_none(stub, read):
     model = resolved(stub, concurrency=4)
     stub.fault = lambda path, body: (
